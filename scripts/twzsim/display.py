@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from twzsim.results import Result, Row
+from twzsim.results import Result, Row, scaling_series
 
 
 def plain(text: str, keep: str = "") -> str:
@@ -55,13 +55,30 @@ def _cells(row: Row) -> list[object]:
     return [row.row, row.variant, number(row.value), row.unit, published, ratio, row.samples]
 
 
-def rows(result: Result, titles: dict[str, str]) -> None:
-    for name in dict.fromkeys(row.table for row in result.rows):
-        table(
-            f"{titles.get(name, name)} [{engine_label(result)}; {result.params['cpu.clock']}]",
-            ["row", "variant", ">value", "unit", ">published", ">ratio", ">samples"],
-            (_cells(row) for row in result.rows if row.table == name),
+def _by_threads(title: str, series: list[list[Row]]) -> None:
+    counts = sorted({row.threads for each in series for row in each})
+    lines = []
+    for each in series:
+        values = {row.threads: row.value for row in each}
+        first = each[0]
+        lines.append(
+            [first.row, first.variant, first.unit, *(number(values.get(n)) for n in counts)]
         )
+    headings = [f">{count} thread{'s' * (count > 1)}" for count in counts]
+    table(title, ["row", "variant", "unit", *headings], lines)
+
+
+def rows(result: Result, titles: dict[str, str]) -> None:
+    """Rows that differ only in their threads share a line."""
+    for name in dict.fromkeys(row.table for row in result.rows):
+        title = f"{titles.get(name, name)} [{engine_label(result)}; {result.params['cpu.clock']}]"
+        own = [row for row in result.rows if row.table == name]
+        series = scaling_series(own)
+        if series:
+            _by_threads(title, list(series.values()))
+        if single := [row for row in own if (row.row, row.variant) not in series]:
+            headings = ["row", "variant", ">value", "unit", ">published", ">ratio", ">samples"]
+            table(title, headings, map(_cells, single))
 
 
 def regions(result: Result) -> None:

@@ -12,10 +12,11 @@ from twzsim import (
     nvm_curves,
     nvm_image,
     probe,
-    processes,
     programs,
     progress,
     ratios,
+    summaries,
+    table_runs,
 )
 from twzsim.console import Console
 from twzsim.errors import GuestError, InputError, unknown
@@ -23,6 +24,7 @@ from twzsim.files import write_json
 from twzsim.options import Options, kernel_for, program_for
 from twzsim.results import Result
 from twzsim.simulation import Job, simulate
+from twzsim.table_runs import Run
 
 DEFAULT_TABLES = ("pointers", "calls", "syscalls")
 MAX_SCALE = 1000
@@ -131,24 +133,23 @@ def _plot_tables(result: Result, folder: Path) -> None:
     result.notes.append(f"The tables are plotted in {folder / 'tables.svg'}")
 
 
-def _guests(tables: Sequence[str], options: Options) -> list[tuple[str, str]]:
-    """The workloads to run, each with its system."""
-    systems, known = options.systems(), programs.workloads()
-    names = table_names(tables)
+def _runs(tables: Sequence[str], scale: int, options: Options) -> list[Run]:
+    systems, names = options.systems(), table_names(tables)
     if len(systems) > 1:  # a ratio may need another table's row
         own = [table for name, table in programs.tables().items() if name in names]
         names += [name for table in own for name in ratios.tables_needed(table)]
     guests = dict.fromkeys("idle-latency" if name == "nvm" else name for name in names)
-    if systems == ("linux",):
-        for name in set(tables) - {"all"}:
-            if name == "nvm" or not known[name].manifest.linux:
-                raise InputError(f"the {name} table has no Linux rows; use --os all")
-    return [
-        (name, system)
-        for name in guests
-        for system in systems
-        if system == "twz" or known[name].manifest.linux
-    ]
+    runs = [run for name in guests for run in table_runs.plan(name, scale, options)]
+    without = set(tables) - {"all"} - {run.table_name for run in runs}
+    if systems == ("linux",) and without:
+        raise InputError(f"the {min(without)} table has no Linux rows; use --os all")
+    return runs
+
+
+def _own_machine(names: list[str]) -> str | None:
+    if len(names) > 1:
+        return None
+    return nvm_curves.MACHINE if names == ["nvm"] else programs.tables()[names[0]].machine
 
 
 def reproduce(tables: Sequence[str], scale: int, options: Options) -> Result:
@@ -159,44 +160,30 @@ def reproduce(tables: Sequence[str], scale: int, options: Options) -> Result:
         raise InputError("reproduce always starts from an empty NVM, so it takes no --nvm")
     if options.rootfs:
         raise InputError("reproduce runs its own programs, so it takes no --rootfs")
-    if names == ["nvm"] and options.machine is None:
-        options = replace(options, machine=nvm_curves.MACHINE)
-    machine, guests = options.parameters(), _guests(tables, options)
+    options = replace(options, machine=options.machine or _own_machine(names))
+    machine, runs = options.parameters(), _runs(tables, scale, options)
     kernels = options.kernels(options.systems())
-    for name, system in guests:
-        if system == "linux":
-            options.check_linux(programs.find(name), machine, options.choice())
+    for each in runs:
+        if each.system == "linux":
+            options.check_linux(programs.find(each.workload), each.machine, options.choice())
     curves = "nvm" in names and "twz" in options.systems()
     if curves:
         nvm_curves.check(machine)
     folders.check(options.out, "reproduce")
     engine = engines.prepare(options.choice())
-    kernel = {system: kernel_for(system, kernels) for system in {each for _, each in guests}}
+    kernel = {system: kernel_for(system, kernels) for system in {each.system for each in runs}}
+    plots = options.out or _PLOT_FOLDER
 
     with folders.claim(options.out, "reproduce") as out:
-
-        def measure(guest: tuple[str, str]) -> Result:
-            name, system = guest
-            source = programs.find(name)
-            program = program_for(source, engine, machine, system)
-            table = source.manifest.table
-            job = Job(engine, machine, program, (str(scale),), kernel[system], table=table)
-            label = name if system == "twz" else f"{name}-{system}"
-            with progress.step(label) as step:
-                part = simulate(job, out / label, step.say)
-            for region in part.regions if system == "linux" else ():
-                region.name = f"linux:{region.name}"
-            return part
-
-        parts = dict(processes.in_parallel(measure, guests, processes.cores()))
-        result = parts[guests[0]]
-        for guest in guests[1:]:
-            result.absorb(parts[guest])
+        measured, left_out = table_runs.measure(runs, engine, kernel, out)
+        result = table_runs.combine(measured, engine, machine)
+        result.notes += left_out
+        summaries.add(result, measured, plots)
         ratios.add(result, programs.tables())
-        if any(programs.tables()[name].plot for name, _ in guests):
-            _plot_tables(result, options.out or _PLOT_FOLDER)
+        if any(each.table.plot for each in runs):
+            _plot_tables(result, plots)
         if curves:
             result.absorb(nvm_curves.measure(engine, machine, scale, out / "nvm"))
-            _plot_nvm(result, options.out or _PLOT_FOLDER)
+            _plot_nvm(result, plots)
         write_json(out / folders.RESULT, result.document())
     return result

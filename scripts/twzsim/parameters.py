@@ -108,6 +108,12 @@ class Parameters:
     def shown(self) -> dict[str, Value]:
         return {key: parameter(key).show(value) for key, value in self.values.items()}
 
+    def fill(self, text: str) -> str:
+        """Replaces each {KEY} with its value."""
+        for key, value in self.shown().items():
+            text = text.replace(f"{{{key}}}", str(value))
+        return text
+
     def cycle_picoseconds(self) -> int:
         return cycle_picoseconds(self.number("cpu.clock"))
 

@@ -14,6 +14,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -54,8 +55,22 @@ class Ratio(BaseModel):
     published: float | None = None
 
 
+class Runs(BaseModel):
+    """A simulation for each point of `grid`. docs/guest.md describes the keys."""
+
+    model_config = ConfigDict(extra="forbid")
+    name: str
+    workload: str | None = None
+    args: list[str] = ["{scale}"]
+    engine: Literal["quick", "gem5"] | None = None
+    os: Literal["twz", "linux"] = "twz"
+    set: dict[str, Any] = {}
+    grid: dict[str, list[int | str]] = {}
+    variant: str | None = None
+
+
 class Table(BaseModel):
-    """Makes a workload one of `reproduce`'s tables. Its one argument is the scale."""
+    """Makes a workload one of `reproduce`'s tables. Without `runs`, it runs once on the scale."""
 
     model_config = ConfigDict(extra="forbid")
     title: str
@@ -63,6 +78,11 @@ class Table(BaseModel):
     plot: bool = False
     published: dict[str, dict[str, float]] = {}  # by row, then variant
     ratios: list[Ratio] = []
+    machine: str | None = None  # the default, if no other table is asked for
+    variant: str = ""  # of rows that name none
+    thread_per_core: bool = False
+    runs: list[Runs] = []
+    summary: str | None = None  # a module in twzsim.summaries
 
 
 class Manifest(BaseModel):

@@ -71,3 +71,11 @@ class Result:
 def add_counters(total: dict[str, int], more: dict[str, int]) -> None:
     for name, count in more.items():
         total[name] = total.get(name, 0) + count
+
+
+def scaling_series(rows: list[Row]) -> dict[tuple[str, str], list[Row]]:
+    """By row and variant, those that were measured with several numbers of threads."""
+    series: dict[tuple[str, str], list[Row]] = {}
+    for row in rows:
+        series.setdefault((row.row, row.variant), []).append(row)
+    return {key: each for key, each in series.items() if len({row.threads for row in each}) > 1}

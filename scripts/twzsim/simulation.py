@@ -23,7 +23,7 @@ from twzsim.measurements import (
 )
 from twzsim.parameters import Parameters, Value
 from twzsim.programs import Program, Table
-from twzsim.results import SIZE_ROWS, Result
+from twzsim.results import SIZE_ROWS, Result, Row
 from twzsim.symbols import Symbols
 
 _GUEST_FILES = (
@@ -182,15 +182,23 @@ def _require_success(job: Job, folder: Path, marks: list[Mark]) -> None:
         )
 
 
+def _label(rows: list[Row], table: Table, machine: Parameters) -> None:
+    for row in rows:
+        if not row.variant and row.row not in SIZE_ROWS:
+            row.variant = machine.fill(table.variant)
+        if table.thread_per_core:
+            row.threads = machine.number("cpu.cores")
+        row.published = table.published.get(row.row, {}).get(row.variant)
+
+
 def collect(job: Job, folder: Path, seconds: float) -> Result:
     marks = read_marks(folder)
     _require_success(job, folder, marks)
     begin, *_, end = (mark for mark in marks if mark.get("item") == PROGRAM_ITEM)
     whole = between("", begin, end)
     measured = Measurements(marks, _read(folder / "records"), job.machine.cycle_picoseconds())
-    published = job.table.published if job.table else {}
-    for row in measured.rows:
-        row.published = published.get(row.row, {}).get(row.variant)
+    if job.table:
+        _label(measured.rows, job.table, job.machine)
     run = {
         "program": job.program.name,
         "arguments": list(job.arguments),
