@@ -1,11 +1,12 @@
 // What a kernel with several cores needs beyond gem5's own instructions: an idle loop that loses no
-// wake-up, and m5ops that say which core ran them.
+// wake-up, a pause that takes time, and m5ops that say which core ran them.
 #include <twz/m5ops.h>
 
 #include "arch/x86/regs/int.hh"
 #include "cpu/base.hh"
 #include "cpu/thread_context.hh"
 #include "gem5-ext/instructions.hh"
+#include "gem5-ext/requests.hh"
 #include "sim/pseudo_inst.hh"
 #include "sim/system.hh"
 
@@ -40,6 +41,25 @@ class Halt : public MicroOp
             cpu->schedule(new gem5::EventFunctionWrapper(wake, "wake", true), cpu->nextCycle());
         }
         return gem5::NoFault;
+    }
+};
+
+// A slow load, behind which nothing is fetched. With no stage active, O3 is not even ticked.
+class Pause : public MemoryOp
+{
+  public:
+    explicit Pause(const Origin &origin) : MemoryOp(origin, "wait", false)
+    {
+        for (const auto flag : {IsNonSpeculative, IsQuiesce, IsSquashAfter})
+            flags[flag] = true;
+    }
+
+  private:
+    isa::Refusal prepare(gem5::ExecContext & /*context*/, Transfer &transfer) const override
+    {
+        transfer.address = pause_address;
+        transfer.flags = internal_flags | special_flag;
+        return std::nullopt;
     }
 };
 
@@ -80,6 +100,11 @@ class Pseudo : public MicroOp
 gem5::StaticInstPtr halt(const Origin &origin)
 {
     return macro_op(origin, {new Halt(origin)});
+}
+
+gem5::StaticInstPtr pause(const Origin &origin)
+{
+    return macro_op(origin, {new Pause(origin)});
 }
 
 gem5::StaticInstPtr with_interrupt_shadow(const gem5::StaticInstPtr &stock)

@@ -26,6 +26,7 @@ enum Opcode : uint8_t {
     Movntq = 0xe7,
 };
 
+constexpr uint8_t opcode_nop = 0x90;
 constexpr uint8_t opcode_hlt = 0xf4;
 constexpr uint8_t opcode_sti = 0xfb;
 
@@ -148,6 +149,8 @@ gem5::StaticInstPtr Decoder::replacement(const gem5::StaticInstPtr &stock)
         return faulting({emi, "privileged", core_}, isa::general_protection(0));
     if (is_kernel_instruction(emi, opcode_hlt))
         return halt({emi, "hlt", core_});
+    if (emi.opcode.type == x86::OneByteOpcode && emi.opcode.op == opcode_nop && emi.legacy.rep)
+        return pause({emi, "pause", core_});
     if (is_kernel_instruction(emi, opcode_sti))
         return with_interrupt_shadow(stock);
     if (emi.opcode.type == x86::TwoByteOpcode && emi.mode.submode == x86::SixtyFourBitMode) {

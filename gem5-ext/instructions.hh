@@ -18,6 +18,7 @@ gem5::StaticInstPtr fotfill(const Origin &origin);
 
 // core_ops.cc
 gem5::StaticInstPtr halt(const Origin &origin);
+gem5::StaticInstPtr pause(const Origin &origin);
 // Holds interrupts off until the next instruction is done, as x86 does.
 gem5::StaticInstPtr with_interrupt_shadow(const gem5::StaticInstPtr &stock);
 // Null for those that are left to gem5

@@ -19,6 +19,7 @@ constexpr size_t cpuid_subleaves = 64; // gem5 aborts on an index that leaf 0xd'
 Isa::Isa(const gem5::X86ISAParams &params, const Extras &extras)
     : Part(params), extension(extras.settings, counters_),
       out_of_order(extras.settings.number("cpu.out_of_order") != 0),
+      pause_cycles(extras.settings.number("cpu.pause_cycles")),
       jmpps_started(counters_.add("jmpp.started", Unit::Count,
                                   "looks at a target, with refused and wrong-path ones"))
 {

@@ -47,6 +47,7 @@ class Isa : public Part<gem5::X86ISA::ISA>
 
     Extension extension;
     const bool out_of_order;
+    const gem5::Cycles pause_cycles;
     uint64_t &jmpps_started;
     uint64_t user_stores = 0;
 

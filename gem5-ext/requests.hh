@@ -22,6 +22,7 @@ constexpr gem5::Request::FlagsType walker_flags =
 // Not canonical, so O3 never confuses them with a store's address
 constexpr gem5::Addr fot_space = 1UL << 60; // plus 8 times the key
 constexpr gem5::Addr fence_address = 1UL << 61;
+constexpr gem5::Addr pause_address = 1UL << 62;
 constexpr gem5::Addr msr_space = gem5::X86ISA::IntAddrPrefixMSR << 3; // plus 8 times the number
 
 inline bool internal(const gem5::Request &request)

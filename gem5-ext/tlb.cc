@@ -54,6 +54,11 @@ gem5::Cycles read_zeros(gem5::ThreadContext * /*thread*/, gem5::PacketPtr packet
     return gem5::Cycles(0);
 }
 
+gem5::Cycles wait_out_pause(gem5::ThreadContext *thread, gem5::PacketPtr packet)
+{
+    return read_zeros(thread, packet) + isa_of(thread).pause_cycles;
+}
+
 gem5::Cycles access_msr(gem5::ThreadContext *thread, gem5::PacketPtr packet)
 {
     const uint32_t msr = (packet->req->getVaddr() - msr_space) / 8;
@@ -101,7 +106,7 @@ gem5::Fault Tlb::unpaged(const gem5::RequestPtr &request, gem5::ThreadContext *t
     if (internal(*request) && special(*request)) {
         request->setPaddr(address);
         if (address != fence_address)
-            request->setLocalAccessor(read_fot_cache);
+            request->setLocalAccessor(address == pause_address ? wait_out_pause : read_fot_cache);
     } else if (internal(*request) && msr <= UINT32_MAX && Extension::owns_msr(msr)) {
         request->setPaddr(address);
         request->setLocalAccessor(access_msr);

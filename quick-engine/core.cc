@@ -347,8 +347,7 @@ void Core::halted()
 void Core::paused()
 {
     finish_block(cpu_.pc());
-    if (const Cycle wait = machine_.pause_cycles(); wait != 0)
-        pipeline_.idle_until(pipeline_.now() + wait);
+    pipeline_.idle_until(pipeline_.now() + machine_.pause_cycles);
 }
 
 void Core::write_port(uint16_t port, uint32_t value)

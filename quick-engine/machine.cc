@@ -17,7 +17,7 @@ constexpr Cycle supervision_interval = 100'003; // a prime, so that it does not 
 Machine::Machine(const Settings &settings)
     : memory(settings), clock(settings), caches(memory, settings, counters),
       report(settings, counters), nvm_log(memory, settings),
-      quantum_(settings.number("run.quantum")), hang_time_(settings.number("run.hang_time"))
+      pause_cycles(settings.number("cpu.pause_cycles")), quantum_(settings.number("run.quantum")), hang_time_(settings.number("run.hang_time"))
 {
     for (unsigned number = 0; number < settings.number("cpu.cores"); number++)
         cores_.push_back(std::make_unique<Core>(*this, number, settings));

@@ -29,8 +29,6 @@ class Machine
 
     // The rest is for the running core.
     Cycle turn_end() const { return turn_end_; }
-    // How long a `pause` waits: for about as long as no other core can change anything
-    Cycle pause_cycles() const { return cores_.size() == 1 ? 0 : quantum_; }
     void send(Cycle now, const ApicCommand &command);
     void forget_stale_code();
     // No earlier than any time that a core has read, so that the clock never seems to run back
@@ -47,6 +45,7 @@ class Machine
     Report report;
     NvmLog nvm_log;
     std::unique_ptr<Debugger> debugger; // with --gdb
+    const Cycle pause_cycles;
 
   private:
     Core &furthest_behind() const;

@@ -46,6 +46,18 @@ def test_independent_flushes_overlap_and_a_fence_waits(engine, tmp_path):
 
 
 @both_engines
+def test_pause_holds_its_core(engine, tmp_path):
+    body = """
+        twz_region_begin("pauses");
+        for (int i = 0; i < 200; i++) __builtin_ia32_pause();
+        twz_region_end("pauses");
+        return 0;"""
+    machine = settings(cpu__pause_cycles=500, run__fast_forward="off")
+    found = regions(twzsim("run", program(tmp_path, body), *engine, *machine))
+    assert 500 < found["pauses"]["cycles"] / 200 < 525
+
+
+@both_engines
 def test_idle_latencies_from_a_guest(engine):
     machine = ["--machine", "optane100-1dimm", *settings(run__fast_forward="on")]
     for row in twzsim("run", "idle-latency", *engine, *machine)["rows"]:

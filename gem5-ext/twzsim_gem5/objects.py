@@ -41,7 +41,7 @@ _WRITE_BUFFERS = ("cpu_write_buffers", "cpu_writes_in_flight")
 TwzISA = _define(
     "TwzISA",
     stock.X86ISA,
-    ("fot_", "jmpp_"),
+    ("fot_", "jmpp_", "cpu_pause_cycles"),
     cpu_out_of_order=Param.Unsigned(0, "1 on the O3 CPU"),
 )
 TwzDecoder = _define("TwzDecoder", stock.X86Decoder)
