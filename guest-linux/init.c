@@ -6,6 +6,7 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/random.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
@@ -14,6 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
@@ -26,6 +28,7 @@
 
 #define NVM_DEVICE "/dev/pmem0"
 #define NVM_TRIES 1000
+#define SEED_BITS 256
 #define MILLISECOND 1000000 /* in ns */
 
 struct request {
@@ -97,6 +100,15 @@ static void mount_all(void)
     require(mount(NVM_DEVICE, "/nvm", "ext4", 0, "dax,noinit_itable") == 0,
             "mounting " NVM_DEVICE " as ext4 with DAX");
     sync();
+}
+
+/* The kernel has mixed in the loader's seed. Until that is credited, the first request for random
+ * bytes gathers timer jitter for about a second. */
+static void trust_seed(void)
+{
+    const int file = open("/dev/urandom", O_RDONLY);
+    require(file >= 0 && ioctl(file, RNDADDTOENTCNT, &(int){SEED_BITS}) == 0, "crediting the seed");
+    close(file);
 }
 
 static void log_kernel(void)
@@ -239,6 +251,7 @@ static int run(char **words, bool feeding)
 int main(void)
 {
     mount_all();
+    trust_seed();
     log_kernel();
     /* Without a console the kernel opens nothing, and pipes would get the standard descriptors. */
     for (int file = 0; file < STDERR_FILENO; require(file >= 0, "/dev/null"))

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -63,6 +64,8 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "exit") == 0)
         return 42;
 
+    char bytes[8];
+    TWZ_CHECK(getrandom(bytes, sizeof bytes, GRND_NONBLOCK) == sizeof bytes);
     twz_setup_done();
     direct_access();
     pthread_t threads[THREADS];

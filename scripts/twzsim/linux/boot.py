@@ -67,7 +67,7 @@ def _command_line(machine: Parameters) -> bytes:
         f"rdinit={userland.INIT}",
         "earlyprintk=serial,ttyS0,keep",
         f"tsc_early_khz={10**9 // machine.cycle_picoseconds()} tsc=reliable",
-        "noapic pci=conf1,noearly norandmaps random.trust_bootloader=on",
+        "noapic pci=conf1,noearly norandmaps",
         "panic=-1 oops=panic reboot=pci",
         _MITIGATIONS[str(machine.values["linux.mitigations"])],
         "TWZSIM_NVM=1" if nvm_size(machine) else "",
