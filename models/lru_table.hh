@@ -1,6 +1,7 @@
 // A set-associative table with least-recently-used replacement, for TLBs, caches and buffers.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <stdexcept>
 #include <vector>
@@ -32,10 +33,16 @@ class LruTable
     // Leaves the replacement order alone.
     Way *peek(uint64_t key)
     {
+        uint32_t &hint = hints_[key % hints_.size()];
+        if (table_[hint].key == key)
+            return &table_[hint];
         Way *set = set_of(key);
-        for (uint64_t way = 0; way < ways_; way++)
-            if (set[way].key == key)
-                return &set[way];
+        for (Way *way = set; way != set + ways_; way++) {
+            if (way->key == key) {
+                hint = way - table_.data();
+                return way;
+            }
+        }
         return nullptr;
     }
 
@@ -86,6 +93,7 @@ class LruTable
     uint64_t sets_;
     uint64_t clock_ = 0;
     std::vector<Way> table_;
+    std::array<uint32_t, 1024> hints_{}; // where a key was last found, which spares most searches
 };
 
 } // namespace twz

@@ -68,7 +68,7 @@ void Cache::receive(Cycle now, uint64_t line, Cycle ready)
 }
 
 MainMemory::MainMemory(const PhysicalMemory &memory, const Settings &settings, Counters &counters)
-    : memory_(memory), clock_(settings),
+    : fast_forwarding(settings.text("run.fast_forward") == "on"), memory_(memory), clock_(settings),
       last_level_latency_(
           settings.number(settings.number("l3.size") != 0 ? "l3.latency" : "l2.latency")),
       dram_latency_(settings.number("dram.latency")),
@@ -100,7 +100,11 @@ Picoseconds MainMemory::done(Picoseconds arrival, uint64_t physical, bool write)
 Cycle MainMemory::access(Cycle now, uint64_t line, bool write)
 {
     const Picoseconds arrival = clock_.time(now + last_level_latency_);
-    const Picoseconds lead = std::max(arrival, others_latest_) - arrival;
+    if (fast_forwarding) {
+        skipped_ = done(arrival + skipped_, line * line_size, write) - arrival;
+        return now;
+    }
+    const Picoseconds lead = skipped_ + std::max(arrival, others_latest_) - arrival;
     latest_arrival_[core_] = std::max(latest_arrival_[core_], arrival);
     return clock_.cycle(done(arrival + lead, line * line_size, write) - lead);
 }

@@ -65,6 +65,9 @@ class MainMemory final : public Level
     // The accesses that follow are this core's.
     void serve(unsigned core);
 
+    // Accesses then take no time, but leave their traces in the NVM's buffers and counters.
+    bool fast_forwarding;
+
   private:
     Cycle access(Cycle now, uint64_t line, bool write);
     Picoseconds done(Picoseconds arrival, uint64_t physical, bool write);
@@ -79,6 +82,7 @@ class MainMemory final : public Level
     std::vector<Picoseconds> latest_arrival_; // by core
     unsigned core_ = 0;
     Picoseconds others_latest_ = 0;
+    Picoseconds skipped_ = 0; // by which fast-forwarding has put the memories' clock ahead
 };
 
 class Caches;

@@ -2,6 +2,8 @@
 // sees only its own core's writes to code, and not all of those.
 #pragma once
 
+#include <array>
+#include <bitset>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -17,7 +19,13 @@ class CodeCache
 {
   public:
     // Empty if it is new
-    Block &block(uint64_t physical) { return blocks_[physical]; }
+    Block &block(uint64_t physical)
+    {
+        Block *&recent = recent_[physical % recent_.size()];
+        if (recent == nullptr || recent->physical != physical)
+            recent = &blocks_[physical];
+        return *recent;
+    }
 
     // A part, within one frame, of the block that starts at `start`
     void translated(uint64_t start, uint64_t physical, uint64_t size)
@@ -26,12 +34,15 @@ class CodeCache
         for (uint64_t line = physical / line_size; line * line_size < physical + size; line++)
             frame.lines |= bit_of(line);
         frame.blocks.push_back(start);
+        may_hold_code_[physical / isa::page_size % may_hold_code_.size()] = true;
         block(start).sites.clear(); // Unicorn may have reused their addresses
     }
 
     // For a write within one line
     void written(uint64_t physical)
     {
+        if (!may_hold_code_[physical / isa::page_size % may_hold_code_.size()])
+            return;
         const auto frame = frames_.find(physical / isa::page_size);
         if (frame != frames_.end() && (frame->second.lines & bit_of(physical / line_size)) != 0) {
             frame->second.lines = 0;
@@ -48,6 +59,7 @@ class CodeCache
             if (const auto frame = frames_.extract(number))
                 for (const uint64_t start : frame.mapped().blocks)
                     blocks_.erase(start);
+        recent_.fill(nullptr);
         return std::exchange(stale_, {});
     }
 
@@ -62,6 +74,9 @@ class CodeCache
     std::unordered_map<uint64_t, Block> blocks_; // by physical address
     std::unordered_map<uint64_t, Frame> frames_;
     std::vector<uint64_t> stale_;
+    // These spare most lookups in those two.
+    std::array<Block *, 1 << 14> recent_{};
+    std::bitset<1 << 18> may_hold_code_;
 };
 
 } // namespace twz::quick

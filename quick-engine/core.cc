@@ -147,7 +147,10 @@ Block &Core::block_at(uint64_t pc, uint64_t physical, unsigned size)
 void Core::retire(const Instruction &instruction, uint64_t physical, const Access *first,
                   const Access *last, uint64_t next_pc)
 {
-    pipeline_.execute(instruction, physical, first, last, next_pc);
+    if (machine_.fast_forwarding())
+        pipeline_.skip(1, physical, first, last);
+    else
+        pipeline_.execute(instruction, physical, first, last, next_pc);
     if (nvm_log_.tracing())
         nvm_log_.retired(number_, instruction, first, last);
 }
@@ -169,7 +172,10 @@ void Core::time_instructions(size_t end, uint64_t next_pc)
 
 void Core::finish_block(uint64_t next_pc)
 {
-    if (block_ != nullptr)
+    if (block_ != nullptr && machine_.fast_forwarding())
+        pipeline_.skip(block_->instructions.size() - timed_instructions_, block_->physical,
+                       accesses_.data() + timed_accesses_, accesses_.data() + accesses_.size());
+    else if (block_ != nullptr)
         time_instructions(block_->instructions.size(), next_pc);
     block_ = nullptr;
     accesses_.clear();
@@ -254,12 +260,9 @@ uint16_t Core::instruction_at(uintptr_t site)
     return sites[next_site_++].instruction;
 }
 
-void Core::note_access(uint64_t address, unsigned size, Transfer transfer, uint16_t instruction)
+void Core::note_access(uint64_t address, uint64_t physical, unsigned size, Transfer transfer, uint16_t instruction)
 {
-    const auto [page, delay] = translate(address, false);
-    if (!page)
-        return; // the guest unmapped it and has not invalidated the TLB yet
-    const uint64_t physical = page->physical(address);
+    const Cycle delay = machine_.fast_forwarding() ? 0 : translate(address, false).delay;
     accesses_.push_back({physical, static_cast<uint32_t>(delay), instruction, transfer,
                          static_cast<uint8_t>(size)});
     if (transfer != Transfer::Load && memory_.in_nvm(physical))
@@ -268,7 +271,7 @@ void Core::note_access(uint64_t address, unsigned size, Transfer transfer, uint1
         machine_.code.written(physical);
 }
 
-void Core::accessed(uint64_t address, unsigned size, bool write, uintptr_t site)
+void Core::accessed(uint64_t address, uint64_t physical, unsigned size, bool write, uintptr_t site)
 {
     if (block_ == nullptr)
         return;
@@ -281,9 +284,9 @@ void Core::accessed(uint64_t address, unsigned size, bool write, uintptr_t site)
         user_stores_ += cpu_.ring() == isa::user_ring ? 1 : 0;
     }
     const unsigned in_line = std::min<uint64_t>(size, line_size - address % line_size);
-    note_access(address, in_line, transfer, instruction);
+    note_access(address, physical, in_line, transfer, instruction);
     if (in_line < size)
-        note_access(address + in_line, size - in_line, transfer, instruction);
+        note_access(address + in_line, physical + in_line, size - in_line, transfer, instruction);
 }
 
 void Core::exception_raised(bool software)

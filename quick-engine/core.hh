@@ -47,7 +47,8 @@ class Core final : public CpuEvents
     {
         machine_.code.translated(start, physical, size);
     }
-    void accessed(uint64_t address, unsigned size, bool write, uintptr_t site) override;
+    void accessed(uint64_t address, uint64_t physical, unsigned size, bool write,
+ uintptr_t site) override;
     void exception_raised(bool software) override;
     void fetch_refused() override;
     std::optional<isa::Page> walk(uint64_t address) override;
@@ -66,7 +67,7 @@ class Core final : public CpuEvents
 
     Block &block_at(uint64_t pc, uint64_t physical, unsigned size);
     uint16_t instruction_at(uintptr_t site);
-    void note_access(uint64_t address, unsigned size, Transfer transfer, uint16_t instruction);
+    void note_access(uint64_t address, uint64_t physical, unsigned size, Transfer transfer, uint16_t instruction);
     void retire(const Instruction &instruction, uint64_t physical, const Access *first,
                 const Access *last, uint64_t next_pc);
     void time_instructions(size_t end, uint64_t next_pc);

@@ -48,6 +48,7 @@ void Core::time_step(Instruction step, uint64_t next_pc)
 {
     const std::optional<isa::Page> page = walk(step.pc);
     step.last_step = false;
+    if (!machine_.fast_forwarding())
     pipeline_.execute(step, page ? page->physical(step.pc) : 0, accesses_.data(),
                       accesses_.data() + accesses_.size(), next_pc);
     accesses_.clear();

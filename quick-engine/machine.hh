@@ -28,6 +28,7 @@ class Machine
     [[noreturn]] void run(const Settings &settings);
 
     // The rest is for the running core.
+    bool fast_forwarding() const { return caches.memory.fast_forwarding; }
     Cycle turn_end() const { return turn_end_; }
     void send(Cycle now, const ApicCommand &command);
     void forget_stale_code();

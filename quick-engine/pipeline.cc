@@ -167,6 +167,21 @@ void Pipeline::execute(const Instruction &instruction, uint64_t physical, const 
     steer(instruction, complete, next_pc);
 }
 
+void Pipeline::skip(uint64_t count, uint64_t physical, const Access *first, const Access *last)
+{
+    instructions_ += count;
+    fetched_ = retired_ += count;
+    if (std::exchange(fetch_line_, physical / line_size) != physical / line_size)
+        caches_.l1i.fetch(retired_, fetch_line_);
+    for (const Access *access = first; access != last; access++) {
+        const uint64_t line = access->physical / line_size;
+        if (access->transfer <= Transfer::Store)
+            caches_.access_data(retired_, line, access->transfer == Transfer::Store);
+        else
+            caches_.flush(retired_, line, access->transfer != Transfer::WriteBack);
+    }
+}
+
 void Pipeline::trap()
 {
     Instruction microcode;

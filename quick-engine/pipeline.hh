@@ -22,6 +22,8 @@ class Pipeline
     // `physical` is the instruction's own address, and `next_pc` where execution went on.
     void execute(const Instruction &instruction, uint64_t physical, const Access *first,
                  const Access *last, uint64_t next_pc);
+    // Fast-forwards over instructions of one block: each takes a cycle, and only fills the caches.
+    void skip(uint64_t count, uint64_t physical, const Access *first, const Access *last);
     void delay_fetch(Cycle cycles) { fetched_ += cycles; }
     // An interrupt or an exception
     void trap();

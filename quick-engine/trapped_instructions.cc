@@ -204,6 +204,8 @@ isa::Refusal Core::m5op(unsigned function)
     case TWZ_M5_WORK_END:
         machine_.report.mark(function == TWZ_M5_WORK_BEGIN ? "begin" : "end", first,
                              machine_.moment(pipeline_.now()), thread);
+        if (first == TWZ_WORK_SETUP_DONE)
+            machine_.caches.memory.fast_forwarding = false;
         return std::nullopt;
     case TWZ_M5_WRITE_FILE: {
         std::string name = read_virtual(cpu_.reg(isa::Rcx), 256);

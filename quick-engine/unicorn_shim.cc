@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstring>
 #include <stdexcept>
 
 static_assert(UC_API_MAJOR == 2 && UC_API_MINOR == 1 && UC_API_PATCH == 4);
@@ -45,7 +46,7 @@ namespace
 
 template <class T>
 struct Field {
-    size_t offset;
+    ptrdiff_t offset;
     T &in(void *base) const { return *reinterpret_cast<T *>(static_cast<char *>(base) + offset); }
 };
 
@@ -56,11 +57,23 @@ struct Segment {
     uint32_t flags;
 };
 
+struct alignas(64) TlbEntry {
+    uint64_t pages[3]; // for reading, writing and fetching, with flags in the low bits
+    uint64_t frame;
+    uintptr_t to_host;
+};
+
+struct TlbTable {
+    uintptr_t byte_mask;
+    TlbEntry *entries;
+};
+
 constexpr Field<void *> engine_cpu{440};
 constexpr Field<void *> cpu_env{296};
 constexpr Field<int> cpu_exception{33184};
 constexpr Field<uint16_t> block_size{20};
 // CPUX86State
+constexpr Field<TlbTable[3]> env_tlbs{-64};
 constexpr Field<uint64_t[16]> env_registers{0};
 constexpr Field<uint64_t> env_pc{128};
 constexpr Field<uint64_t> env_system_flags{136};
@@ -82,6 +95,9 @@ constexpr Field<uc_engine *> env_engine{7000};
 
 enum SegmentIndex : uint8_t { Cs = 1, Ss = 2, Fs = 4, Gs = 5 };
 constexpr int user_mmu_index = 1;
+constexpr int kernel_mmu_index = 2;
+constexpr uint32_t mmu_index_mask = 0xf;
+constexpr uint64_t page_may_hold_code = 0x400;
 constexpr uint32_t conditions_are_flags = 1;
 constexpr uint32_t interrupt_shadow = 8;
 constexpr uint32_t code_is_32_bit = 0x10;
@@ -173,6 +189,46 @@ void add_hook(int type, Callback *callback, uint64_t first = 1, uint64_t last = 
     uc_hook handle = 0;
     check(uc_hook_add(engine, &handle, type, reinterpret_cast<void *>(callback), nullptr, first,
                       last));
+}
+
+const TlbEntry &tlb_entry(uint64_t address, unsigned mmu_index)
+{
+    const TlbTable &table = env_tlbs.in(env)[mmu_index];
+    return table.entries[address / isa::page_size & table.byte_mask / sizeof(TlbEntry)];
+}
+
+// Does a plain access to memory whose page is in Unicorn's TLB, at a tenth of Unicorn's cost.
+// Unicorn then misses a write to code, which CodeCache sees.
+template <bool write, class Value>
+bool access_directly(uint64_t address, unsigned mmu_index, Value &value, uintptr_t site)
+{
+    const TlbEntry &entry = tlb_entry(address, mmu_index);
+    const uint64_t last_page = (address + sizeof value - 1) & ~(isa::page_size - 1);
+    if ((entry.pages[write ? 1 : 0] & ~page_may_hold_code) != last_page)
+        return false;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    auto *data = reinterpret_cast<void *>(address + entry.to_host);
+    std::memcpy(write ? data : &value, write ? &value : data, sizeof value);
+    events->accessed(address, entry.frame | address % isa::page_size, sizeof value, write, site);
+    return true;
+}
+
+// After Unicorn made it, which left its pages in the TLB
+void report_access(uint64_t address, unsigned mmu_index, unsigned size, bool write, uintptr_t site)
+{
+    while (size > 0) {
+        const uint64_t offset = address % isa::page_size;
+        const unsigned in_page = std::min<uint64_t>(size, isa::page_size - offset);
+        events->accessed(address, tlb_entry(address, mmu_index).frame | offset, in_page, write,
+                         site);
+        address += in_page;
+        size -= in_page;
+    }
+}
+
+unsigned own_mmu_index()
+{
+    return core->ring() == isa::user_ring ? user_mmu_index : kernel_mmu_index;
 }
 
 void return_pair(uint64_t value)
@@ -564,39 +620,44 @@ WRAP_PORTS(uint32_t, helper_inl, helper_outl)
 
 // Generated code calls the first pair of each size. Unicorn's helpers for x87, FXSAVE and
 // cmpxchg16b call the second.
-#define WRAP_ACCESSES(size, Value, load, store, helper_load, helper_store)                         \
-    uint64_t REAL(load)(void *, uint64_t, uint32_t, uintptr_t);                                    \
-    uint64_t WRAP(load)(void *, uint64_t address, uint32_t kind, uintptr_t site)                   \
-    {                                                                                              \
-        const uint64_t value = REAL(load)(env, address, kind, site);                               \
-        events->accessed(address, size, false, site);                                              \
-        return value;                                                                              \
-    }                                                                                              \
-    void REAL(store)(void *, uint64_t, Value, uint32_t, uintptr_t);                                \
-    void WRAP(store)(void *, uint64_t address, Value value, uint32_t kind, uintptr_t site)         \
-    {                                                                                              \
-        REAL(store)(env, address, value, kind, site);                                              \
-        events->accessed(address, size, true, site);                                               \
-    }                                                                                              \
-    uint64_t REAL(helper_load)(void *, uint64_t, uintptr_t);                                       \
-    uint64_t WRAP(helper_load)(void *, uint64_t address, uintptr_t site)                           \
-    {                                                                                              \
-        const uint64_t value = REAL(helper_load)(env, address, site);                              \
-        events->accessed(address, size, false, site);                                              \
-        return value;                                                                              \
-    }                                                                                              \
-    void REAL(helper_store)(void *, uint64_t, uint64_t, uintptr_t);                                \
-    void WRAP(helper_store)(void *, uint64_t address, uint64_t value, uintptr_t site)              \
-    {                                                                                              \
-        REAL(helper_store)(env, address, value, site);                                             \
-        events->accessed(address, size, true, site);                                               \
+#define WRAP_ACCESSES(Value, load, store, helper_load, helper_store) \
+    uint64_t REAL(load)(void *, uint64_t, uint32_t, uintptr_t); \
+    uint64_t WRAP(load)(void *, uint64_t address, uint32_t kind, uintptr_t site) \
+    { \
+        Value value = 0; \
+        if (!access_directly<false>(address, kind & mmu_index_mask, value, site)) { \
+            value = REAL(load)(env, address, kind, site); \
+            report_access(address, kind & mmu_index_mask, sizeof value, false, site); \
+        } \
+        return value; \
+    } \
+    void REAL(store)(void *, uint64_t, Value, uint32_t, uintptr_t); \
+    void WRAP(store)(void *, uint64_t address, Value value, uint32_t kind, uintptr_t site) \
+    { \
+        if (!access_directly<true>(address, kind & mmu_index_mask, value, site)) { \
+            REAL(store)(env, address, value, kind, site); \
+            report_access(address, kind & mmu_index_mask, sizeof value, true, site); \
+        } \
+    } \
+    uint64_t REAL(helper_load)(void *, uint64_t, uintptr_t); \
+    uint64_t WRAP(helper_load)(void *, uint64_t address, uintptr_t site) \
+    { \
+        const uint64_t value = REAL(helper_load)(env, address, site); \
+        report_access(address, own_mmu_index(), sizeof(Value), false, site); \
+        return value; \
+    } \
+    void REAL(helper_store)(void *, uint64_t, uint64_t, uintptr_t); \
+    void WRAP(helper_store)(void *, uint64_t address, uint64_t value, uintptr_t site) \
+    { \
+        REAL(helper_store)(env, address, value, site); \
+        report_access(address, own_mmu_index(), sizeof(Value), true, site); \
     }
 
-WRAP_ACCESSES(1, uint8_t, helper_ret_ldub_mmu, helper_ret_stb_mmu, cpu_ldub_data_ra,
+WRAP_ACCESSES(uint8_t, helper_ret_ldub_mmu, helper_ret_stb_mmu, cpu_ldub_data_ra,
               cpu_stb_data_ra)
-WRAP_ACCESSES(2, uint16_t, helper_le_lduw_mmu, helper_le_stw_mmu, cpu_lduw_data_ra, cpu_stw_data_ra)
-WRAP_ACCESSES(4, uint32_t, helper_le_ldul_mmu, helper_le_stl_mmu, cpu_ldl_data_ra, cpu_stl_data_ra)
-WRAP_ACCESSES(8, uint64_t, helper_le_ldq_mmu, helper_le_stq_mmu, cpu_ldq_data_ra, cpu_stq_data_ra)
+WRAP_ACCESSES(uint16_t, helper_le_lduw_mmu, helper_le_stw_mmu, cpu_lduw_data_ra, cpu_stw_data_ra)
+WRAP_ACCESSES(uint32_t, helper_le_ldul_mmu, helper_le_stl_mmu, cpu_ldl_data_ra, cpu_stl_data_ra)
+WRAP_ACCESSES(uint64_t, helper_le_ldq_mmu, helper_le_stq_mmu, cpu_ldq_data_ra, cpu_stq_data_ra)
 
 } // extern "C"
 // NOLINTEND(bugprone-reserved-identifier)

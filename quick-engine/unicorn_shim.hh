@@ -24,8 +24,9 @@ class CpuEvents
     virtual void instruction_begins(uint64_t pc) = 0;
     // Of a new block that starts at `start`, the part in one frame. Both addresses are physical.
     virtual void translated(uint64_t start, uint64_t physical, uint64_t size) = 0;
-    // After the access. `site` identifies the instruction through Cpu::pc_of.
-    virtual void accessed(uint64_t address, unsigned size, bool write, uintptr_t site) = 0;
+    // After the access, for each page of it. `site` identifies the instruction through Cpu::pc_of.
+    virtual void accessed(uint64_t address, uint64_t physical, unsigned size, bool write,
+                          uintptr_t site) = 0;
     // Before the core delivers it. A software interrupt is at the end of its block.
     virtual void exception_raised(bool software) = 0;
     // The block at the PC cannot begin, and the core is about to raise the fault.

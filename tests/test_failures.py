@@ -122,9 +122,9 @@ def test_misused_regions(statement, cause, tmp_path):
     )
 
 
-@needs_gem5
-def test_fast_forward_never_measures_on_the_atomic_cpu():
-    error = twzsim("run", "hello", *O3, *settings(run__fast_forward="on"), status=1)["error"]
+@both_engines
+def test_fast_forward_never_measures_without_timing(engine):
+    error = twzsim("run", "hello", *engine, *settings(run__fast_forward="on"), status=1)["error"]
     assert "twz_setup_done" in error
 
 

@@ -81,6 +81,25 @@ def test_the_walker_beats_software_fill_and_barely_slows_a_hit(engine):
     assert walked["counters"]["fot.walks"] == 64 * walked["passes"]
 
 
+def test_fast_forward_skips_the_time_of_set_up_and_leaves_the_caches_warm(tmp_path):
+    body = """
+        volatile char *data = twz_obj_new(TWZ_RW | TWZ_PERSISTENT);
+        for (int i = 0; i < 2000; i++) { data[i * 64] = 1; twz_persist(data + i * 64, 1); }
+        twz_setup_done();
+        for (int i = 0; i < 2000; i += 64) data[i * 64];
+        twz_region_begin("read");
+        for (int i = 0; i < 2000; i++) data[i * 64];
+        twz_region_end("read");
+        return 0;"""
+    slow, fast = (
+        twzsim("run", program(tmp_path, body), *QUICK, *settings(run__fast_forward=choice))
+        for choice in ("off", "on")
+    )
+    assert fast["cycles"] < slow["cycles"] / 3
+    assert fast["instructions"] == pytest.approx(slow["instructions"], rel=0.01)
+    assert fast["regions"][0]["cycles"] == pytest.approx(slow["regions"][0]["cycles"], rel=0.05)
+
+
 def test_fot_policies_differ_on_a_loop_just_too_large():
     def misses(policy, objects):
         machine = settings(guest__pointers="hardware", fot__policy=policy)

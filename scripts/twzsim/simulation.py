@@ -58,7 +58,7 @@ class Job:
 
     @property
     def fast_forwards(self) -> bool:
-        return self.engine.name == "gem5" and self.machine.values["run.fast_forward"] == "on"
+        return self.machine.values["run.fast_forward"] == "on"
 
     def symbols(self, folder: Path) -> Symbols:
         return Symbols(self.kernel_file, self.program, kernel_log(folder))
@@ -152,7 +152,7 @@ def _notes(job: Job, result: Result) -> list[str]:
     if job.debug_sources:
         notes.append(debugging.NOTE)
     if job.fast_forwards:
-        notes.append("Set-up ran on the atomic CPU, so use the regions and not the whole program.")
+        notes.append("Set-up was fast-forwarded, so use the regions and not the whole program.")
     if not result.counters.get("nvm.reads") and not result.counters.get("nvm.writes"):
         notes.append(f"{job.program.name} touched no NVM.")
     return notes

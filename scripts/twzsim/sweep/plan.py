@@ -103,7 +103,7 @@ def tasks(spec: Spec, out: Path) -> list[Task]:
             spec.source.manifest.table,
         )
         task = Task(point.coordinates, job, out / "points" / _identity(job, kernel))
-        if job.fast_forwards:
+        if job.fast_forwards and point.choice.gem5:
             set_up = on_atomic_cpu(job, _SET_UP_KEYS)
             task = replace(
                 task, set_up=set_up, checkpoint=out / "checkpoints" / _identity(set_up, kernel)

@@ -20,7 +20,7 @@ static inline __attribute__((always_inline)) void twz_region_end(const char *nam
     twz_record_mark("end", name);
 }
 
-/* With run.fast_forward, gem5 runs on its atomic CPU up to here, and a sweep's points all start
+/* With run.fast_forward, the engine runs without timing up to here, and the points of a gem5 sweep all start
  * from one checkpoint taken here. Caches, TLBs and predictors may be cold afterwards, so warm up
  * before the first region. Protected code may call it too. */
 static inline void twz_setup_done(void)
