@@ -28,7 +28,10 @@ def _tidy(sources: list[Path], flags: list[str]) -> list[Command]:
 def _tidy_guests(flags: list[str], below: list[str]) -> list[Command]:
     sources = _sources("guest-*/**/*.c", "workloads/**/*.c", "tests/**/*.c")
     sources = [source for source in sources if str(source).startswith(tuple(below) or "")]
-    users = [source for source in sources if source.parent.name.startswith("sqlite")]
+    # A folder whose code needs a package is named after it.
+    users = {
+        each: name for each in sources for name in packages.declared() if name in each.parent.name
+    }
     commands = _tidy([source for source in sources if source not in users], flags)
     headers = []
     for name in packages.declared() if users else ():
@@ -36,7 +39,8 @@ def _tidy_guests(flags: list[str], below: list[str]) -> list[Command]:
             headers += packages.header_flags(name)
         except packages.UnavailableError as error:
             print(f"clang-tidy skips the code that uses {name}: {error}")
-    return commands + (_tidy(users, flags + headers) if "-DPACKAGE_SQLITE" in headers else [])
+    ready = [source for source, name in users.items() if f"-DPACKAGE_{name.upper()}" in headers]
+    return commands + _tidy(ready, flags + headers)
 
 
 def _tidy_commands(below: list[str]) -> list[Command]:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from twzsim import gem5
+from twzsim import gem5, packages
 from twzsim.paths import ROOT
 
 GUEST = Path(__file__).parent / "guest"
@@ -31,6 +31,10 @@ needs_busybox = pytest.mark.skipif(
     _BUSYBOX is None or b"/ld-linux" in Path(_BUSYBOX).read_bytes()[:4096],
     reason="no static busybox: install busybox-static",
 )
+slow_build = pytest.mark.skipif(
+    "TWZSIM_TEST_PACKAGES" not in os.environ,
+    reason="building it takes minutes: set TWZSIM_TEST_PACKAGES",
+)
 QUICK = ["--engine", "quick"]
 O3 = ["--engine", "gem5", "--cpu", "o3"]
 both_engines = pytest.mark.parametrize(
@@ -46,6 +50,13 @@ every_cpu = pytest.mark.parametrize(
         ),
     ],
 )
+
+
+def require_package(name):
+    try:
+        packages.header_flags(name)
+    except packages.UnavailableError as error:
+        pytest.skip(f"no {name}: {error}")
 
 
 def start(*words, **options):

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from support import GUEST, QUICK, needs_gem5, refusal, regions, rows, twzsim
+from support import GUEST, QUICK, needs_gem5, refusal, regions, require_package, rows, twzsim
 from twzsim import packages
 from twzsim.errors import HostError
 from twzsim.paths import WORKLOADS
@@ -15,17 +15,10 @@ QUERIES = ["mean", "median", "sort", "find", "index", "probe"]
 ROWS = [f"ycsb_{letter}" for letter in "abcdef"] + QUERIES
 
 
-def require(name):
-    try:
-        packages.header_flags(name)
-    except packages.UnavailableError as error:
-        pytest.skip(f"no {name}: {error}")
-
-
 @pytest.fixture(scope="module")
 def sqlite():
-    require("sqlite")
-    require("lmdb")
+    require_package("sqlite")
+    require_package("lmdb")
 
 
 def answers(document):
@@ -61,7 +54,7 @@ def test_the_table_has_every_row_and_the_variants_agree():
 
 @pytest.mark.usefixtures("sqlite")
 def test_lmdb_and_pmdk_agree():
-    require("pmdk")
+    require_package("pmdk")
     found = answers(twzsim("run", "sqlite-all", *QUICK, "--", "1", "lmdb-twix", "pmdk-twix"))
     assert found["lmdb-twix"] == found["pmdk-twix"]
 
@@ -99,7 +92,7 @@ def test_the_back_ends_and_the_streams(engine):
     assert latest[-2:] == pytest.approx([2**-0.99 / zeta, 1 / zeta], rel=0.2)
     # The first of 10^10 ranks, and a hundredth of the rest
     assert max(zipfian) == pytest.approx(1 / 26.47 + 0.0096, rel=0.3)
-    require("pmdk")
+    require_package("pmdk")
     assert "ok pmdk\n" in console
 
 

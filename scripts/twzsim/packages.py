@@ -16,7 +16,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from twzsim import processes, progress, runtimes, toolchain
+from twzsim import compiler, processes, progress, runtimes, toolchain
 from twzsim.errors import HostError, unknown
 from twzsim.files import digest_of, locked, read_toml
 from twzsim.paths import WORKLOADS, build_folder
@@ -30,12 +30,15 @@ class UnavailableError(HostError):
 
 class Package(BaseModel):
     model_config = ConfigDict(extra="forbid")
-    client: Literal["pip", "apt"]
+    client: Literal["pip", "apt", "apt-source"]
     environment: dict[str, str] = {}
     optional: bool = False  # a program is built without it if it cannot be had
     downloads: dict[str, str]
     include: str
     sources: list[str] = []
+    excluded: list[str] = []  # patterns, of those
+    search: list[str] = []  # folders of headers that only the sources need
+    generated: dict[str, str] = {}  # headers that the package's own build would write
     last_line: str | None = None  # a source is cut after the line that holds this
     flags: list[str] = []
     archives: list[str] = []
@@ -78,6 +81,21 @@ def _failure(command: Sequence[str | Path], work: Path, **environment: str) -> s
     return processes.tail(log, 8) if status != 0 else None
 
 
+def _source_index(work: Path) -> list[str]:
+    """Options for an index of source packages in `work`, so that apt needs no root or set-up."""
+    entry = "deb-src $(REPO_URI) $(RELEASE) $(COMPONENT)"
+    if failure := _failure(["apt-get", "indextargets", "--format", entry, "Label: Debian"], work):
+        raise UnavailableError(f"cannot list Debian's archives:\n{failure}")
+    (work / "sources.list").write_text("\n".join(set((work / "log").read_text().splitlines())))
+    (work / "lists/partial").mkdir(parents=True)
+    places = {"Etc::SourceList": "sources.list", "State::Lists": "lists", "Cache": "lists"}
+    options = [f"-oDir::{key}={work / name}" for key, name in places.items()]
+    options.append("-oDir::Etc::SourceParts=-")
+    if failure := _failure(["apt-get", *options, "update"], work):
+        raise UnavailableError(f"cannot fetch the index of Debian's source packages:\n{failure}")
+    return options
+
+
 def _download(package: Package, wanted: str, work: Path) -> Path:
     checksum = package.downloads[wanted]
     command = ["apt-get", "download", wanted]
@@ -86,12 +104,16 @@ def _download(package: Package, wanted: str, work: Path) -> Path:
         (work / "wanted").write_text(f"{wanted} --hash=sha256:{checksum}\n")
         command = [sys.executable, "-m", "pip", "download", "--no-deps", "-r", "wanted"]
         command += ["--no-binary", wanted.partition("==")[0]]
+    elif package.client == "apt-source":
+        command = ["apt-get", *_source_index(work), "source", "--download-only", wanted]
     if failure := _failure(command, work, **package.environment):
         raise UnavailableError(f"cannot download {wanted}:\n{failure}")
     for path in work.iterdir():
-        if sha256(path.read_bytes()).hexdigest() == checksum:
+        if path.is_file() and sha256(path.read_bytes()).hexdigest() == checksum:
             return path
-    raise HostError(f"the download of {wanted} does not have the SHA-256 {checksum}")
+    # Only a source package is asked for without a version, and another Debian has another.
+    error = UnavailableError if package.client == "apt-source" else HostError
+    raise error(f"the download of {wanted} does not have the SHA-256 {checksum}")
 
 
 def _unpacked(name: str, package: Package) -> Path:
@@ -99,7 +121,7 @@ def _unpacked(name: str, package: Package) -> Path:
         for wanted in package.downloads:
             work = Path(tempfile.mkdtemp(dir=scratch))
             path = _download(package, wanted, work)
-            if package.client == "pip":
+            if package.client != "apt":
                 shutil.unpack_archive(path, folder)
             elif failure := _failure(["dpkg-deb", "-x", path, folder], work):
                 raise UnavailableError(f"cannot unpack {wanted}:\n{failure}")
@@ -114,24 +136,42 @@ def _one(folder: Path, pattern: str) -> Path:
     return found[0]
 
 
+def _sources(package: Package, files: Path) -> list[Path]:
+    found = []
+    for pattern in package.sources:
+        found += sorted(files.glob(pattern)) or [_one(files, pattern)]
+    return [path for path in found if not any(map(path.match, package.excluded))]
+
+
 def _compiled(name: str, package: Package, files: Path) -> list[Path]:
     def make(folder: Path, scratch: Path) -> None:
-        for source in (_one(files, pattern) for pattern in package.sources):
+        for header, text in package.generated.items():
+            (scratch / header).write_text(text)
+        search = [scratch, *(_one(files, pattern) for pattern in package.search)]
+
+        def compile_one(source: Path) -> None:
+            work = Path(tempfile.mkdtemp(dir=scratch))
             text = source.read_bytes()
             if package.last_line:
                 text = text[: text.index(b"\n", text.index(package.last_line.encode())) + 1]
-            (scratch / source.name).write_bytes(text)
+            (work / source.name).write_bytes(text)
             command: list[str | Path] = [toolchain.ZIG, "clang", *toolchain.HOSTED_FLAGS]
-            command += [*_FLAGS, *package.flags, *runtimes.C_HEADERS, f"-I{source.parent}"]
-            command += ["-c", source.name, "-o", folder / f"{source.stem}.o"]
-            if failure := _failure(command, scratch):
+            command += [*_FLAGS, *package.flags, f"-ffile-prefix-map={files}={name}"]
+            command += [f"-I{each}" for each in (source.parent, *search)]
+            command += runtimes.CXX_HEADERS if source.suffix in compiler.CXX_SUFFIXES else []
+            command += [*runtimes.C_HEADERS, "-c", source.name]
+            command += ["-o", folder / f"{'-'.join(source.relative_to(files).parts)}.o"]
+            if failure := _failure(command, work):
                 raise HostError(f"building {name} failed:\n{failure}")
+
+        list(processes.in_parallel(compile_one, _sources(package, files), processes.cores()))
 
     if not package.sources:
         return []
     machine = [flag for flag in toolchain.HOSTED_FLAGS if "prefix-map" not in flag]
     inputs = [version("ziglang"), machine, _FLAGS, files.name]
     inputs += [package.sources, package.last_line or "", package.flags]
+    inputs += [*package.excluded, *package.search, *map(list, package.generated.items())]
     return sorted(_cached(name, inputs, f"building {name}, once", make).iterdir())
 
 

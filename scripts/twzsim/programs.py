@@ -91,6 +91,7 @@ class Manifest(BaseModel):
     sources: list[str] = Field(min_length=1)
     libc: bool | None = None  # None: if the sources or the run need it
     packages: list[str] = []  # of workloads/packages.toml; they need the C library
+    busybox: bool = False  # in /bin, unless there is a --rootfs; it needs libc = true
     modules: dict[str, Module] = {}
     table: Table | None = None
     linux: Linux | None = None
@@ -311,6 +312,11 @@ def _without_libc(source: Source, flags: list[str], libraries: Path, heap: str) 
 
 def _root_archive(source: Source, data: bytes, heap: str) -> bytes:
     tree = deepcopy(source.root) or Tree()
+    if source.manifest.busybox and source.root is None:
+        try:
+            add_busybox(tree)
+        except InputError as error:
+            raise packages.UnavailableError(f"{source.name} needs busybox: {error}") from error
     tree.add_system_files()
     path = source.path_in_root
     if path is None:
