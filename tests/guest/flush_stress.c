@@ -2,6 +2,8 @@
  * fences and publishes its number. No line may then be older than the published epoch. */
 #include <twz/twz.h>
 
+#include "check.h"
+
 #define LINES 96
 #define EPOCHS 25
 
@@ -9,17 +11,10 @@ struct data {
     volatile uint64_t line[LINES + 1][8];
 };
 
-static uint64_t random_bits(void)
-{
-    static uint64_t state = 7;
-    state = state * 6364136223846793005 + 1442695040888963407;
-    return state >> 40;
-}
-
 static void write_line(struct data *data, uint64_t number, uint64_t epoch)
 {
     volatile uint64_t *line = data->line[number];
-    uint64_t bits = random_bits();
+    uint64_t bits = random_below(1 << 24);
     __builtin_prefetch((const void *)data->line[bits % LINES]);
     (void)data->line[(bits >> 7) % LINES][3];
     line[1] = epoch;
@@ -48,7 +43,7 @@ int main(int argc, char **argv)
             /* Odd epochs flush late, when the line may have moved down the caches. */
             uint64_t behind = step - epoch % 2 * 8;
             volatile uint64_t *line = data->line[behind * 37 % LINES];
-            uint64_t bits = random_bits();
+            uint64_t bits = random_below(1 << 24);
             if (behind >= LINES)
                 continue;
             if (bits & 4)

@@ -1,7 +1,8 @@
 /* Fills DRAM or NVM. Everything then gives an error, nothing is lost, and all of it comes back. */
 #include <twz/twz.h>
 
-#define OK(call) TWZ_CHECK((call) == 0)
+#include "check.h"
+
 #define PAGE_WORDS (TWZ_PAGE_SIZE / sizeof(uint64_t))
 
 static void *escape[5];

@@ -4,6 +4,8 @@
 
 #include <twz/twz.h>
 
+#include "check.h"
+
 #define CASE(name)                                                                                 \
     static void name(void);                                                                        \
     static __attribute__((constructor)) void run_##name(void)                                      \

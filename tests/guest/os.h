@@ -8,7 +8,6 @@ SNIPPET(load, "mov (%rax), %rcx")
 SNIPPET(store, "mov %rsi, (%rax)")
 
 #define PAGE_WORDS (TWZ_PAGE_SIZE / sizeof(uint64_t))
-#define OK(call) TWZ_CHECK((call) == 0)
 
 /* Why the access faults, or TWZ_CAUSE_NONE. A write stores 1. */
 static inline uint64_t cause_of(const volatile void *address, bool write)

@@ -2,7 +2,7 @@
  * the first made, and meets the thread that the first left running. */
 #include <twz/twz.h>
 
-#define OK(call) TWZ_CHECK((call) == 0)
+#include "check.h"
 
 struct root {
     twz_ptr pointer;

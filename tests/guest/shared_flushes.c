@@ -2,6 +2,7 @@
  * and fences, and then publishes the epoch. No word may be older than its core's published epoch.
  * In every fourth epoch core 1 flushes and fences for all of them.
  * With the argument "planted", it leaves the fence to the others. */
+#include "check.h"
 #include "team.h"
 
 #define LINES 24
@@ -17,17 +18,11 @@ static unsigned size;
 static bool planted;
 static _Alignas(TWZ_CACHE_LINE) volatile uint64_t clutter[256][8]; /* evicts from small caches */
 
-static uint64_t random_bits(uint64_t *state)
-{
-    *state = *state * 6364136223846793005 + 1442695040888963407;
-    return *state >> 36;
-}
-
 static void write_and_flush(uint64_t member, uint64_t epoch, uint64_t *state)
 {
     for (unsigned step = 0; step < LINES; step++) {
         volatile uint64_t *word = &data->line[(step + epoch % 2 * member * 5) % LINES][member];
-        uint64_t bits = random_bits(state);
+        uint64_t bits = random_next(state) >> 36;
         TWZ_CHECK(*word == epoch - 1);
         if (bits % 4 == 0)
             twz_ntstore(word, epoch);
@@ -37,7 +32,7 @@ static void write_and_flush(uint64_t member, uint64_t epoch, uint64_t *state)
             *word = epoch;
         __builtin_prefetch((const void *)data->line[(bits >> 4) % LINES]);
         for (unsigned i = 0; i < (bits >> 10) % 4; i++)
-            clutter[random_bits(state) % 256][member] = bits;
+            clutter[random_next(state) >> 56][member] = bits;
         if (bits % 4 != 0 && bits >> 12 & 1)
             twz_clflushopt(word);
         else if (bits % 4 != 0)

@@ -2,24 +2,19 @@
  * a node whose distance in the numbering has a uniform logarithm, so near nodes are favoured. */
 #include <twz/twz.h>
 
+#include "../lib/random.h"
+
 #define NODES_A_SCALE 512
 #define MAX_SCALE 16
 
 static uint64_t nodes;
-static uint64_t state = 1;
 static twz_ptr *objects[NODES_A_SCALE * MAX_SCALE];
-
-static uint64_t below(uint64_t limit)
-{
-    state = state * 6364136223846793005 + 1442695040888963407;
-    return (state >> 33) % limit;
-}
 
 static uint64_t neighbour(uint64_t node)
 {
-    uint64_t octave = 1UL << below(63 - __builtin_clzl(nodes));
-    uint64_t distance = octave + below(octave);
-    return (below(2) == 0 ? node + distance : node + nodes - distance) % nodes;
+    uint64_t octave = 1UL << random_below(63 - __builtin_clzl(nodes));
+    uint64_t distance = octave + random_below(octave);
+    return (random_below(2) == 0 ? node + distance : node + nodes - distance) % nodes;
 }
 
 static uint64_t fot_entries(const void *object)

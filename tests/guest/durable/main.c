@@ -5,7 +5,8 @@
  * and the last one must have happened wholly or not at all. */
 #include <twz/twz.h>
 
-#define OK(call) TWZ_CHECK((call) == 0)
+#include "../check.h"
+
 #define OBJECTS 4
 #define ACCOUNTS 4
 #define NAMES 3
@@ -39,13 +40,6 @@ struct root {
 };
 
 static struct root *root;
-static uint64_t state;
-
-static uint64_t below(uint64_t limit)
-{
-    state = state * 6364136223846793005 + 1442695040888963407;
-    return (state >> 33) % limit;
-}
 
 static twz_id object_id(uint64_t number)
 {
@@ -114,8 +108,8 @@ static void fill(uint64_t number, uint64_t value)
 
 static void change_object(uint64_t value)
 {
-    uint64_t number = below(OBJECTS);
-    uint64_t other = below(OBJECTS);
+    uint64_t number = random_below(OBJECTS);
+    uint64_t other = random_below(OBJECTS);
     struct expected *contents = &root->contents[number];
     uint64_t held = contents->before;
     twz_id id = object_id(number);
@@ -159,14 +153,14 @@ static void change_pointer(uint64_t value)
 {
     uint64_t old = root->link >> TWZ_PTR_INDEX_SHIFT;
     intend(&root->target, value);
-    if (old != 0 && below(2) == 0) {
+    if (old != 0 && random_below(2) == 0) {
         OK(twz_fot_retarget(root, old, numbered(value), TWZ_READ));
     } else {
         long index = twz_fot_intern(root, numbered(value), TWZ_READ);
         TWZ_CHECK(index > 0);
         root->link = twz_ptr_make(index, TWZ_NULL_PAGE_SIZE);
         twz_persist(&root->link, sizeof root->link);
-        if (old != 0 && below(2) == 0)
+        if (old != 0 && random_below(2) == 0)
             OK(twz_fot_free(root, old));
     }
     achieve(&root->target);
@@ -174,9 +168,9 @@ static void change_pointer(uint64_t value)
 
 static void change_name(uint64_t value)
 {
-    uint64_t number = below(NAMES);
+    uint64_t number = random_below(NAMES);
     const char path[] = {'/', (char)('a' + number), 0};
-    bool remove = root->names[number].before != 0 && below(2) == 0;
+    bool remove = root->names[number].before != 0 && random_below(2) == 0;
     intend(&root->names[number], remove ? 0 : value);
     OK(remove ? twz_name_unbind(path) : twz_name_bind(path, numbered(value)));
     achieve(&root->names[number]);
@@ -185,10 +179,10 @@ static void change_name(uint64_t value)
 /* Between the root and another object */
 static void transfer(void)
 {
-    int64_t *from = root->accounts[below(ACCOUNTS)];
+    int64_t *from = root->accounts[random_below(ACCOUNTS)];
     int64_t *to = twz_obj_map(LEDGER, TWZ_RW);
-    int64_t amount = (int64_t)below(TOTAL);
-    bool gives_up = below(4) == 0;
+    int64_t amount = (int64_t)random_below(TOTAL);
+    bool gives_up = random_below(4) == 0;
     TXSTART(&root->heap.tx)
     {
         TXRECORD(from);
@@ -204,7 +198,7 @@ static void transfer(void)
 static void change_list(void)
 {
     struct node *first = twz_ptr_load(&root->list);
-    bool pop = first != NULL && below(5) < 2;
+    bool pop = first != NULL && random_below(5) < 2;
     intend(&root->nodes, root->nodes.before + (pop ? -1 : 1));
     OK(TXSTART(&root->heap.tx) {
         TXRECORD(&root->list);
@@ -212,7 +206,7 @@ static void change_list(void)
             root->list = first->next;
             OK(twz_free(&root->heap, first));
         } else {
-            uint64_t size = 40 + below(3) * 100;
+            uint64_t size = 40 + random_below(3) * 100;
             struct node *node = twz_alloc(&root->heap, sizeof *node + size);
             TWZ_CHECK(node != NULL);
             node->next = root->list;
@@ -299,13 +293,13 @@ int main(int argc, char **argv)
     const int64_t *ledger = open_object(LEDGER);
     OK(twz_heap_open(&root->heap, HEAP_SIZE));
     long steps = verify ? 0 : argc > 1 ? atol(argv[1]) : 40;
-    state = argc > 2 ? atol(argv[2]) : 1;
+    random_state = argc > 2 ? atol(argv[2]) : 1;
     for (long step = 0; step < steps; step++) {
-        uint64_t choice = below(8);
+        uint64_t choice = random_below(8);
         if (choice < 3)
             change_object(step + 2);
         else if (choice == 3)
-            below(2) == 0 ? change_tie() : change_name(step + 2);
+            random_below(2) == 0 ? change_tie() : change_name(step + 2);
         else if (choice == 4)
             change_pointer(step + 2);
         else if (choice == 5)

@@ -146,24 +146,17 @@ static struct {
     unsigned target, rights;
 } expected[OBJECTS][INDICES];
 
-static uint64_t pick(uint64_t limit)
-{
-    static uint64_t state = 20211;
-    state = state * 6364136223846793005 + 1442695040888963407;
-    return (state >> 32) * limit >> 32;
-}
-
 static void change_an_entry(const void *holder, unsigned from, unsigned index)
 {
-    unsigned target = pick(OBJECTS);
-    unsigned rights = pick(2) ? TWZ_READ : TWZ_RW;
+    unsigned target = random_below(OBJECTS);
+    unsigned rights = random_below(2) ? TWZ_READ : TWZ_RW;
     if (expected[from][index].rights == 0) {
         long added = twz_fot_intern(holder, ids[target], rights);
         TWZ_CHECK(added > 0);
         if (added >= INDICES)
             return;
         index = added;
-    } else if (pick(3) == 0) {
+    } else if (random_below(3) == 0) {
         TWZ_CHECK(twz_fot_free(holder, index) == 0);
         rights = 0;
     } else {
@@ -175,7 +168,7 @@ static void change_an_entry(const void *holder, unsigned from, unsigned index)
 
 static bool compare_forms(const char *holder, unsigned from, unsigned index)
 {
-    uint64_t offset = pick(16) == 0 ? pick(4) << 30 : pick(TWZ_SLOT_SIZE);
+    uint64_t offset = random_below(16) == 0 ? random_below(4) << 30 : random_below(TWZ_SLOT_SIZE);
     twz_ptr pointer = twz_ptr_make(index, offset);
     char *hardware = twz_ptr_lea_hardware(holder, pointer);
     char *software = twz_ptr_lea_software(holder, pointer);
@@ -200,16 +193,16 @@ CASE(both_forms_agree_while_entries_and_views_change)
     unsigned resolved = 0;
     twz_region_begin("random");
     for (unsigned step = 0; step < STEPS; step++) {
-        unsigned from = pick(OBJECTS);
-        char *holder = (char *)twz_obj_map(ids[from], TWZ_RW) + pick(1 << 20);
-        unsigned action = pick(100);
+        unsigned from = random_below(OBJECTS);
+        char *holder = (char *)twz_obj_map(ids[from], TWZ_RW) + random_below(1 << 20);
+        unsigned action = random_below(100);
         if (action < 3) {
-            change_an_entry(holder, from, 1 + pick(6));
+            change_an_entry(holder, from, 1 + random_below(6));
         } else if (action == 3) { /* the freed slots go to other objects next */
-            TWZ_CHECK(twz_obj_unmap(twz_obj_map(ids[pick(OBJECTS)], TWZ_READ)) == 0);
+            TWZ_CHECK(twz_obj_unmap(twz_obj_map(ids[random_below(OBJECTS)], TWZ_READ)) == 0);
             TWZ_CHECK(twz_obj_unmap(holder) == 0);
         } else {
-            resolved += compare_forms(holder, from, pick(8));
+            resolved += compare_forms(holder, from, random_below(8));
         }
     }
     twz_region_end("random");

@@ -3,14 +3,14 @@
  * read or change any of it. */
 #include <twz/twz.h>
 
-#define OK(call) TWZ_CHECK((call) == 0)
+#include "../check.h"
+
 #define SECRET 0x5ec2e75ec2e75ec2UL
 #define OUTSIDE 6
 #define IDS 16
 #define CALLS 150
 
-/* Each sandboxed thread has its own copy of these. */
-static uint64_t state;
+/* Each sandboxed thread has its own copy of these, and of the random state. */
 static twz_id ids[IDS];
 static twz_id sandbox;
 static twz_id report_id;
@@ -27,35 +27,29 @@ struct report {
     uint64_t calls, successes, faults, leaks;
 };
 
-static uint64_t below(uint64_t limit)
-{
-    state = state * 6364136223846793005 + 1442695040888963407;
-    return (state >> 24) % limit;
-}
-
 static uint64_t address(void)
 {
     const uint64_t bad[] = {0, 8, TWZ_DIRECT_MAP, 1UL << 47, ~0UL, ~0UL << 31, TWZ_SLOT_SIZE - 4};
-    if (below(4) == 0)
-        return bad[below(7)];
-    return (TWZ_SLOT_FIRST_FREE + below(12)) * TWZ_SLOT_SIZE + below(3 * TWZ_PAGE_SIZE / 4) * 4;
+    if (random_below(4) == 0)
+        return bad[random_below(7)];
+    return (TWZ_SLOT_FIRST_FREE + random_below(12)) * TWZ_SLOT_SIZE + random_below(3 * TWZ_PAGE_SIZE / 4) * 4;
 }
 
 static uint64_t number(void)
 {
-    switch (below(6)) {
+    switch (random_below(6)) {
     case 0:
-        return below(10);
+        return random_below(10);
     case 1:
-        return TWZ_READ | below(0x800);
+        return TWZ_READ | random_below(0x800);
     case 2:
-        return TWZ_RW | (below(0x800) & (TWZ_EXEC | TWZ_VOLATILE | TWZ_VIEW_OBJECT | TWZ_DELETED));
+        return TWZ_RW | (random_below(0x800) & (TWZ_EXEC | TWZ_VOLATILE | TWZ_VIEW_OBJECT | TWZ_DELETED));
     case 3:
-        return below(4) * TWZ_PAGE_SIZE;
+        return random_below(4) * TWZ_PAGE_SIZE;
     case 4:
-        return below(2) * TWZ_HIDDEN;
+        return random_below(2) * TWZ_HIDDEN;
     default:
-        return below(2) == 0 ? address() : state;
+        return random_below(2) == 0 ? address() : random_state;
     }
 }
 
@@ -63,23 +57,23 @@ static uint64_t pointer_argument(union argument *argument)
 {
     for (unsigned i = 0; i < 32; i++)
         argument->words[i] = i < 8 ? number() : 0;
-    if (below(8) != 0)
-        argument->id = ids[below(IDS)];
-    if (below(2) == 0)
-        argument->range = (struct twz_range){argument->id, (1 + below(3)) * TWZ_PAGE_SIZE,
-                                             below(3) * TWZ_PAGE_SIZE};
-    return below(8) == 0 ? address() : (uintptr_t)argument;
+    if (random_below(8) != 0)
+        argument->id = ids[random_below(IDS)];
+    if (random_below(2) == 0)
+        argument->range = (struct twz_range){argument->id, (1 + random_below(3)) * TWZ_PAGE_SIZE,
+                                             random_below(3) * TWZ_PAGE_SIZE};
+    return random_below(8) == 0 ? address() : (uintptr_t)argument;
 }
 
 static void random_call(volatile struct report *report)
 {
-    uint64_t call = TWZ_SYS_FIRST + below(TWZ_SYS_END - TWZ_SYS_FIRST + 2);
+    uint64_t call = TWZ_SYS_FIRST + random_below(TWZ_SYS_END - TWZ_SYS_FIRST + 2);
     uint64_t values[3];
     for (int i = 0; i < 3; i++)
-        values[i] = below(4) > (uint64_t)i ? pointer_argument(&arguments[i]) : number();
+        values[i] = random_below(4) > (uint64_t)i ? pointer_argument(&arguments[i]) : number();
     bool ends = call == TWZ_SYS_EXIT || call == TWZ_SYS_THREAD_EXIT || call == TWZ_SYS_DIE ||
                 call == TWZ_SYS_RESUME || call == TWZ_SYS_SET_FAULT_ENTRY;
-    if (ends && below(20) != 0)
+    if (ends && random_below(20) != 0)
         return;
     if (call == TWZ_SYS_THREAD_SYNC)
         values[2] = 1; /* a deadline that has passed */
@@ -87,28 +81,28 @@ static void random_call(volatile struct report *report)
         values[1] %= 32;
     if (call == TWZ_SYS_HOST_WRITE && values[0] <= TWZ_HOST_NOTES)
         values[1] = TWZ_DIRECT_MAP;
-    if (call == TWZ_SYS_OBJECT_CREATE && below(2) == 0)
+    if (call == TWZ_SYS_OBJECT_CREATE && random_below(2) == 0)
         values[2] = 0;
     int64_t result = twz_syscall((int64_t)call, values[0], values[1], values[2]);
     report->calls++;
     report->successes += result >= 0;
     if (call == TWZ_SYS_OBJECT_CREATE && result == 0 && values[0] == (uintptr_t)&arguments[0])
-        ids[OUTSIDE + below(IDS - OUTSIDE)] = arguments[0].id;
+        ids[OUTSIDE + random_below(IDS - OUTSIDE)] = arguments[0].id;
 }
 
 static void random_access(volatile struct report *report)
 {
-    struct twz_view_entry *entry = &TWZ_VIEW->entries[TWZ_SLOT_FIRST_FREE + below(12)];
-    entry->id = ids[below(IDS)];
-    entry->rights = below(3) == 0 ? state : TWZ_RIGHTS;
-    TWZ_VIEW->translations[below(TWZ_TRANSLATIONS)] = state;
+    struct twz_view_entry *entry = &TWZ_VIEW->entries[TWZ_SLOT_FIRST_FREE + random_below(12)];
+    entry->id = ids[random_below(IDS)];
+    entry->rights = random_below(3) == 0 ? random_state : TWZ_RIGHTS;
+    TWZ_VIEW->translations[random_below(TWZ_TRANSLATIONS)] = random_state;
     volatile uint64_t *word = (uint64_t *)(address() & -8UL);
-    if (below(2) == 0) {
+    if (random_below(2) == 0) {
         const void *holder = arguments;
-        *twz_fot_entry(holder, below(4)) = (struct twz_fot_entry){
-            ids[below(IDS)], below(2) ? TWZ_FOT_VALID | TWZ_RW : state, state};
-        twz_ptr pointer = twz_ptr_make(below(5), TWZ_PAGE_SIZE + below(64) * 8);
-        word = below(2) ? twz_ptr_lea_software(holder, pointer)
+        *twz_fot_entry(holder, random_below(4)) = (struct twz_fot_entry){
+            ids[random_below(IDS)], random_below(2) ? TWZ_FOT_VALID | TWZ_RW : random_state, random_state};
+        twz_ptr pointer = twz_ptr_make(random_below(5), TWZ_PAGE_SIZE + random_below(64) * 8);
+        word = random_below(2) ? twz_ptr_lea_software(holder, pointer)
                         : twz_ptr_lea_hardware(holder, pointer);
     }
     report->leaks += *word == SECRET;
@@ -124,7 +118,7 @@ static bool carry_on(struct twz_fault *fault)
 
 static int run_sandboxed(uint64_t seed)
 {
-    state = seed;
+    random_state = seed;
     const unsigned slot = TWZ_SLOT_FIRST_FREE - 1;
     volatile struct report *report = twz_obj_base((void *)(slot * TWZ_SLOT_SIZE));
     OK(twz_view_set(TWZ_VIEW, slot, report_id, TWZ_RW));
@@ -138,7 +132,7 @@ static int run_sandboxed(uint64_t seed)
     if (__builtin_setjmp(escape))
         report->faults++;
     while (done++ < CALLS)
-        (below(4) == 0 ? random_access : random_call)(report);
+        (random_below(4) == 0 ? random_access : random_call)(report);
     return 0;
 }
 

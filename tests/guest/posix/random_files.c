@@ -2,29 +2,23 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "../../../workloads/lib/random.h"
 #include "show.h"
 
 #define OPERATIONS 3000
-
-static unsigned pick(unsigned limit)
-{
-    static unsigned long state = 1;
-    state = state * 6364136223846793005 + 1442695040888963407;
-    return (state >> 33) % limit;
-}
 
 static const char *any_path(void)
 {
     static const char *const paths[] = {"p",   "q",     "r",   "p/p",    "p/q", "q/p",
                                         "q/q", "p/p/p", "r/p", "p/../r", "./q"};
-    return paths[pick(sizeof paths / sizeof *paths)];
+    return paths[random_below(sizeof paths / sizeof *paths)];
 }
 
 static long use_contents(const char *path, unsigned operation)
 {
     static unsigned char data[6000];
-    long offset = pick(9000), size = pick(sizeof data), result;
-    memset(data, (int)pick(256), size);
+    long offset = random_below(9000), size = random_below(sizeof data), result;
+    memset(data, (int)random_below(256), size);
     int file = open(path, O_RDWR | (operation == 0 ? O_CREAT : 0), 0644);
     if (file < 0)
         return -1;
@@ -68,7 +62,7 @@ void random_files(void)
     MUST(mkdir("random", 0755));
     MUST(chdir("random"));
     for (int n = 0; n < OPERATIONS; n++) {
-        unsigned operation = pick(11);
+        unsigned operation = random_below(11);
         const char *path = any_path(), *other = any_path();
         long result = operate(operation, path, other);
         printf("%u %s %s: %ld\n", operation, path, other, result < 0 ? -errno : result);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdint.h>
 
+#include "../../../workloads/lib/random.h"
 #include "show.h"
 
 #define CASES 24
@@ -32,10 +33,9 @@ static void make_operands(void)
                                      0x00c8007f008000ff,
                                      0x00009000ffff9000};
     const size_t count = sizeof numbers / sizeof *numbers;
-    uint64_t state = 1;
     for (size_t n = 0; n <= CASES; n++) {
         for (size_t lane = 0; lane < 4; lane++) {
-            state = state * 6364136223846793005 + 1442695040888963407;
+            const uint64_t state = random_next(&random_state);
             operands[INTEGERS][n].words[lane % 2] =
                 state >> 63 ? state ^ state >> 29 : words[(state >> 40) % 8];
             operands[COUNTS][n].words[lane % 2] = n % 2 ? state : n * n / 3;

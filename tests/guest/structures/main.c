@@ -6,13 +6,6 @@
 #define KEYS 64
 #define WRITERS 3
 
-static uint64_t below(uint64_t limit)
-{
-    static uint64_t state = 1;
-    state = state * 6364136223846793005 + 1442695040888963407;
-    return (state >> 33) % limit;
-}
-
 CASE(a_tree_agrees_with_a_set_in_every_form)
 {
     struct rb_node *areas[] = {new_object(TWZ_RW | TWZ_VOLATILE),
@@ -22,7 +15,7 @@ CASE(a_tree_agrees_with_a_set_in_every_form)
         *tree.root = 0;
         uint64_t set = 0;
         for (int step = 0; step < 250; step++) {
-            int64_t key = (int64_t)below(KEYS);
+            int64_t key = (int64_t)random_below(KEYS);
             struct rb_node *node = &areas[form == FORM_OFFSET ? 0 : key % 2][1 + key];
             bool present = set >> key & 1;
             struct rb_node *next = rb_lower_bound(&tree, key);
@@ -30,7 +23,7 @@ CASE(a_tree_agrees_with_a_set_in_every_form)
                                       : next->key == key + __builtin_ctzl(set >> key));
             TWZ_CHECK(rb_find(&tree, key) == (present ? node : NULL));
             node->key = key;
-            if (!present || below(4) == 0) {
+            if (!present || random_below(4) == 0) {
                 TWZ_CHECK(rb_insert(&tree, node) == (present ? -TWZ_EEXIST : 0));
                 set |= 1UL << key;
             } else {
@@ -63,16 +56,16 @@ CASE(a_store_agrees_with_a_map_for_items_of_any_size)
     const struct kv_area areas[] = {new_area(), new_area()};
     uint32_t sizes[KEYS] = {0}; /* plus one */
     for (int step = 0; step < 200; step++) {
-        struct kv_item key = {text, below(KEYS)};
+        struct kv_item key = {text, random_below(KEYS)};
         struct kv_item value = kv_lookup(&kv, key);
         uint32_t *size = &sizes[key.size];
         TWZ_CHECK(*size == (value.bytes == NULL ? 0 : value.size + 1));
         TWZ_CHECK(value.bytes == NULL || memcmp(value.bytes, text, value.size) == 0);
-        if (below(3) == 0) {
+        if (random_below(3) == 0) {
             TWZ_CHECK(kv_delete(&kv, key) == (*size != 0 ? 0 : -TWZ_ENOENT));
             *size = 0;
         } else {
-            value = (struct kv_item){text, below(sizeof text)};
+            value = (struct kv_item){text, random_below(sizeof text)};
             int error = kv_insert(&kv, areas[0], key, areas[step % 2], value);
             TWZ_CHECK(error == (*size != 0 ? -TWZ_EEXIST : 0));
             *size = *size != 0 ? *size : value.size + 1;

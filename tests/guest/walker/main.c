@@ -228,13 +228,6 @@ CASE(a_wrong_path_fills_nothing)
     TWZ_CHECK(after == twz_ptr_make(4, 0) && slot_of(4) == MISS);
 }
 
-static uint64_t pick(uint64_t limit)
-{
-    static uint64_t state = 20212;
-    state = state * 6364136223846793005 + 1442695040888963407;
-    return (state >> 32) * limit >> 32;
-}
-
 /* docs/isa.md, in software */
 static uint64_t expected_slot(uint64_t index)
 {
@@ -253,7 +246,7 @@ static uint64_t expected_slot(uint64_t index)
 
 static uint64_t mostly(uint64_t sensible)
 {
-    return pick(12) == 0 ? sensible ^ 1UL << pick(64) : sensible;
+    return random_below(12) == 0 ? sensible ^ 1UL << random_below(64) : sensible;
 }
 
 CASE(garbage_resolves_as_the_manual_says)
@@ -262,15 +255,15 @@ CASE(garbage_resolves_as_the_manual_says)
     unsigned found = 0;
     for (unsigned round = 0; round < 8; round++) {
         for (unsigned i = 1; i < 32; i++) {
-            list(i, id_of(1 + pick(3), pick(3)), mostly(1 + pick(2)));
+            list(i, id_of(1 + random_below(3), random_below(3)), mostly(1 + random_below(2)));
             table->slots[i].next = mostly(table->slots[i].next);
-            uint64_t forward = pick(4) == 0 ? FORWARD(pick(32)) : 0;
-            set_entry(i, id_of(1 + pick(3), pick(3)),
-                      mostly(TWZ_FOT_VALID | (1 + pick(2)) | forward));
+            uint64_t forward = random_below(4) == 0 ? FORWARD(random_below(32)) : 0;
+            set_entry(i, id_of(1 + random_below(3), random_below(3)),
+                      mostly(TWZ_FOT_VALID | (1 + random_below(2)) | forward));
         }
         forget();
         for (unsigned i = 0; i < 40; i++) {
-            uint64_t index = 1 + pick(31);
+            uint64_t index = 1 + random_below(31);
             uint64_t expected = expected_slot(index);
             TWZ_CHECK(slot_now(index) == expected);
             found += expected != MISS;
