@@ -94,8 +94,8 @@ static void mount_all(void)
         rmdir("/nvm");
         return;
     }
-    /* Its driver probes in the background. */
-    for (int n = 0; n < NVM_TRIES && access(NVM_DEVICE, F_OK) != 0; n++)
+    /* Its driver probes in the background, and the name appears before it can be opened. */
+    for (int n = 0; n < NVM_TRIES && close(open(NVM_DEVICE, O_RDONLY)) != 0; n++)
         nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
     require(mount(NVM_DEVICE, "/nvm", "ext4", 0, "dax,noinit_itable") == 0,
             "mounting " NVM_DEVICE " as ext4 with DAX");
