@@ -3,16 +3,30 @@
 import re
 import shutil
 from collections import Counter
+from hashlib import sha3_256
+from pathlib import Path
 
 import pytest
 
-from support import GUEST, QUICK, needs_gem5, refusal, regions, require_package, rows, twzsim
+from support import (
+    GUEST,
+    QUICK,
+    needs_gem5,
+    refusal,
+    regions,
+    require_package,
+    rows,
+    settings,
+    twzsim,
+)
+from test_linux import needs_linux
 from twzsim import packages
 from twzsim.errors import HostError
 from twzsim.paths import WORKLOADS
 
 QUERIES = ["mean", "median", "sort", "find", "index", "probe"]
 ROWS = [f"ycsb_{letter}" for letter in "abcdef"] + QUERIES
+FORWARD = settings(run__fast_forward="on")
 
 
 @pytest.fixture(scope="module")
@@ -35,12 +49,22 @@ def changed_copy(folder, file, old, new):
 
 
 @pytest.mark.usefixtures("sqlite")
-def test_the_table_has_every_row_and_the_variants_agree():
-    document = twzsim("reproduce", "sqlite", *QUICK)
-    found, variants = rows(document), ["twz", "native-twix"]
-    assert list(answers(document)) == variants
-    assert len(set(answers(document).values())) == 1
-    for variant in variants:
+def test_the_source_is_sqlites_own():
+    source = Path(packages.header_flags("sqlite")[0].removeprefix("-isystem"), "sqlite3.c")
+    head, mark, rest = source.read_bytes().partition(b"** End of sqlite3.c **")
+    # From SQLite's release notes for 3.50.4
+    assert sha3_256(head + mark + rest[: rest.index(b"\n") + 1]).hexdigest() == (
+        "9145255e83da6529e70121ee4d7a4c88fe83ca4511da0c9ed13d10842df36782"
+    )
+
+
+@pytest.mark.usefixtures("sqlite")
+def test_the_table_has_every_row_and_the_variants_agree(tmp_path):
+    table = twzsim("reproduce", "sqlite", *QUICK, "--out", tmp_path)
+    native = twzsim("run", "sqlite", *QUICK, *FORWARD, "--", 1, "native-twix")
+    for variant, document in (("twz", table), ("native-twix", native)):
+        found = rows(document)
+        assert answers(document) == {variant: answers(table)["twz"]}
         assert all(found[row, variant] > 0 for row in ROWS)
         assert found["probe", variant] * 10 < found["find", variant]
         writes = {
@@ -48,21 +72,35 @@ def test_the_table_has_every_row_and_the_variants_agree():
             for row in ("ycsb_a", "ycsb_c", "index")
         }
         assert writes["ycsb_c"] < 20 <= min(writes["ycsb_a"], writes["index"])
-    assert found["items", ""] == 1000
-    assert found["footprint", ""] > 250
+        assert found["items", ""] == 1000
+        assert found["footprint", variant] > 250
 
 
 @pytest.mark.usefixtures("sqlite")
 def test_lmdb_and_pmdk_agree():
     require_package("pmdk")
-    found = answers(twzsim("run", "sqlite-all", *QUICK, "--", "1", "lmdb-twix", "pmdk-twix"))
+    words = [*QUICK, *FORWARD, "--", 1, "lmdb-twix", "pmdk-twix"]
+    found = answers(twzsim("run", "sqlite-all", *words))
     assert found["lmdb-twix"] == found["pmdk-twix"]
+
+
+@needs_linux
+@pytest.mark.usefixtures("sqlite")
+def test_the_baselines_run_on_linux(tmp_path):
+    require_package("pmdk")
+    document = twzsim("reproduce", "sqlite", "--os", "all", *QUICK, "--out", tmp_path)
+    found, baselines = rows(document), ["native", "lmdb", "pmdk"]
+    assert answers(document) == dict.fromkeys(["twz", *baselines], answers(document)["twz"])
+    ratios = [found[row, each] / found[row, "twz"] for row in ROWS[:6] for each in baselines]
+    stated = {row["published"]: row["value"] for row in document["rows"] if row["published"]}
+    most = max(found[row, "pmdk"] / found[row, "twz"] for row in QUERIES)
+    assert stated == pytest.approx({1.1: min(ratios), 2.9: max(ratios), 4.2: most}, rel=1e-3)
 
 
 @pytest.mark.usefixtures("sqlite")
 def test_a_lost_update_fails_the_run(tmp_path):
     broken = changed_copy(tmp_path, "sqlite/tree_backend.h", "memcpy(place, data, size);", "")
-    document = twzsim("run", broken, *QUICK, "--", "1", "twz", status=1)
+    document = twzsim("run", broken, *QUICK, *FORWARD, "--", "1", "twz", status=1)
     assert "disagrees with the model" in document["console"]
 
 

@@ -177,7 +177,7 @@ def reproduce(tables: Sequence[str], scale: int, options: Options) -> Result:
     with folders.claim(options.out, "reproduce") as out:
         measured, left_out = table_runs.measure(runs, engine, kernel, out)
         result = table_runs.combine(measured, engine, machine)
-        result.notes += left_out
+        result.notes += [*left_out, f"All tables ran at --scale {scale}."]
         summaries.add(result, measured, plots)
         ratios.add(result, programs.tables())
         if any(each.table.plot for each in runs):

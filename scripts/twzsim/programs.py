@@ -55,6 +55,17 @@ class Ratio(BaseModel):
     published: float | None = None
 
 
+class Comparison(BaseModel):
+    """The ratios of several variants over one, in several rows of the table itself."""
+
+    model_config = ConfigDict(extra="forbid")
+    rows: list[str] = Field(min_length=1)
+    of: list[str] = Field(min_length=1)
+    over: str
+    least: tuple[str, float] | None = None  # a row for the least of them, and its published value
+    most: tuple[str, float] | None = None
+
+
 class Runs(BaseModel):
     """A simulation for each point of `grid`. docs/guest.md describes the keys."""
 
@@ -78,6 +89,7 @@ class Table(BaseModel):
     plot: bool = False
     published: dict[str, dict[str, float]] = {}  # by row, then variant
     ratios: list[Ratio] = []
+    comparisons: list[Comparison] = []
     machine: str | None = None  # the default, if no other table is asked for
     variant: str = ""  # of rows that name none
     thread_per_core: bool = False

@@ -128,16 +128,17 @@ def settings(job: Job, folder: Path) -> dict[str, Value]:
 
 
 def _size_notes(job: Job, result: Result) -> list[str]:
-    sizes = {row.row: row.value for row in result.rows if row.row in SIZE_ROWS}
+    sizes = {row.row: row for row in result.rows if row.row in SIZE_ROWS}
     if len(sizes) < len(SIZE_ROWS):
         return []
-    items, kibibytes = (sizes[name] for name in SIZE_ROWS)
+    items, footprint = (sizes[name] for name in SIZE_ROWS)
     fits = [
         f"the {level.upper()} cache"
         for level in ("l1d", "l2", "l3")
-        if kibibytes * 1024 <= job.machine.number(f"{level}.size")
+        if footprint.value * 1024 <= job.machine.number(f"{level}.size")
     ]
-    size = f"{job.program.name}: {items:,.0f} items take {kibibytes:,.0f} KiB"
+    size = f"{items.table}: {items.value:,.0f} items take {footprint.value:,.0f} KiB"
+    size += f" in {footprint.variant}" if footprint.variant else ""
     return [f"{size}, which fits {fits[0] if fits else 'no cache'}."]
 
 

@@ -1,12 +1,14 @@
 /* Inserts distinct 32-bit keys and values, and looks each up in order. docs/method.md has the
  * details. */
-#include <sched.h>
 #include <twz/object.h>
 
 #include "../lib/kv.h"
+#include "../lib/random.h"
 #include "../lib/study.h"
 
 #define DATA_AREAS 4
+#define CHECKED_KEYS 32
+#define CHECKED_STEPS 96
 
 static uint64_t items;
 static uint64_t footprint;
@@ -27,6 +29,39 @@ static uint64_t data_room(void)
     return (1 << 12) + items * 2 * sizeof(uint32_t);
 }
 
+/* Deletes and inserts at random among the last keys and some new ones, beside a plain map. Gives a
+ * digest of the answers and of the index's layout. */
+INLINE uint64_t check(const struct kv kv, struct kv_area area)
+{
+    const uint64_t first = items - CHECKED_KEYS / 2;
+    struct {
+        bool present;
+        uint32_t value;
+    } map[CHECKED_KEYS];
+    for (uint64_t n = 0; n < CHECKED_KEYS; n++) {
+        map[n].present = first + n < items;
+        map[n].value = value_of(scattered(first + n));
+    }
+    uint64_t digest = 0;
+    random_state = 1;
+    for (uint32_t step = 0; step < CHECKED_STEPS; step++) {
+        const uint64_t n = random_below(CHECKED_KEYS);
+        const struct kv_item key = {&(uint32_t){scattered(first + n)}, 4};
+        const uint32_t *value = kv_lookup(&kv, key).bytes;
+        TWZ_CHECK(value == NULL ? !map[n].present : map[n].present && *value == map[n].value);
+        digest = fold(digest, value == NULL ? 0 : *value);
+        TWZ_CHECK((map[n].present
+                       ? kv_delete(&kv, key)
+                       : kv_insert(&kv, area, key, area, (struct kv_item){&step, 4})) == 0);
+        map[n].present = !map[n].present;
+        map[n].value = step;
+    }
+    const struct kv_table table = kv_table(kv.index, kv.index->growths);
+    for (uint64_t at = 0; at <= table.mask; at++)
+        digest = fold(digest, table.slots[at].state);
+    return digest;
+}
+
 INLINE void measure(const struct kv kv, char **areas, uint64_t count, const char *insert,
                     const char *lookup, const char *variant)
 {
@@ -44,19 +79,11 @@ INLINE void measure(const struct kv kv, char **areas, uint64_t count, const char
         const uint32_t *value = kv_lookup(&kv, (struct kv_item){&key, 4}).bytes;
         right += value != NULL && *value == value_of(key);
     });
-    uint32_t absent = scattered(items);
-    TWZ_CHECK(errors == 0 && right == items && !kv_lookup(&kv, (struct kv_item){&absent, 4}).bytes);
+    TWZ_CHECK(errors == 0 && right == items);
     footprint =
         (kv_table(kv.index, kv.index->growths).mask + 1) * sizeof(struct kv_slot) + items * 8;
-}
-
-/* A lock in the file would outlast a power cut, so unixkv's is the process's own. */
-static void unix_lock(struct twz_mutex *unused, bool take)
-{
-    static bool held;
-    (void)unused;
-    while (__atomic_exchange_n(&held, take, __ATOMIC_ACQ_REL) && take)
-        sched_yield();
+    const struct kv_area area = {(struct kv_data *)areas[0], data_room(), 0};
+    report_answers("kv", variant, check(kv, area));
 }
 
 #define MEASURE_FILES(name, form, count, suffix)                                                   \
@@ -66,7 +93,7 @@ static void unix_lock(struct twz_mutex *unused, bool take)
         for (unsigned i = 0; i < (count); i++)                                                     \
             files[i] = map_new_file(data_room());                                                  \
         struct kv_index *index = (struct kv_index *)map_new_file(index_room());                    \
-        measure((struct kv){{form, files[0], files}, index, index_room(), unix_lock}, files,       \
+        measure((struct kv){{form, files[0], files}, index, index_room(), kv_unix_lock}, files,    \
                 count, "insert" suffix, "lookup" suffix, UNIX_VARIANT);                            \
     }
 
@@ -109,6 +136,6 @@ int main(int argc, char **argv)
     few_software();
     few_hardware();
 #endif
-    report_size("kv", items, footprint);
+    report_size("kv", "", items, footprint);
     return 0;
 }

@@ -9,6 +9,9 @@
 #ifndef LIB_KV_H
 #define LIB_KV_H
 
+#if __STDC_HOSTED__
+#include <sched.h>
+#endif
 #include <twz/persist.h>
 #include <twz/string.h>
 #include <twz/sync.h>
@@ -216,5 +219,16 @@ static inline void kv_twz_lock(struct twz_mutex *mutex, bool take)
 {
     (take ? twz_mutex_lock : twz_mutex_unlock)(mutex);
 }
+
+#if __STDC_HOSTED__
+/* A lock in the file would outlast a power cut, so unixkv's is the process's own. */
+static inline void kv_unix_lock(struct twz_mutex *unused, bool take)
+{
+    static bool held;
+    (void)unused;
+    while (__atomic_exchange_n(&held, take, __ATOMIC_ACQ_REL) && take)
+        sched_yield();
+}
+#endif
 
 #endif

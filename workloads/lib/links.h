@@ -29,19 +29,22 @@ INLINE void *link_load(struct links links, const link_t *place)
 {
     link_t link = *place;
     switch (links.form) {
+#ifndef TWZ_LINUX /* which lacks libtwz's slow paths */
     case FORM_SOFTWARE:
         return twz_ptr_lea_software(place, link);
     case FORM_MIXED:
         return twz_ptr_lea_mixed(place, link);
     case FORM_HARDWARE:
         return twz_ptr_lea_hardware(place, link);
+#endif
     case FORM_OFFSET:
         return link == 0 ? NULL : links.base + link;
     case FORM_FILES:
         return link == 0 ? NULL
                          : links.files[link >> LINK_FILE_SHIFT] + link % (1UL << LINK_FILE_SHIFT);
+    default:
+        return NULL;
     }
-    return NULL;
 }
 
 /* `file` is the target's, for FORM_FILES. Returns 0 or a negative error. */

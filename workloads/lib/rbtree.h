@@ -242,10 +242,12 @@ static inline int rb_check(const struct rb_tree *tree, const link_t *place, int6
 }
 
 /* The number of nodes, or -1 if an invariant is broken */
-static inline int64_t rb_valid_count(const struct rb_tree *tree)
+INLINE int64_t rb_valid_count(const struct rb_tree *tree)
 {
+    /* If the caller's handle escaped, its form would no longer be a constant in timed code. */
+    const struct rb_tree copy = *tree;
     uint64_t count = 0;
-    return rb_check(tree, tree->root, INT64_MIN, INT64_MAX, true, &count) < 0 ? -1 : (int64_t)count;
+    return rb_check(&copy, copy.root, INT64_MIN, INT64_MAX, true, &count) < 0 ? -1 : (int64_t)count;
 }
 
 #endif

@@ -10,6 +10,8 @@
 #include <twz/region.h>
 #include <unistd.h>
 
+#include "fold.h"
+
 #define ITEMS_A_SCALE 1000
 
 #ifdef TWZ_LINUX
@@ -33,17 +35,22 @@ static inline uint32_t scattered(uint32_t number)
     return number ^ number >> 15;
 }
 
-/* A new sparse file on NVM, mapped so that flushes make stores durable */
-static inline char *map_new_file(size_t size)
+/* A sparse file on NVM, mapped so that flushes make stores durable */
+static inline char *map_file(unsigned number, size_t size, int flags)
 {
-    static unsigned made;
     char path[32];
-    TWZ_CHECK(snprintf(path, sizeof path, "/nvm/study.%u", made++) > 0);
-    int file = open(path, O_RDWR | O_CREAT | O_TRUNC, 0600);
+    TWZ_CHECK(snprintf(path, sizeof path, "/nvm/study.%u", number) > 0);
+    int file = open(path, O_RDWR | O_CREAT | flags, 0600);
     TWZ_CHECK(file >= 0 && ftruncate(file, (off_t)size) == 0);
     char *base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED_VALIDATE | MAP_SYNC, file, 0);
     TWZ_CHECK(base != MAP_FAILED && close(file) == 0);
     return base;
+}
+
+static inline char *map_new_file(size_t size)
+{
+    static unsigned made;
+    return map_file(made++, size, O_TRUNC);
 }
 
 /* Runs the statements for each `i` below `count`, as one pass of a row. */
@@ -59,14 +66,18 @@ static inline char *map_new_file(size_t size)
         twz_row_timed(table, row, variant, "ns", region, NULL, count);                             \
     } while (0)
 
-static inline void report_size(const char *table, uint64_t items, uint64_t bytes)
+/* `variant` is empty if all have the same footprint. */
+static inline void report_size(const char *table, const char *variant, uint64_t items,
+                               uint64_t bytes)
 {
-#ifndef TWZ_LINUX
     twz_row(table, "items", "", (double)items, "", 1);
-    twz_row(table, "footprint", "", (double)bytes / 1024, "KiB", 1);
-#else
-    (void)table, (void)items, (void)bytes;
-#endif
+    twz_row(table, "footprint", variant, (double)bytes / 1024, "KiB", 1);
+}
+
+/* scripts/twzsim/summaries/studies.py requires one digest from all of a table's variants. */
+static inline void report_answers(const char *table, const char *variant, uint64_t digest)
+{
+    printf("%s: %s agrees with the model; its answers hash to %016lx\n", table, variant, digest);
 }
 
 #endif

@@ -1,5 +1,6 @@
-/* Inserts distinct 32-bit keys in a random order, and looks each up. docs/method.md has the
+/* rbtree [SCALE [GROUP]] inserts distinct 32-bit keys, and looks each up. docs/method.md has the
  * details. */
+#include <string.h>
 #include <twz/object.h>
 
 #include "../lib/rbtree.h"
@@ -10,7 +11,12 @@
 
 static uint64_t items;
 
-/* Each area starts with a line for the root, and item N is in area N modulo their number. */
+/* Each area starts with a line for the root. */
+INLINE struct rb_node *node_of(char **areas, uint64_t count, uint64_t item)
+{
+    return (struct rb_node *)(areas[item % count] + 64) + item / count;
+}
+
 INLINE void measure(enum form form, char **areas, uint64_t count, const char *insert,
                     const char *lookup, const char *variant)
 {
@@ -19,7 +25,7 @@ INLINE void measure(enum form form, char **areas, uint64_t count, const char *in
         *(volatile link_t *)areas[area] = 0;
     int errors = 0;
     TIME_EACH("rbtree", insert, variant, items, {
-        struct rb_node *node = (struct rb_node *)(areas[i % count] + 64) + i / count;
+        struct rb_node *node = node_of(areas, count, i);
         node->key = scattered(i);
         errors |= rb_insert(&tree, node);
     });
@@ -27,6 +33,10 @@ INLINE void measure(enum form form, char **areas, uint64_t count, const char *in
     uint64_t found = 0;
     TIME_EACH("rbtree", lookup, variant, items, found += rb_find(&tree, scattered(i)) != NULL);
     TWZ_CHECK(found == items && rb_find(&tree, scattered(items)) == NULL);
+    uint64_t digest = 0;
+    for (uint64_t i = 0; i < items; i++)
+        digest = fold(digest, node_of(areas, count, i)->key * 2 + node_of(areas, count, i)->red);
+    report_answers("rbtree", variant, digest);
 }
 
 static __attribute__((noinline)) void measure_unix(void)
@@ -54,20 +64,34 @@ MEASURE_OBJECTS(many_software, FORM_MIXED, MANY_OBJECTS, "_many_objects", "softw
 MEASURE_OBJECTS(many_hardware, FORM_HARDWARE, MANY_OBJECTS, "_many_objects", "hardware")
 #endif
 
+static const struct {
+    const char *group;
+    void (*measure)(void);
+} cases[] = {
+    {"one_object", measure_unix},
+#ifndef TWZ_LINUX
+    {"one_object", one_software},    {"one_object", one_hardware},
+    {"cross_object", few_software},  {"cross_object", few_branching},
+    {"cross_object", few_hardware},  {"many_objects", many_software},
+    {"many_objects", many_hardware},
+#endif
+};
+
 int main(int argc, char **argv)
 {
     items = item_count(argc, argv);
     twz_setup_done();
-    measure_unix();
-#ifndef TWZ_LINUX
-    one_software();
-    one_hardware();
-    few_software();
-    few_branching();
-    few_hardware();
-    many_software();
-    many_hardware();
-#endif
-    report_size("rbtree", items, items * sizeof(struct rb_node));
+    bool known = false;
+    for (size_t n = 0; n < sizeof cases / sizeof *cases; n++) {
+        if (argc < 3 || strcmp(argv[2], cases[n].group) == 0) {
+            cases[n].measure();
+            known = true;
+        }
+    }
+    if (!known) {
+        fputs("a group is one_object or, except on Linux, cross_object or many_objects\n", stderr);
+        return 2;
+    }
+    report_size("rbtree", "", items, items * sizeof(struct rb_node));
     return 0;
 }

@@ -41,12 +41,10 @@ struct backend {
     void (*seek)(struct cursor *cursor, int tree, int64_t key);
     void (*next)(struct cursor *cursor);
 
-    /* Ends the program if the structures are damaged. May be NULL. */
-    void (*check)(void);
+    /* Ends the program if the structures are damaged. Gives the bytes that they take. */
+    uint64_t (*check)(void);
 };
 
 extern const struct backend twz_backend, lmdb_backend, pmdk_backend;
-
-uint64_t twz_backend_bytes(void);
 
 #endif

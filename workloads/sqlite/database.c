@@ -247,16 +247,16 @@ bool database_has_index(struct database *database)
     return found;
 }
 
-void database_check(struct database *database)
+uint64_t database_check(struct database *database)
 {
-    const struct backend *backend = database->variant->backend;
-    if (backend == NULL) {
-        sqlite3_stmt *statement = NULL;
-        prepare(database, &statement, "PRAGMA quick_check");
-        TWZ_CHECK(sqlite3_step(statement) == SQLITE_ROW);
-        TWZ_CHECK(strcmp((const char *)sqlite3_column_text(statement, 0), "ok") == 0);
-        sqlite3_finalize(statement);
-    } else if (backend->check != NULL) {
-        backend->check();
-    }
+    if (database->variant->backend != NULL)
+        return database->variant->backend->check();
+    sqlite3_stmt *statement = NULL;
+    prepare(database, &statement,
+            "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size,"
+            " pragma_quick_check WHERE quick_check = 'ok'");
+    TWZ_CHECK(sqlite3_step(statement) == SQLITE_ROW);
+    const uint64_t bytes = sqlite3_column_int64(statement, 0);
+    sqlite3_finalize(statement);
+    return bytes;
 }

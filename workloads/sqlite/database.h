@@ -36,6 +36,7 @@ uint64_t database_apply(struct database *database, const struct operation *opera
 /* Ends the run if an answer is not the model's. Gives a digest of them all. */
 uint64_t database_run(struct database *database, const struct operation *operations, size_t count);
 bool database_has_index(struct database *database);
-void database_check(struct database *database);
+/* Ends the run if it is damaged. Gives the bytes that it takes. */
+uint64_t database_check(struct database *database);
 
 #endif

@@ -150,6 +150,21 @@ static void next(struct cursor *cursor)
     arrive(cursor, mdb_cursor_get(cursor->handle, &key, &value, MDB_NEXT), &key, &value);
 }
 
+/* LMDB has no check of its own. */
+static uint64_t check(void)
+{
+    uint64_t bytes = 0;
+    TWZ_CHECK(begin() == SQLITE_OK);
+    for (int tree = 0; tree < TREES; tree++) {
+        MDB_stat size;
+        TWZ_CHECK(mdb_stat(writer, trees[tree], &size) == 0);
+        bytes +=
+            size.ms_psize * (size.ms_branch_pages + size.ms_leaf_pages + size.ms_overflow_pages);
+    }
+    roll_back();
+    return bytes;
+}
+
 const struct backend lmdb_backend = {
     .open = open_environment,
     .load_batch = 1000,
@@ -164,5 +179,6 @@ const struct backend lmdb_backend = {
     .find = find,
     .seek = seek,
     .next = next,
+    .check = check,
 };
 #endif

@@ -11,9 +11,12 @@
 #define REHEARSAL_ROWS 32
 #define ROUNDS_A_SCALE 2
 #define ROUND_LIMIT 200
+#define WARM_UP 16
 #define PROBES 64
 #define QUERIES 6
 #define VARIANT_LIMIT 8
+#define PINNED_BLOCKS 8
+#define LARGEST_PINNED 32768
 
 struct list {
     struct operation *operations;
@@ -49,7 +52,7 @@ static void plan(struct list *list, struct operation operation)
 static void plan_mix(struct row *row, const struct mix *mix, long rounds)
 {
     row->name = mix->name;
-    for (int n = 0; n < 4; n++)
+    for (int n = 0; n < (mix->usual == SCAN ? WARM_UP / 4 : WARM_UP); n++)
         plan(&row->warm_up, ycsb_operation(&ycsb, n % 2 ? mix->usual : mix->other, mix->latest));
     for (long n = 0; n < (mix->usual == SCAN ? rounds / 2 : rounds); n++) {
         struct operation round[YCSB_ROUND];
@@ -88,6 +91,8 @@ static void plan_all(long scale)
         struct row *row = &rows[YCSB_MIXES + kind - MEAN];
         row->name = queries[kind - MEAN];
         plan_query(&row->warm_up, kind, kind == MEAN ? NUMBERS : REHEARSAL);
+        for (int n = 0; n < WARM_UP && kind == PROBE; n++)
+            plan_query(&row->warm_up, kind, NUMBERS);
         for (long n = 0; n < (kind == PROBE ? PROBES * rounds / ROUNDS_A_SCALE : 1); n++)
             plan_query(&row->timed, kind, NUMBERS);
     }
@@ -100,7 +105,7 @@ static uint64_t run(struct database *database, const struct list *list)
     return database_run(database, list->operations, list->count);
 }
 
-static void measure(struct database *database)
+static void measure(struct database *database, long scale)
 {
     const char *variant = database->variant->name;
     uint64_t digest = 0;
@@ -116,8 +121,21 @@ static void measure(struct database *database)
         twz_row_timed("sqlite", row->name, variant, "ns", region, NULL, row->timed.count);
     }
     digest = fold(digest, run(database, &at_end));
-    database_check(database);
-    printf("sqlite: %s agrees with the model; its answers hash to %016lx\n", variant, digest);
+    report_size("sqlite", variant, scale * ITEMS_A_SCALE, database_check(database));
+    report_answers("sqlite", variant, digest);
+}
+
+/* musl's malloc unmaps a group of blocks as soon as all are free, which would cost PMDK an mmap and
+ * a munmap in every transaction. So leave some of each size half used. */
+static void pin_heap(void)
+{
+    for (size_t size = 16; size < LARGEST_PINNED; size += size / 8) {
+        void *volatile blocks[PINNED_BLOCKS];
+        for (int n = 0; n < PINNED_BLOCKS; n++)
+            blocks[n] = malloc(size);
+        for (int n = 0; n < PINNED_BLOCKS; n += 2)
+            free(blocks[n]);
+    }
 }
 
 static int choose(const struct variant **chosen, int count, char **names)
@@ -147,6 +165,12 @@ int main(int argc, char **argv)
         fprintf(stderr, "give a scale from 1 to %d, writes or verify\n", LARGEST_SCALE);
         return 2;
     }
+#if defined PACKAGE_LMDB && !defined PACKAGE_PMDK
+    if (argc == 3 && strcmp(argv[2], "pmdk") == 0) { /* so that the table has its other rows */
+        puts("pmdk is left out, since its package could not be downloaded");
+        return 0;
+    }
+#endif
     /* Before anything is changed */
     const struct variant *chosen[VARIANT_LIMIT];
     const int count = choose(chosen, argc - 2, argv + 2);
@@ -168,14 +192,9 @@ int main(int argc, char **argv)
         database_settle(&databases[n]);
         run(&databases[n], &after_load);
     }
+    pin_heap();
     twz_setup_done();
     for (int n = 0; n < count; n++)
-        measure(&databases[n]);
-#ifndef TWZ_LINUX
-    if (twz_backend_bytes() > 0)
-        report_size("sqlite", scale * ITEMS_A_SCALE, twz_backend_bytes());
-#elif !defined PACKAGE_PMDK
-    puts("sqlite: pmdk is left out, since its package could not be downloaded");
-#endif
+        measure(&databases[n], scale);
     return 0;
 }

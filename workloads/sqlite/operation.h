@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "../lib/fold.h"
+
 #define FIELDS 10
 #define FIELD_SIZE 100
 
@@ -39,12 +41,6 @@ struct operation {
     int64_t key;     /* or the value sought, or the median's position */
     uint64_t answer;
 };
-
-static inline uint64_t fold(uint64_t digest, uint64_t word)
-{
-    digest = (digest + word + 1) * 0x9e3779b97f4a7c15;
-    return digest ^ digest >> 32;
-}
 
 /* It runs within the timed regions, so it is cheap. It reads every byte, as a client would. */
 static inline uint64_t fold_field(uint64_t digest, const char *field)

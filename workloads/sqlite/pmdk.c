@@ -11,6 +11,7 @@
 #define PATH "/nvm/sqlite.pmdk"
 #define LAYOUT "sqlite"
 #define NODE_TYPE 1
+#define BLOCK_HEADER 16 /* POBJ_HEADER_COMPACT, the default */
 
 static PMEMobjpool *pool;
 static struct links links;
@@ -37,9 +38,10 @@ static void open_pool(size_t room)
 {
     /* Its record of unclean shutdowns needs a DIMM that libndctl can ask. */
     TWZ_CHECK(pmemobj_ctl_set(NULL, "sds.at_create", &(int){0}) == 0);
-    pool = access(PATH, F_OK) == 0
-               ? pmemobj_open(PATH, LAYOUT)
-               : pmemobj_create(PATH, LAYOUT, 2 * PMEMOBJ_MIN_POOL + room, 0600);
+    /* Or a timed row might pay for zeroing a whole huge page. */
+    TWZ_CHECK(pmemobj_ctl_set(NULL, "prefault.at_create", &(int){room > 0}) == 0);
+    pool = access(PATH, F_OK) == 0 ? pmemobj_open(PATH, LAYOUT)
+                                   : pmemobj_create(PATH, LAYOUT, PMEMOBJ_MIN_POOL + room, 0600);
     if (pool == NULL) {
         fprintf(stderr, "%s: %s. %s\n", PATH, strerror(errno), pmemobj_errormsg());
         exit(1);
@@ -67,12 +69,16 @@ static void roll_back(void)
     pmemobj_tx_end();
 }
 
-static void check(void)
+static uint64_t check(void)
 {
     uint64_t live = 0;
-    for (PMEMoid each = pmemobj_first(pool); !OID_IS_NULL(each); each = pmemobj_next(each))
+    uint64_t bytes = 0;
+    for (PMEMoid each = pmemobj_first(pool); !OID_IS_NULL(each); each = pmemobj_next(each)) {
         live++;
+        bytes += BLOCK_HEADER + pmemobj_alloc_usable_size(each);
+    }
     TWZ_CHECK(tree_blocks() == live);
+    return bytes;
 }
 
 const struct backend pmdk_backend = {

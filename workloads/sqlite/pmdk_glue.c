@@ -1,5 +1,6 @@
 /* What Debian's libpmemobj expects, and a static musl program on a small kernel lacks */
 #ifdef PACKAGE_PMDK
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,6 +43,14 @@ void *ndctl_unref(void *context)
     return NULL;
 }
 
+/* libpmem would search /sys for eADR. When it cannot, it always flushes, as libtwz does. */
+void *fts_open(char *const *paths, int options, void *compare)
+{
+    (void)paths, (void)options, (void)compare;
+    errno = ENOSYS;
+    return NULL;
+}
+
 /* These serve device DAX, bad blocks and pools in directories. A pool in one file calls none of
  * them, and if it did the run would fail here. */
 #define ABSENT(name)                                                                               \
@@ -55,7 +64,6 @@ ABSENT(daxctl_dev_get_devname)
 ABSENT(daxctl_dev_get_first)
 ABSENT(daxctl_dev_get_next)
 ABSENT(fts_close)
-ABSENT(fts_open)
 ABSENT(fts_read)
 ABSENT(ndctl_btt_get_block_device)
 ABSENT(ndctl_bus_cmd_new_ars_cap)

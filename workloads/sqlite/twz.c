@@ -1,4 +1,5 @@
 /* One persistent object: the roots, then a heap, whose undo log covers every change. */
+#ifndef TWZ_LINUX
 #include <twz/alloc.h>
 #include <twz/object.h>
 
@@ -57,14 +58,10 @@ static void roll_back(void)
     twz_tx_abort(&header->heap.tx);
 }
 
-static void check(void)
+static uint64_t check(void)
 {
     TWZ_CHECK(tree_blocks() == header->heap.live);
-}
-
-uint64_t twz_backend_bytes(void)
-{
-    return header == NULL ? 0 : sizeof *header + header->heap.top;
+    return sizeof *header + header->heap.top;
 }
 
 const struct backend twz_backend = {
@@ -76,3 +73,4 @@ const struct backend twz_backend = {
     .check = check,
     TREE_BACKEND,
 };
+#endif

@@ -32,7 +32,8 @@ static uint64_t address(void)
     const uint64_t bad[] = {0, 8, TWZ_DIRECT_MAP, 1UL << 47, ~0UL, ~0UL << 31, TWZ_SLOT_SIZE - 4};
     if (random_below(4) == 0)
         return bad[random_below(7)];
-    return (TWZ_SLOT_FIRST_FREE + random_below(12)) * TWZ_SLOT_SIZE + random_below(3 * TWZ_PAGE_SIZE / 4) * 4;
+    return (TWZ_SLOT_FIRST_FREE + random_below(12)) * TWZ_SLOT_SIZE +
+           random_below(3 * TWZ_PAGE_SIZE / 4) * 4;
 }
 
 static uint64_t number(void)
@@ -43,7 +44,8 @@ static uint64_t number(void)
     case 1:
         return TWZ_READ | random_below(0x800);
     case 2:
-        return TWZ_RW | (random_below(0x800) & (TWZ_EXEC | TWZ_VOLATILE | TWZ_VIEW_OBJECT | TWZ_DELETED));
+        return TWZ_RW |
+               (random_below(0x800) & (TWZ_EXEC | TWZ_VOLATILE | TWZ_VIEW_OBJECT | TWZ_DELETED));
     case 3:
         return random_below(4) * TWZ_PAGE_SIZE;
     case 4:
@@ -100,10 +102,11 @@ static void random_access(volatile struct report *report)
     if (random_below(2) == 0) {
         const void *holder = arguments;
         *twz_fot_entry(holder, random_below(4)) = (struct twz_fot_entry){
-            ids[random_below(IDS)], random_below(2) ? TWZ_FOT_VALID | TWZ_RW : random_state, random_state};
+            ids[random_below(IDS)], random_below(2) ? TWZ_FOT_VALID | TWZ_RW : random_state,
+            random_state};
         twz_ptr pointer = twz_ptr_make(random_below(5), TWZ_PAGE_SIZE + random_below(64) * 8);
         word = random_below(2) ? twz_ptr_lea_software(holder, pointer)
-                        : twz_ptr_lea_hardware(holder, pointer);
+                               : twz_ptr_lea_hardware(holder, pointer);
     }
     report->leaks += *word == SECRET;
     *word = number();

@@ -75,8 +75,7 @@ static void try_backend(const char *name, const struct backend *backend)
                       "INSERT INTO t SELECT i, i, x'00' FROM n") == SQLITE_FULL);
         TWZ_CHECK(gives("SELECT count(*) FROM t", "3"));
     }
-    if (backend->check != NULL)
-        backend->check();
+    TWZ_CHECK(backend->check() > 0);
     TWZ_CHECK(sqlite3_close(db) == SQLITE_OK);
     printf("ok %s\n", name);
 }
