@@ -11,10 +11,12 @@
 struct core {
     _Alignas(KERNEL_STACK_SIZE) struct thread *thread; /* NULL while idle */
     const struct space *space;
+    uint64_t protected_stack; /* the top of its thread's */
     unsigned number;
     bool poked;
     bool must_flush;
 };
+_Static_assert(__builtin_offsetof(struct core, protected_stack) == CORE_PROTECTED_STACK, "entry.S");
 
 extern struct core cores[MAX_CORES];
 extern unsigned core_count;

@@ -1,5 +1,9 @@
 /* Ways into and out of the kernel. Each builds a struct trap_frame. */
+#include <twz/abi/files.h>
+
 #include "layout.h"
+
+#define ENOSYS 38
 
 .macro save_registers
     .irp name, r15, r14, r13, r12, r11, r10, r9, r8, rdi, rsi, rbp, rbx, rdx, rcx, rax
@@ -71,6 +75,8 @@ syscall_stubs:
     .set core, 0
     .rept MAX_CORES
     .balign SYSCALL_STUB_SIZE
+    cmp $TWZ_SYS_FILES, %rax
+    je 1f
     mov %rsp, cores + (core + 1) * KERNEL_STACK_SIZE - 16(%rip)
     mov $cores + (core + 1) * KERNEL_STACK_SIZE, %rsp
     push $SELECTOR_USER_DATA
@@ -87,5 +93,31 @@ syscall_stubs:
     .cfi_endproc
     mov 40(%rsp), %rsp
     sysretq
+1:  mov cores + core * KERNEL_STACK_SIZE + CORE_PROTECTED_STACK(%rip), %r8
+    jmp files_call
     .set core, core + 1
     .endr
+
+/* The least that a system call needs. The stack starts as jmpp leaves it. */
+files_call:
+    mov files_syscall_entry(%rip), %rax
+    test %rax, %rax
+    jz 1f
+    mov %rsp, -8(%r8)
+    lea -8(%r8), %rsp
+    push %rcx
+    push %r11
+    push %r11
+    mov %r10, %rcx
+    sti
+    call *%rax
+    cli
+    .irp name, edx, esi, edi, r8d, r9d, r10d
+    xor %\name, %\name
+    .endr
+    mov (%rsp), %r11
+    mov 16(%rsp), %rcx
+    mov 24(%rsp), %rsp
+    sysretq
+1:  mov $-ENOSYS, %rax
+    sysretq

@@ -12,9 +12,8 @@
 #define MAX_CORES 8
 #define APIC_PHYSICAL 0xfee00000
 
-/* No view controls these slots. The first holds the protected stacks, and each other a module. */
-#define PROTECTED_BASE 0xffffc00000000000
 #define MAX_MODULES 16
+#define CORE_PROTECTED_STACK 16 /* its offset in struct core */
 
 /* In the order that syscall and sysret need */
 #define SELECTOR_KERNEL_CODE 0x08

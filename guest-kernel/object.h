@@ -17,6 +17,7 @@ struct object {
     uint32_t references;              /* links, ties and the kernel's own uses */
     struct twz_object_record *record; /* if persistent */
     uint64_t directory;               /* its own page tables, which one entry links into a slot */
+    bool lent; /* a window: its leaves are the file system's NVM, and only that fills them */
     struct tie *ties;
     struct thread *thread;
     struct space *spaces;

@@ -77,6 +77,8 @@ void *page_reach(struct object *object, uint64_t offset, bool write)
     if (leaf == NULL)
         return NULL;
     if (!(*leaf & (write ? PTE_WRITE : PTE_PRESENT))) {
+        if (object->lent)
+            return NULL;
         uint64_t old = frame_of(object, offset, *leaf);
         bool shared = old != 0 && is_shared(object, old);
         bool replace = old == 0 || (write && shared);

@@ -73,7 +73,7 @@ static bool reserve_root_entries(uint64_t nvm_end)
     for (uint64_t physical = 0; physical < nvm_end; physical += 1UL << LEVEL_ROOT)
         if (kernel_entry(LEVEL_SLOT, (uint64_t)direct(physical), true) == NULL)
             return false;
-    return kernel_entry(LEVEL_SLOT, PROTECTED_BASE, true) != NULL;
+    return kernel_entry(LEVEL_SLOT, TWZ_PROTECTED_BASE, true) != NULL;
 }
 
 void paging_init(uint64_t dram_size, uint64_t nvm_end)

@@ -6,6 +6,7 @@
 #include <twz/intrinsics.h>
 
 #include "elf.h"
+#include "files.h"
 #include "frames.h"
 #include "host.h"
 #include "pages.h"
@@ -17,10 +18,9 @@ static struct module {
 } modules[MAX_MODULES];
 static unsigned module_count;
 
-/* A page below each stack is its guard. */
 uint64_t protected_stack_top(unsigned seat)
 {
-    return PROTECTED_BASE + (seat + 1UL) * (TWZ_PAGE_SIZE + TWZ_PROTECTED_STACK_SIZE);
+    return TWZ_PROTECTED_BASE + (seat + 1UL) * TWZ_SEAT_SIZE;
 }
 
 /* A stack stays mapped for the seat's next thread, so no core needs a shootdown. */
@@ -60,10 +60,13 @@ int protected_load(const struct twz_boot_file *file, uint64_t *entries)
         if (thread_at(seat) != NULL && !map_stack(seat))
             return -TWZ_ENOMEM;
 
-    uint64_t base = PROTECTED_BASE + (module_count + 1) * TWZ_SLOT_SIZE;
+    uint64_t base = TWZ_PROTECTED_BASE + (module_count + 1) * TWZ_SLOT_SIZE;
     struct object pages = {.flags = TWZ_VOLATILE};
     struct loaded loaded;
     int error = elf_load(file, &pages, base, &loaded);
+    if (error == 0 && file->flags & TWZ_FILE_SYSTEM &&
+        !files_prepare(file, &pages, base + loaded.ep_offset))
+        error = -TWZ_ENOMEM;
     if (error != 0) {
         pages_free(&pages);
         return error;

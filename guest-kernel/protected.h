@@ -3,6 +3,7 @@
 
 #include <twz/abi/boot.h>
 
+#include "files.h"
 #include "thread.h"
 
 /* Maps a trusted module, once, and gives its first entry point. Returns 0 or a negative error. */
@@ -13,5 +14,11 @@ void protected_abandon(const struct thread *thread, struct twz_registers *caller
 uint64_t protected_stack_top(unsigned seat);
 /* Maps a seat's stack if any module is loaded. False if DRAM is full. */
 bool protected_stack_ready(unsigned seat);
+
+/* Depth alone does not tell: a system call or a plain one may enter the file system. */
+static inline bool protected_is_running(const struct trap_frame *frame)
+{
+    return frame->cs != SELECTOR_USER_CODE || files_has_code_at(frame->rip);
+}
 
 #endif

@@ -97,7 +97,8 @@ static _Noreturn void run_next(void)
     this_core()->thread = thread;
     load_space(thread->space);
     load_bases(thread);
-    twz_wrmsr(TWZ_MSR_PSTACK, protected_stack_top(thread->seat));
+    this_core()->protected_stack = protected_stack_top(thread->seat);
+    twz_wrmsr(TWZ_MSR_PSTACK, this_core()->protected_stack);
     twz_wrmsr(TWZ_MSR_DEPTH, thread->depth);
     __asm__ volatile("fxrstor64 %0" : : "m"(thread->floating_point));
     struct trap_frame frame = thread->frame;

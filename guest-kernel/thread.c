@@ -3,6 +3,7 @@
 
 #include <twz/abi/syscall.h>
 
+#include "files.h"
 #include "frames.h"
 #include "host.h"
 #include "pages.h"
@@ -32,6 +33,8 @@ static void inherit(struct thread *thread, const struct thread *parent)
 {
     thread->fault_entry = parent->fault_entry;
     thread->linux_entry = parent->linux_entry;
+    thread->user = parent->user;
+    thread->group = parent->group;
     thread->expendable |= parent->expendable;
     thread->attached_count = parent->attached_count;
     for (unsigned i = 0; i < parent->attached_count; i++)
@@ -81,6 +84,7 @@ int thread_spawn(struct object *view, struct object *context, const struct twz_s
     state->thread = *result = seats[thread->seat] = thread;
     object_publish(state, STATE_FLAGS);
     count++;
+    files_note_caller(thread);
     make_runnable(thread);
     return 0;
 }
@@ -94,12 +98,14 @@ int thread_enter(struct object *view, struct object *context)
     current()->space = space;
     load_space(space);
     space_leave(old);
+    files_note_caller(current());
     return 0;
 }
 
 void thread_end(uint32_t status)
 {
     struct thread *thread = current();
+    files_note_caller(thread);
     this_core()->thread = NULL;
     load_space(NULL);
     space_leave(thread->space);

@@ -33,6 +33,7 @@ struct thread {
     bool expendable;
     uint64_t fault_entry, fault_stack, fault_stack_size, linux_entry;
     uint64_t signals;
+    uint32_t user, group;
     unsigned seat; /* picks its protected stack */
 
     struct core *core;   /* while it runs */

@@ -86,7 +86,10 @@ static void deliver_signals(struct trap_frame *frame, struct thread *thread)
 
 void leave_kernel(struct trap_frame *frame)
 {
-    if (current()->signals != 0 && frame->cs == SELECTOR_USER_CODE)
+    /* The file system recovers from a caller's death at any point. */
+    uint64_t signals = current()->signals;
+    if (signals != 0 && (!protected_is_running(frame) ||
+                         (signals & signal_bit(TWZ_SIGNAL_KILL) && files_has_code_at(frame->rip))))
         deliver_signals(frame, current());
     kernel_unlock();
     resume_frame(frame);
@@ -113,16 +116,23 @@ static void handle_fault(struct trap_frame *frame)
         __asm__ volatile("mov %%cr2, %0" : "=r"(fault.address));
     bool supervisor = frame->cs == SELECTOR_KERNEL_CODE;
     fault.depth = twz_rdmsr(TWZ_MSR_DEPTH);
-    if (supervisor && (fault.depth == 0 || frame->rip >= KERNEL_BASE))
+    bool in_files = files_has_code_at(frame->rip);
+    if (supervisor && !in_files && (fault.depth == 0 || frame->rip >= KERNEL_BASE))
         host_fault("kernel-fault", &fault);
 
     kernel_lock();
     if (frame->vector == TWZ_VECTOR_PAGE_FAULT) {
+        if (in_files && files_grow(fault.address))
+            leave_kernel(frame);
         fault.cause = resolve_page_fault(&fault);
-        if (fault.cause == TWZ_CAUSE_NONE)
+        if (fault.cause == TWZ_CAUSE_NONE || (in_files && files_fix_up(frame)))
             leave_kernel(frame);
     }
-    if (fault.depth != 0)
+    if (in_files) {
+        files_note_caller(current());
+        fault.depth = 1;
+    }
+    if (supervisor)
         protected_abandon(current(), &fault.registers);
     else
         registers_of(frame, &fault.registers);

@@ -9,7 +9,7 @@
 struct trap_frame {
     union {
         struct {
-            uint64_t rax, rcx, rdx, rbx, rbp, rsi, rdi;
+            uint64_t rax, rcx, rdx, rbx, rbp, rsi, rdi, r8, r9, r10;
         };
         uint64_t general[GENERAL_REGISTERS]; /* in the order of struct twz_registers */
     };

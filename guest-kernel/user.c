@@ -70,7 +70,7 @@ int authorised_object(twz_id id, unsigned authority, struct object **result)
     if (*result == NULL)
         return -TWZ_ENOENT;
     unsigned held = context_authority(current()->space->context, *result);
-    return (held & authority) == authority ? 0 : -TWZ_EACCES;
+    return (held & authority) == authority && !(*result)->lent ? 0 : -TWZ_EACCES;
 }
 
 int user_object(uint64_t address, unsigned authority, struct object **result)

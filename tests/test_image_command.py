@@ -136,7 +136,7 @@ def test_refusals_change_nothing(image, tmp_path):
         (["copy", image, image, "shelf", "--replace"], "same image"),
     ]:
         assert cause in refusal("image", *words)
-    with nvm_image.exclusive(image, SMALL):
+    with nvm_image.exclusive(image, SMALL, 0):
         assert "another run" in refusal("image", "import", image, __file__)
     assert image.read_bytes() == before
     assert sorted(path.name for path in tmp_path.iterdir()) == ["big", image.name]

@@ -54,7 +54,7 @@ def test_an_image_of_format_1_opens(tmp_path):
 )
 def test_a_bad_image_is_refused_and_untouched(spoil, cause, tmp_path):
     image = tmp_path / "nvm.img"
-    bad = spoil(nvm_image.superblock(2 << 20).ljust(2 << 20, b"\0"))
+    bad = spoil(nvm_image.superblock(2 << 20, 0).ljust(2 << 20, b"\0"))
     image.write_bytes(bad)
     assert cause in refusal("run", "journal", *QUICK, "--nvm", image)
     assert image.read_bytes() == bad

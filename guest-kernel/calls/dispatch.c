@@ -51,6 +51,9 @@ static call *const calls[TWZ_SYS_END - TWZ_SYS_FIRST] = {
     CALL(THREAD_YIELD) = sys_thread_yield,
     CALL(SET_BASES) = sys_set_bases,
     CALL(SET_LINUX_ENTRY) = sys_set_linux_entry,
+    CALL(SET_CREDENTIALS) = sys_set_credentials,
+    CALL(LOAD_FILES) = sys_load_files,
+    CALL(WINDOW) = sys_window,
 };
 
 void system_call(struct trap_frame *frame)

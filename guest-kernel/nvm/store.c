@@ -96,6 +96,15 @@ void store_describe(struct twz_info *info)
     }
 }
 
+uint64_t store_files_area(uint64_t *start)
+{
+    *start = 0;
+    if (superblock == NULL)
+        return 0;
+    *start = (uint64_t)superblock - TWZ_DIRECT_MAP + superblock->areas[TWZ_AREA_FILES].offset;
+    return superblock->areas[TWZ_AREA_FILES].size;
+}
+
 static void *add_record(uint64_t *list, const void *contents)
 {
     struct twz_links *record = slab_allocate(TWZ_SLAB_RECORDS);

@@ -13,6 +13,8 @@ void store_recover(uint64_t base, uint64_t size, void (*resume)(struct object *v
 uint64_t store_boot_count(void);
 uint64_t store_identity(void);
 void store_describe(struct twz_info *info);
+/* Gives the size of TWZ_AREA_FILES, perhaps 0, and its physical address. */
+uint64_t store_files_area(uint64_t *start);
 
 /* Adds a record that the next boot would free, until store_update_object. Returns 0 or an error. */
 int store_add_object(struct object *object);

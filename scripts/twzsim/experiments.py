@@ -81,7 +81,7 @@ def run_source(
         say = (lambda _: None) if console else stack.enter_context(progress.step(source.name)).say
         if options.nvm:
             image = options.nvm.resolve()
-            stack.enter_context(nvm_image.exclusive(image, machine.number("nvm.size")))
+            stack.enter_context(nvm_image.exclusive(image, *map(machine.number, nvm_image.SIZES)))
             result = _simulate_on_image(job, image, out, say)
         else:
             result = simulate(job, out, say)

@@ -15,6 +15,7 @@ from twzsim.errors import InputError
 MAGIC = b"TWZNVM\x1a\n"
 VERSION = 1
 PAGE = 4096
+SIZES = ("nvm.size", "pfs.size")  # the parameters that a new image takes
 _AREAS = 14
 _IDENTITY = 264  # of a random word, which keeps different images' object IDs apart
 _HEAD = struct.Struct(f"<8s3Q{2 * _AREAS}Q")
@@ -22,6 +23,7 @@ _WORD = struct.Struct("<Q")
 _DESCRIPTOR_SIZE = 32
 _JOURNAL_SIZE = 8192
 _TOP_BLOCK = 64 * PAGE
+_LARGE_PAGE = 2 << 20
 
 Pages = Mapping[int, bytes | bytearray]  # by offset
 Layer = Iterable[tuple[int, bytes | bytearray]]
@@ -31,14 +33,17 @@ def _whole_pages(size: int) -> int:
     return -(-size // PAGE) * PAGE
 
 
-def superblock(size: int) -> bytes:
+def superblock(size: int, pfs_size: int) -> bytes:
     """The first page of an empty store; all the rest is zero."""
+    pfs_size = min(pfs_size, size // 4) // _LARGE_PAGE * _LARGE_PAGE
+    end = size // _LARGE_PAGE * _LARGE_PAGE - pfs_size if pfs_size else size
     checkpoints = _whole_pages(min(size // 128, 64 << 20))
     sizes = [PAGE, _whole_pages(size // PAGE * _DESCRIPTOR_SIZE), _JOURNAL_SIZE, checkpoints]
-    sizes.append((size - PAGE - sum(sizes)) // _TOP_BLOCK * _TOP_BLOCK)
+    sizes.append((end - PAGE - sum(sizes)) // _TOP_BLOCK * _TOP_BLOCK)
     areas = [0] * (2 * _AREAS)
     for number, area_size in enumerate(sizes):
         areas[2 * number : 2 * number + 2] = PAGE + sum(sizes[:number]), area_size
+    areas[2 * len(sizes) : 2 * len(sizes) + 2] = (end, pfs_size) if pfs_size else (0, 0)
     head = _HEAD.pack(MAGIC, VERSION, size, 0, *areas)
     return (head + _WORD.pack(zlib.crc32(head))).ljust(PAGE, b"\0")
 
@@ -109,10 +114,11 @@ def _write(path: Path, size: int, *layers: Layer) -> None:
         os.fsync(file.fileno())
 
 
-def _create(path: Path, size: int) -> None:
+def _create(path: Path, size: int, pfs_size: int) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}.new")
     try:
-        _write(draft, size, [(0, superblock(size)), (_IDENTITY, os.urandom(_WORD.size))])
+        first = superblock(size, pfs_size)
+        _write(draft, size, [(0, first), (_IDENTITY, os.urandom(_WORD.size))])
         os.link(draft, path)  # unlike a rename, it never replaces another run's new image
     except FileExistsError:
         pass
@@ -121,12 +127,12 @@ def _create(path: Path, size: int) -> None:
 
 
 @contextmanager
-def exclusive(path: Path, size: int) -> Iterator[None]:
+def exclusive(path: Path, size: int, pfs_size: int) -> Iterator[None]:
     """Holds the image against other runs, after creating it if there is none."""
     if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
         raise InputError(f"cannot write the image {path}, or in its folder")
     if not path.exists():
-        _create(path, size)
+        _create(path, size, pfs_size)
     with path.open("rb") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

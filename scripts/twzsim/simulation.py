@@ -112,7 +112,7 @@ def settings(job: Job, folder: Path) -> dict[str, Value]:
     image = job.image
     if image is None and job.machine.number("nvm.size"):
         image = folder / "nvm.superblock"
-        image.write_bytes(nvm_image.superblock(job.machine.number("nvm.size")))
+        image.write_bytes(nvm_image.superblock(*map(job.machine.number, nvm_image.SIZES)))
     return {
         **job.machine.values,
         "host.kernel": str(job.kernel_file),

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from twzsim import nvm_image
+from twzsim import machines, nvm_image
 from twzsim.errors import InputError
 from twzsim.nvm_image import PAGE
 from twzsim.store import attributes, check, fot, medium, names
@@ -31,7 +31,8 @@ def _writing(image: Path, size: int) -> Iterator[Store]:
     path = image.resolve()
     if path.exists():
         nvm_image.size_of(image)
-    with nvm_image.exclusive(path, size), _reading(image) as store:
+    pfs_size = machines.machine().number("pfs.size")
+    with nvm_image.exclusive(path, size, pfs_size), _reading(image) as store:
         yield store
         nvm_image.commit(path, store.medium.changed.items())
 

@@ -9,6 +9,10 @@
 #define TWZ_BOOT_ADDRESS 0x600000UL
 #define TWZ_BOOT_MAGIC 0x31544f4f425a5754UL /* "TWZBOOT1" */
 #define TWZ_FILE_TRUSTED 1U                 /* load_protected may load it */
+/* For one trusted module; see <twz/abi/files.h>. jmpp enters it unless it is unprotected. */
+#define TWZ_FILE_SYSTEM 2U
+#define TWZ_FILES_BY_SYSCALL 4U
+#define TWZ_FILES_UNPROTECTED 8U /* its code and memory are open to ring 3 */
 
 struct twz_boot_file {
     char name[40];

@@ -14,6 +14,7 @@ enum twz_area {
     TWZ_AREA_JOURNAL,     /* struct twz_journal */
     TWZ_AREA_CHECKPOINTS, /* reserved, all zero */
     TWZ_AREA_FRAMES,      /* whole blocks of the top order */
+    TWZ_AREA_FILES,       /* the protected file system's; whole large pages */
     TWZ_AREA_COUNT = 14,
 };
 

@@ -51,6 +51,10 @@ enum twz_syscall {
     /* Address or 0. A `syscall` below TWZ_SYS_FIRST then jumps there in ring 3, with the return
      * address in RCX, the flags also in R11, and all else as it was. */
     TWZ_SYS_SET_LINUX_ENTRY,
+
+    TWZ_SYS_SET_CREDENTIALS, /* user, group; only user 0 in the root context may change them */
+    TWZ_SYS_LOAD_FILES,      /* struct twz_way_in *; see <twz/abi/files.h> */
+    TWZ_SYS_WINDOW,          /* the file system only */
     TWZ_SYS_END,
 };
 

@@ -9,7 +9,7 @@
 #define TWZ_MAX_ATTACHED 8 /* security contexts a thread */
 
 /* Where a thread starts, or goes on after `become`. It keeps its spawner's or its own security
- * contexts, fault entry, Linux entry and SSE state, and has no fault stack. */
+ * contexts, credentials, fault entry, Linux entry and SSE state, and has no fault stack. */
 struct twz_start {
     twz_id view; /* 0 for the caller's. The context needs to read and execute it. */
     struct twz_registers registers;
@@ -32,7 +32,7 @@ struct twz_thread_state {
 
 /* Signals are numbered from 1 to 64, and each is pending or not. One ends a wait with TWZ_EINTR,
  * and goes to the fault entry once the thread is outside protected calls. None can be masked. */
-#define TWZ_SIGNAL_KILL 9 /* ends the thread instead */
+#define TWZ_SIGNAL_KILL 9 /* ends the thread instead, even inside the file system */
 #define TWZ_SIGNALS 64
 
 /* Thread-sync does every wake, and then sleeps if every waited word has its value. It returns the
