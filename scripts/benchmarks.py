@@ -18,6 +18,8 @@ from twzsim import gem5, processes
 from twzsim.paths import ROOT
 
 QUICK = ("--engine", "quick")
+GEM5 = ("--engine", "gem5")
+STUDIES = ("syscalls", "kv", "rbtree", "sqlite")
 TABLES = ("reproduce", "pointers", "calls")
 _MIB = 1 << 20
 
@@ -76,10 +78,15 @@ def _footprint(image: Path, engine: str, cache: Path | None = None) -> Iterator[
     yield Figure(f"{what}: image on disk", image.stat().st_blocks * 512 / _MIB, "MiB")
 
 
+def _has_gem5() -> bool:
+    if gem5.named(None) is None:
+        print("A part is skipped: no gem5 was found.", file=sys.stderr)
+    return gem5.named(None) is not None
+
+
 def on_gem5(scratch: Path) -> Iterator[Figure]:
     """the plug-in's build, both tables, the boot and a large NVM"""
-    if gem5.named(None) is None:
-        print("The gem5 part is skipped: no gem5 was found.", file=sys.stderr)
+    if not _has_gem5():
         return
     cache = scratch / "cache"
     first = twzsim("run", "hello", "--engine", "gem5", "--cpu", "atomic", cache=cache)
@@ -140,6 +147,36 @@ def recheck(scratch: Path) -> Iterator[Figure]:
     yield Figure(f"Re-checking {run.document['reused']:,} finished points", run.seconds, "s", 5)
 
 
+def _studies(scratch: Path, what: str, limit: int, *words: object) -> Iterator[Figure]:
+    run = twzsim("reproduce", *words, "--os", "all", "--out", scratch / "out")
+    yield Figure(what, run.seconds, "s", limit)
+
+
+def _prepare_studies(*engine: str) -> None:
+    """Builds Linux and the packages, and boots once."""
+    twzsim("run", "sqlite-all", "--os", "linux", *engine, "--", "verify")
+
+
+def studies(scratch: Path) -> Iterator[Figure]:
+    """the four studies on both systems; it builds Linux"""
+    _prepare_studies(*QUICK)
+    yield from _studies(scratch, "The four studies, `--os all`, quick", 300, *STUDIES, *QUICK)
+
+
+def studies_on_gem5(scratch: Path) -> Iterator[Figure]:
+    """the same on gem5"""
+    if _has_gem5():
+        _prepare_studies(*GEM5)
+        yield from _studies(scratch, "The four studies, `--os all`, gem5", 3600, *STUDIES, *GEM5)
+
+
+def million(scratch: Path) -> Iterator[Figure]:
+    """kv and rbtree with a million items, on both systems; it builds Linux"""
+    _prepare_studies(*QUICK)
+    what = "`kv` and `rbtree` with a million items, `--os all`, quick"
+    yield from _studies(scratch, what, 1200, "kv", "rbtree", "--scale", 1000, *QUICK)
+
+
 PARTS: dict[str, Callable[[Path], Iterator[Figure]]] = {
     "cuts": cuts,
     "nvm": nvm,
@@ -147,6 +184,9 @@ PARTS: dict[str, Callable[[Path], Iterator[Figure]]] = {
     "recheck": recheck,
     "setup": setup,
     "gem5": on_gem5,
+    "studies": studies,
+    "studies-gem5": studies_on_gem5,
+    "million": million,
 }
 
 
@@ -160,7 +200,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         prog="run-benchmarks",
         description=__doc__,
-        epilog="\n".join(f"  {name:8}{part.__doc__}" for name, part in PARTS.items()),
+        epilog="\n".join(f"  {name:14}{part.__doc__}" for name, part in PARTS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all of these")

@@ -8,6 +8,7 @@
 
 #define FEW_OBJECTS 4
 #define MANY_OBJECTS 32
+#define MANY_LIMIT 10000 /* of items: those rows show the FOT cache's misses, and no others */
 
 static uint64_t items;
 
@@ -20,23 +21,25 @@ INLINE struct rb_node *node_of(char **areas, uint64_t count, uint64_t item)
 INLINE void measure(enum form form, char **areas, uint64_t count, const char *insert,
                     const char *lookup, const char *variant)
 {
+    const uint64_t size = count == MANY_OBJECTS && items > MANY_LIMIT ? MANY_LIMIT : items;
     struct rb_tree tree = {.links = {form, areas[0]}, .root = (link_t *)areas[0]};
     for (uint64_t area = 0; area < count; area++)
         *(volatile link_t *)areas[area] = 0;
     int errors = 0;
-    TIME_EACH("rbtree", insert, variant, items, {
+    TIME_EACH("rbtree", insert, variant, size, {
         struct rb_node *node = node_of(areas, count, i);
         node->key = scattered(i);
         errors |= rb_insert(&tree, node);
     });
-    TWZ_CHECK(errors == 0 && rb_valid_count(&tree) == (int64_t)items);
+    TWZ_CHECK(errors == 0 && rb_valid_count(&tree) == (int64_t)size);
     uint64_t found = 0;
-    TIME_EACH("rbtree", lookup, variant, items, found += rb_find(&tree, scattered(i)) != NULL);
-    TWZ_CHECK(found == items && rb_find(&tree, scattered(items)) == NULL);
+    TIME_EACH("rbtree", lookup, variant, size, found += rb_find(&tree, scattered(i)) != NULL);
+    TWZ_CHECK(found == size && rb_find(&tree, scattered(size)) == NULL);
     uint64_t digest = 0;
-    for (uint64_t i = 0; i < items; i++)
+    for (uint64_t i = 0; i < size; i++)
         digest = fold(digest, node_of(areas, count, i)->key * 2 + node_of(areas, count, i)->red);
-    report_answers("rbtree", variant, digest);
+    if (size == items)
+        report_answers("rbtree", variant, digest);
 }
 
 static __attribute__((noinline)) void measure_unix(void)
