@@ -58,7 +58,10 @@ def guest() -> Nodes:
     libtwz = env.Command(str(OUT / "libtwz.a"), parts, archive)
     env = guest_environment(toolchain.MODULE_FLAGS)
     parts = objects(env, "libmodule", "guest-kernel/string.c")
-    return [kernel, libtwz, env.Command(str(OUT / "libmodule.a"), parts, archive)]
+    libmodule = env.Command(str(OUT / "libmodule.a"), parts, archive)
+    inputs = ["guest-userspace/module.ld", objects(env, "pfs", "guest-userspace/pfs/*.c"), libmodule]
+    pfs = env.Command(str(OUT / "pfs.elf"), inputs, "$ZIG ld.lld -pie -o $TARGET -T $SOURCES")
+    return [kernel, libtwz, libmodule, pfs]
 
 
 def host_environment() -> Environment:

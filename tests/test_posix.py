@@ -75,6 +75,7 @@ def gem5_case(*values, id):
     [
         pytest.param("musl", QUICK, "/tmp", [*PARTS, "random_files", "vectors"], id="quick"),
         pytest.param("musl", QUICK, "/nvm", ["files", "memory", "random_files"], id="quick-nvm"),
+        pytest.param("glibc", QUICK, "/pfs", ["files", "memory", "random_files"], id="quick-pfs"),
         *(
             pytest.param(
                 library,
@@ -160,12 +161,12 @@ def test_what_twix_lacks_is_named_once(tmp_path):
     body = """
         for (int n = 0; n < 2; n++)
             TWZ_CHECK(syscall(SYS_swapoff, 0) == -1 && errno == ENOSYS && syscall(999) == -1);
-        TWZ_CHECK(setuid(5) == -1);
+        TWZ_CHECK(syscall(SYS_fallocate, 0, 1, 0, 1) == -1);
         if (argc > 1) abort();"""
     source = program(tmp_path, body, HEADERS)
     notes = twzsim("run", source, *QUICK)["notes"]
     assert "These system calls returned ENOSYS: swapoff, call 999." in notes
-    assert any("users other than root" in note for note in notes)
+    assert any("fallocate with a mode" in note for note in notes)
     failure = twzsim("run", source, *QUICK, "--", "abort", status=1)
     assert failure["exit_code"] == 134
     assert "swapoff" in failure["error"] and "Signal 6" in failure["error"]

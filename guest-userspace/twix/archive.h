@@ -13,6 +13,7 @@
 #define SPECIAL_NVM 1U         /* a directory */
 #define SPECIAL_DESCRIPTORS 2U /* a directory */
 #define SPECIAL_EXECUTABLE 3U  /* a symbolic link */
+#define SPECIAL_PFS 4U         /* a directory */
 
 struct archive_entry {
     uint32_t parent;

@@ -3,13 +3,13 @@
 #include <sys/statfs.h>
 #include <unistd.h>
 
-#include "file.h"
+#include "pfs.h"
 
 #define PERMISSIONS 07777U
 #define BLOCK 512
 #define BY_DESCRIPTOR "", AT_EMPTY_PATH
 
-SYSCALL(newfstatat, int directory, const char *path, struct stat *out, int flags)
+static long describe(int directory, const char *path, struct stat *out, int flags)
 {
     struct inode *inode;
     LOCKED;
@@ -33,6 +33,12 @@ SYSCALL(newfstatat, int directory, const char *path, struct stat *out, int flags
     return PUT(out, status);
 }
 
+SYSCALL(newfstatat, int directory, const char *path, struct stat *out, int flags)
+{
+    return ROUTE(describe(directory, path, out, flags), PFS_STAT, (uintptr_t)out, 0,
+                 {WAY(directory, path, flags)});
+}
+
 SYSCALL(stat, const char *path, struct stat *out)
 {
     return sys_newfstatat(AT_FDCWD, path, out, 0);
@@ -48,12 +54,18 @@ SYSCALL(fstat, int descriptor, struct stat *out)
     return descriptor < 0 ? -EBADF : sys_newfstatat(descriptor, "", out, AT_EMPTY_PATH);
 }
 
-SYSCALL(faccessat2, int directory, const char *path, int wanted, int flags)
+static long check_access(int directory, const char *path, int wanted, int flags)
 {
     struct inode *inode;
     LOCKED;
     TRY(look_up(directory, path, flags, &inode));
     return wanted & X_OK && !S_ISDIR(inode->mode) && (inode->mode & 0111) == 0 ? -EACCES : 0;
+}
+
+SYSCALL(faccessat2, int directory, const char *path, int wanted, int flags)
+{
+    return ROUTE(check_access(directory, path, wanted, flags), PFS_ACCESS, wanted, 0,
+                 {WAY(directory, path, flags)});
 }
 
 SYSCALL(faccessat, int directory, const char *path, int wanted)
@@ -75,13 +87,19 @@ static long save(struct inode *inode)
     return 0;
 }
 
-static long change_mode(int directory, const char *path, int flags, uint32_t mode)
+static long change_own_mode(int directory, const char *path, int flags, uint32_t mode)
 {
     struct inode *inode;
     LOCKED;
     TRY(look_up(directory, path, flags, &inode));
     inode->mode = (inode->mode & ~PERMISSIONS) | (mode & PERMISSIONS);
     return save(inode);
+}
+
+static long change_mode(int directory, const char *path, int flags, uint32_t mode)
+{
+    return ROUTE(change_own_mode(directory, path, flags, mode), PFS_CHMOD, mode, 0,
+                 {WAY(directory, path, flags)});
 }
 
 SYSCALL(fchmodat, int directory, const char *path, uint32_t mode)
@@ -99,7 +117,7 @@ SYSCALL(fchmod, int descriptor, uint32_t mode)
     return change_mode(descriptor, BY_DESCRIPTOR, mode);
 }
 
-SYSCALL(fchownat, int directory, const char *path, uint32_t user, uint32_t group, int flags)
+static long change_owner(int directory, const char *path, uint32_t user, uint32_t group, int flags)
 {
     struct inode *inode;
     LOCKED;
@@ -107,6 +125,12 @@ SYSCALL(fchownat, int directory, const char *path, uint32_t user, uint32_t group
     inode->user = user == UINT32_MAX ? inode->user : user;
     inode->group = group == UINT32_MAX ? inode->group : group;
     return save(inode);
+}
+
+SYSCALL(fchownat, int directory, const char *path, uint32_t user, uint32_t group, int flags)
+{
+    return ROUTE(change_owner(directory, path, user, group, flags), PFS_CHOWN, user, group,
+                 {WAY(directory, path, flags)});
 }
 
 SYSCALL(chown, const char *path, uint32_t user, uint32_t group)
@@ -124,34 +148,49 @@ SYSCALL(fchown, int descriptor, uint32_t user, uint32_t group)
     return sys_fchownat(descriptor, "", user, group, AT_EMPTY_PATH);
 }
 
-SYSCALL(utimensat, int directory, const char *path, const struct timespec *times, int flags)
+static long set_time(int directory, const char *path, int flags, int64_t time, long how)
 {
-    struct timespec time = {.tv_nsec = UTIME_NOW};
     struct inode *inode;
-    if (times != NULL)
-        GET(time, &times[1]);
     LOCKED;
-    TRY(path == NULL ? look_up(directory, BY_DESCRIPTOR, &inode)
-                     : look_up(directory, path, flags, &inode));
-    if (time.tv_nsec == UTIME_NOW)
-        inode->modified = wall_time();
-    else if (time.tv_nsec != UTIME_OMIT)
-        inode->modified = (int64_t)((uint64_t)time.tv_sec * NANOSECONDS + time.tv_nsec);
+    TRY(look_up(directory, path, flags, &inode));
+    if (how != UTIME_OMIT)
+        inode->modified = how == UTIME_NOW ? wall_time() : time;
     return save(inode);
 }
 
-SYSCALL(truncate, const char *path, off_t size)
+SYSCALL(utimensat, int directory, const char *path, const struct timespec *times, int flags)
+{
+    struct timespec given = {.tv_nsec = UTIME_NOW};
+    if (times != NULL)
+        GET(given, &times[1]);
+    if (path == NULL) {
+        path = "";
+        flags = AT_EMPTY_PATH;
+    }
+    int64_t time = (int64_t)((uint64_t)given.tv_sec * NANOSECONDS + given.tv_nsec);
+    return ROUTE(set_time(directory, path, flags, time, given.tv_nsec), PFS_SET_TIME, time,
+                 given.tv_nsec, {WAY(directory, path, flags)});
+}
+
+static long resize(int directory, const char *path, off_t size)
 {
     struct inode *inode;
     LOCKED;
-    TRY(look_up(AT_FDCWD, path, 0, &inode));
+    TRY(look_up(directory, path, 0, &inode));
     if (S_ISDIR(inode->mode))
         return -EISDIR;
     return size < 0 || !S_ISREG(inode->mode) ? -EINVAL : contents_resize(inode, size);
 }
 
+SYSCALL(truncate, const char *path, off_t size)
+{
+    int directory = AT_FDCWD;
+    return ROUTE(resize(directory, path, size), PFS_TRUNCATE, size, 0, {WAY(directory, path, 0)});
+}
+
 SYSCALL(ftruncate, int descriptor, off_t size)
 {
+    PASS_ON(descriptor, PFS_RESIZE, size, 0);
     LOCKED;
     const struct file *file = FILE_AT(descriptor);
     if (size < 0 || !S_ISREG(file->inode->mode) || !is_writable(file))
@@ -162,10 +201,11 @@ SYSCALL(ftruncate, int descriptor, off_t size)
 /* Pages are still taken when they are first touched. */
 SYSCALL(fallocate, int descriptor, int mode, off_t offset, off_t size)
 {
-    LOCKED;
-    const struct file *file = FILE_AT(descriptor);
     if (mode != 0)
         return LACKS("fallocate with a mode", EOPNOTSUPP);
+    PASS_ON(descriptor, PFS_ALLOCATE, offset, size);
+    LOCKED;
+    const struct file *file = FILE_AT(descriptor);
     if (!is_writable(file))
         return -EBADF;
     if (offset < 0 || size <= 0 || !S_ISREG(file->inode->mode))
@@ -174,13 +214,12 @@ SYSCALL(fallocate, int descriptor, int mode, off_t offset, off_t size)
     return end > file->inode->size ? contents_resize(file->inode, end) : 0;
 }
 
-static long describe_system(int directory, const char *path, int flags, struct statfs *out)
+static long describe_own_system(int directory, const char *path, int flags, struct statfs *out)
 {
     struct inode *inode;
-    struct twz_info info;
     LOCKED;
     TRY(look_up(directory, path, flags, &inode));
-    twz_syscall(TWZ_SYS_INFO, (uintptr_t)&info, 0, 0);
+    const struct twz_info info = twz_info();
     bool nvm = inode->system == &nvm_files;
     const struct statfs facts = {
         .f_bsize = TWZ_PAGE_SIZE,
@@ -191,6 +230,12 @@ static long describe_system(int directory, const char *path, int flags, struct s
         .f_namelen = NAME_MAX,
     };
     return PUT(out, facts);
+}
+
+static long describe_system(int directory, const char *path, int flags, struct statfs *out)
+{
+    return ROUTE(describe_own_system(directory, path, flags, out), PFS_STATFS, (uintptr_t)out, 0,
+                 {WAY(directory, path, flags)});
 }
 
 SYSCALL(statfs, const char *path, struct statfs *out)

@@ -3,10 +3,11 @@
 #include <sys/time.h>
 #include <sys/times.h>
 #include <time.h>
+#include <twz/pfs.h>
 
 #include "task.h"
 
-#define BOOT_TIME (1577836800 * NANOSECONDS) /* 2020-01-01 */
+#define BOOT_TIME PFS_EPOCH
 #define LONGEST_SECONDS (1L << 28)
 #define TICK (NANOSECONDS / 100)
 
@@ -20,9 +21,7 @@ static uint64_t scale(uint64_t value, uint64_t factor)
 
 void clock_start(void)
 {
-    struct twz_info info = {.clock_hz = 1};
-    twz_syscall(TWZ_SYS_INFO, (uintptr_t)&info, 0, 0);
-    ns_per_cycle = ((uint64_t)NANOSECONDS << 32) / info.clock_hz;
+    ns_per_cycle = ((uint64_t)NANOSECONDS << 32) / twz_info().clock_hz;
     cycles_per_ns = UINT64_MAX / ns_per_cycle + 1;
 }
 

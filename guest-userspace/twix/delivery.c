@@ -265,12 +265,15 @@ static siginfo_t describe(const struct twz_fault *fault)
 
 void handle_fault(struct twz_fault *fault)
 {
-    if (fault->registers.rip / TWZ_SLOT_SIZE == SLOT_TWIX)
+    bool in_twix = fault->registers.rip / TWZ_SLOT_SIZE == SLOT_TWIX;
+    /* An abandoned call to /pfs has no result to go on with. */
+    bool in_pfs = fault->depth != 0 && (in_twix || fault->registers.rip >= TWZ_PROTECTED_BASE);
+    if (in_twix && !in_pfs)
         fault_in_twix(fault);
     if (fault->vector != TWZ_VECTOR_SIGNAL) {
         const siginfo_t info = describe(fault);
         LOCKED;
-        if (actions[info.si_signo - 1].handler <= (uintptr_t)SIG_IGN ||
+        if (in_pfs || actions[info.si_signo - 1].handler <= (uintptr_t)SIG_IGN ||
             this_thread()->task->blocked & SIGNAL_BIT(info.si_signo) ||
             enter_handler(&fault->registers, &info) < 0) {
             /* The host has the first program's symbols, and can name the place. */

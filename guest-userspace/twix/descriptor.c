@@ -2,13 +2,44 @@
 #include <sys/ioctl.h>
 #include <twz/print.h>
 
-#include "file.h"
+#include "pfs.h"
 #include "task.h"
 
-#define CHANGEABLE_FLAGS (O_APPEND | O_NONBLOCK)
+#define SPINS 64
 
 TABLE struct descriptor descriptors[DESCRIPTOR_LIMIT];
 static unsigned descriptors_used;
+static _Alignas(64) bool table_lock;
+static bool excluding;
+
+static void lock_table(void)
+{
+    for (unsigned tries = 1; threaded && (__atomic_load_n(&table_lock, __ATOMIC_RELAXED) ||
+                                          __atomic_test_and_set(&table_lock, __ATOMIC_ACQUIRE));
+         tries++) {
+        if (tries % SPINS == 0)
+            twz_syscall(TWZ_SYS_THREAD_YIELD, 0, 0, 0);
+        __builtin_ia32_pause();
+    }
+}
+
+static void unlock_table(void)
+{
+    __atomic_clear(&table_lock, __ATOMIC_RELEASE);
+}
+
+void descriptors_exclude(void)
+{
+    lock_table();
+    excluding = true;
+}
+
+void descriptors_admit(void)
+{
+    if (excluding)
+        unlock_table();
+    excluding = false;
+}
 
 struct file *file_new(const struct file_type *type, struct inode *inode, int flags)
 {
@@ -16,7 +47,7 @@ struct file *file_new(const struct file_type *type, struct inode *inode, int fla
     if (file != NULL) {
         file->type = type;
         file->inode = inode_hold(inode);
-        file->flags = flags & (O_ACCMODE | CHANGEABLE_FLAGS);
+        file->flags = flags & KEPT_FLAGS;
         file->uses = 1;
     }
     return file;
@@ -37,27 +68,38 @@ void file_release(struct file *file)
     if (file->watched)
         epoll_forget(file);
     if (file->inode->locks != NULL)
-        drop_locks(file->inode, file);
+        drop_locks(file, file);
     if (file->type != NULL && file->type->close != NULL)
         file->type->close(file);
-    inode_release(file->inode);
+    if (file->handle != 0)
+        pfs_call(file->handle | PFS_CLOSE, 0, 0, 0);
+    else
+        inode_release(file->inode);
     shared_free(file, sizeof *file);
 }
 
 static void put_at(unsigned number, struct file *file, bool close_on_exec)
 {
     descriptors[number].window = NULL;
+    descriptors[number].handle = file->handle;
     descriptors[number].close_on_exec = close_on_exec;
     __atomic_store_n(&descriptors[number].file, file, __ATOMIC_RELEASE);
-    descriptors_used = most(descriptors_used, number + 1);
+    if (descriptors_used <= number)
+        descriptors_used = number + 1;
+}
+
+static unsigned lowest_free(unsigned number)
+{
+    while (number < DESCRIPTOR_LIMIT && descriptors[number].file != NULL)
+        number++;
+    return number;
 }
 
 static long install_from(unsigned number, struct file *file, bool close_on_exec)
 {
     if (file == NULL)
         return -ENOMEM;
-    while (number < DESCRIPTOR_LIMIT && descriptors[number].file != NULL)
-        number++;
+    number = lowest_free(number);
     if (number == DESCRIPTOR_LIMIT) {
         file_release(file);
         return -EMFILE;
@@ -85,6 +127,7 @@ static long close_descriptor(unsigned number)
     struct file *file = FILE_AT(number);
     struct descriptor *descriptor = &descriptors[number];
     descriptor->file = NULL;
+    descriptor->handle = 0;
     while (threaded && __atomic_fetch_add(&descriptor->busy, 0, __ATOMIC_SEQ_CST) != 0)
         twz_syscall(TWZ_SYS_THREAD_YIELD, 0, 0, 0);
     if (descriptor->window == NULL && file->inode->persistent && is_writable(file))
@@ -92,7 +135,7 @@ static long close_descriptor(unsigned number)
     if (descriptor->window != NULL && !is_open(file->inode))
         window_close(descriptor->window);
     if (file->inode->locks != NULL)
-        drop_locks(file->inode, this_process);
+        drop_locks(file, this_process);
     file_release(file);
     return 0;
 }
@@ -111,6 +154,8 @@ long install_pair(struct file *first, struct file *second, int flags, int *out)
 void files_fork(void)
 {
     inode_hold(working_directory);
+    if (working_file != NULL)
+        working_file->uses++;
     for (unsigned n = 0; n < descriptors_used; n++) {
         if (descriptors[n].file != NULL)
             descriptors[n].file->uses++;
@@ -120,6 +165,7 @@ void files_fork(void)
 /* They may have mapped a window after the view was copied. */
 void files_forget_other_threads(void)
 {
+    descriptors_admit();
     for (unsigned n = 0; n < descriptors_used; n++) {
         descriptors[n].busy = 0;
         descriptors[n].window = NULL;
@@ -141,6 +187,7 @@ void files_exit(void)
         close_descriptor(n);
     }
     inode_release(working_directory);
+    file_release(working_file);
 }
 
 static long refuse_directory(struct file *file, struct transfer *transfer)
@@ -173,18 +220,21 @@ static long open_by_kind(struct file *file, int flags)
     }
 }
 
-SYSCALL(openat, int directory, const char *path, int flags, uint32_t mode)
+static bool is_exclusive(int flags)
+{
+    return flags & O_CREAT && flags & O_EXCL;
+}
+
+static long open_own(int directory, const char *path, int flags, uint32_t mode, int following)
 {
     struct place place;
-    bool exclusive = flags & O_CREAT && flags & O_EXCL;
     if ((flags & O_TMPFILE) == O_TMPFILE)
         return LACKS("O_TMPFILE", EOPNOTSUPP);
     LOCKED;
-    TRY(resolve(directory, path, flags & O_NOFOLLOW || exclusive ? AT_SYMLINK_NOFOLLOW : 0,
-                &place));
+    TRY(resolve(directory, path, following, &place));
     if (place.inode == NULL && flags & O_CREAT && place.needs_directory)
         return -EISDIR;
-    if (exclusive || (place.inode == NULL && flags & O_CREAT))
+    if (is_exclusive(flags) || (place.inode == NULL && flags & O_CREAT))
         TRY(create_at(&place, S_IFREG | (mode & 07777), NULL));
     if (place.inode == NULL)
         return -ENOENT;
@@ -199,6 +249,30 @@ SYSCALL(openat, int directory, const char *path, int flags, uint32_t mode)
     return install(file, flags);
 }
 
+static long install_handle(pfs_handle handle, int flags)
+{
+    struct file *file = pfs_file_new(handle, flags);
+    if (file == NULL)
+        return -ENOMEM;
+    lock_table();
+    unsigned number = lowest_free(0);
+    if (number < DESCRIPTOR_LIMIT)
+        put_at(number, file, flags & O_CLOEXEC);
+    unlock_table();
+    if (number < DESCRIPTOR_LIMIT)
+        return number;
+    pfs_file_end(file);
+    return -EMFILE;
+}
+
+SYSCALL(openat, int directory, const char *path, int flags, uint32_t mode)
+{
+    int following = flags & O_NOFOLLOW || is_exclusive(flags) ? AT_SYMLINK_NOFOLLOW : 0;
+    long result = ROUTE(open_own(directory, path, flags, mode, following), PFS_OPEN, flags,
+                        mode & ~creation_mask, {WAY(directory, path, following)});
+    return is_handle(result) ? install_handle(result, flags) : result;
+}
+
 SYSCALL(open, const char *path, int flags, uint32_t mode)
 {
     return sys_openat(AT_FDCWD, path, flags, mode);
@@ -209,8 +283,26 @@ SYSCALL(creat, const char *path, uint32_t mode)
     return sys_openat(AT_FDCWD, path, O_CREAT | O_WRONLY | O_TRUNC, mode);
 }
 
+/* False if more is to be done, which needs the lock */
+static bool close_handle(struct descriptor *descriptor)
+{
+    lock_table();
+    struct file *file = descriptor->file;
+    bool alone = descriptor->handle != 0 && file->uses == 1 && !has_locked;
+    if (alone) {
+        descriptor->handle = 0;
+        descriptor->file = NULL;
+    }
+    unlock_table();
+    if (alone)
+        pfs_file_end(file);
+    return alone;
+}
+
 SYSCALL(close, int descriptor)
 {
+    if (handle_at(descriptor) != 0 && close_handle(&descriptors[descriptor]))
+        return 0;
     LOCKED;
     return close_descriptor(descriptor);
 }
@@ -265,7 +357,9 @@ SYSCALL(fcntl, int descriptor, int command, uintptr_t argument)
         return file->flags;
     case F_SETFL:
         file->flags = (file->flags & ~CHANGEABLE_FLAGS) | ((int)argument & CHANGEABLE_FLAGS);
-        return 0;
+        return file->handle == 0
+                   ? 0
+                   : pfs_call(file->handle | PFS_SET_APPEND, argument & O_APPEND, 0, 0);
     case F_GETLK:
     case F_SETLK:
     case F_SETLKW:
@@ -281,6 +375,7 @@ SYSCALL(ioctl, int descriptor, unsigned request, int *argument)
     LOCKED;
     struct file *file = FILE_AT(descriptor);
     int value;
+    uint64_t size;
     switch (request) {
     case FIOCLEX:
     case FIONCLEX:
@@ -291,28 +386,33 @@ SYSCALL(ioctl, int descriptor, unsigned request, int *argument)
         file->flags = value ? file->flags | O_NONBLOCK : file->flags & ~O_NONBLOCK;
         return 0;
     case FIONREAD:
-        value =
-            (int)(file->in != NULL ? file->in->tail - file->in->head
-                                   : file->inode->size - least(file->offset, file->inode->size));
+        size = TRY(file_size(file));
+        value = (int)(file->in != NULL ? file->in->tail - file->in->head
+                                       : size - least(file->offset, size));
         return PUT(argument, value);
+    case PFS_IOCTL_RECOVER:
+        return file->handle == 0 ? -ENOTTY : pfs_call(PFS_RECOVER, (uintptr_t)argument, 0, 0);
     default:
         return -ENOTTY;
     }
 }
 
-/* /proc/self/fd, where a descriptor's number names its file */
-static long find_descriptor(struct inode *directory, struct name name, struct inode **found)
+long descriptor_named(struct name name)
 {
-    (void)directory;
     unsigned number = 0;
     for (size_t n = 0; n < name.length; n++) {
         if (name.text[n] < '0' || name.text[n] > '9' || number >= DESCRIPTOR_LIMIT)
             return -ENOENT;
         number = number * 10 + name.text[n] - '0';
     }
-    if (file_at(number) == NULL)
-        return -ENOENT;
-    *found = file_at(number)->inode;
+    return file_at(number) == NULL ? -ENOENT : (long)number;
+}
+
+/* /proc/self/fd, where a descriptor's number names its file */
+static long find_descriptor(struct inode *directory, struct name name, struct inode **found)
+{
+    (void)directory;
+    *found = file_at(TRY(descriptor_named(name)))->inode;
     return 0;
 }
 

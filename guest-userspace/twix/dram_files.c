@@ -3,7 +3,7 @@
 #include <dirent.h>
 
 #include "archive.h"
-#include "inode.h"
+#include "pfs.h"
 
 #define BUCKETS 1024
 
@@ -132,7 +132,7 @@ const struct file_system dram_files = {
 static struct inode *inode_from(const struct archive *archive, const struct archive_entry *entry)
 {
     const struct file_system *system = &dram_files;
-    if (S_ISDIR(entry->mode) && entry->device != 0)
+    if (S_ISDIR(entry->mode) && entry->device != 0 && entry->device != SPECIAL_PFS)
         system = entry->device == SPECIAL_NVM ? &nvm_files : &descriptor_files;
     struct inode *inode = inode_new(system, entry->mode);
     if (inode != NULL) {
@@ -157,6 +157,8 @@ long unpack(const struct archive *archive)
         if (made[n] == NULL)
             return -ENOMEM;
         made[n]->links++;
+        if (S_ISDIR(entry->mode) && entry->device == SPECIAL_PFS)
+            pfs_mount = made[n];
         if (n != 0) {
             TRY(add(made[entry->parent], (struct name){text, strlen(text)}, made[n]));
             inode_set_parent(made[n], made[entry->parent]);

@@ -3,8 +3,8 @@
 #include <elf.h>
 #include <twz/view.h>
 
-#include "file.h"
 #include "memory.h"
+#include "pfs.h"
 #include "task.h"
 
 #define HEADER_LIMIT 32
@@ -34,6 +34,8 @@ struct launch {
     struct image program, interpreter;
     twz_id program_object, stack_object;
     uintptr_t stack_pointer;
+    struct inode *copies[3]; /* of files below /pfs: a script, a program and its interpreter */
+    unsigned copy_count;
 };
 
 TABLE char executable_path[PATH_MAX];
@@ -46,9 +48,19 @@ static long read_at(struct inode *inode, uint64_t offset, void *to, size_t size)
     return size == 0 ? 0 : contents_read(inode, &window, offset, to, size);
 }
 
-static long find_executable(const char *path, struct place *place)
+static long find_executable(struct launch *launch, const char *given, struct place *place)
 {
-    TRY(resolve(AT_FDCWD, path, 0, place));
+    int directory = AT_FDCWD;
+    const char *path = given;
+    long result = TRY(ROUTE(resolve(directory, path, 0, place), PFS_OPEN, O_RDONLY, 0,
+                            {WAY(directory, path, 0)}, .locked = true));
+    if (is_handle(result)) {
+        TRY(pfs_copy_executable(result, &launch->copies[launch->copy_count++]));
+        place->inode = launch->copies[launch->copy_count - 1];
+        place->directory = *given == '/' ? root_directory : working_directory;
+        given += *given == '/';
+        place->name = (struct name){given, strlen(given)};
+    }
     if (place->inode == NULL)
         return -ENOENT;
     return S_ISREG(place->inode->mode) && place->inode->mode & 0111 ? 0 : -EACCES;
@@ -85,7 +97,7 @@ static long follow_script(struct launch *launch, struct place *place)
     if (*at != 0)
         launch->prefix[count++] = at;
     launch->prefix[count] = launch->path;
-    return find_executable(launch->prefix[0], place);
+    return find_executable(launch, launch->prefix[0], place);
 }
 
 #define EACH_SEGMENT(segment, image, type)                                                         \
@@ -128,7 +140,7 @@ static long read_interpreter(struct launch *launch)
         char path[SCRIPT_LINE] = {0};
         TRY(read_at(launch->program.inode, segment->p_offset, path,
                     least(segment->p_filesz, sizeof path - 1)));
-        TRY(find_executable(path, &place));
+        TRY(find_executable(launch, path, &place));
         return read_image(&launch->interpreter, place.inode, INTERPRETER_BASE, OBJECT_SIZE);
     }
     return 0;
@@ -219,10 +231,10 @@ static long build_stack(struct launch *launch)
         {AT_CLKTCK, {100}},
         {AT_RANDOM, {final_address(top)}},
         {AT_EXECFN, {final_address(path)}},
-        {AT_UID, {0}},
-        {AT_EUID, {0}},
-        {AT_GID, {0}},
-        {AT_EGID, {0}},
+        {AT_UID, {user_id}},
+        {AT_EUID, {user_id}},
+        {AT_GID, {group_id}},
+        {AT_EGID, {group_id}},
         {AT_SECURE, {0}},
         {AT_NULL, {0}},
     };
@@ -255,7 +267,7 @@ static long build(struct launch *launch)
 static long prepare(struct launch *launch)
 {
     struct place place;
-    TRY(find_executable(launch->path, &place));
+    TRY(find_executable(launch, launch->path, &place));
     TRY(follow_script(launch, &place));
     TRY(read_image(&launch->program, place.inode, MOVABLE_BASE, INTERPRETER_BASE));
     TRY(read_interpreter(launch));
@@ -307,8 +319,12 @@ long execute(const char *path, char *const *arguments, char *const *environment)
     struct launch launch = {.path = own_path, .arguments = arguments, .environment = environment};
     {
         LOCKED;
-        TRY(prepare(&launch));
-        commit(&launch);
+        long result = prepare(&launch);
+        if (result == 0)
+            commit(&launch);
+        for (unsigned n = 0; n < launch.copy_count; n++)
+            inode_release(launch.copies[n]);
+        TRY(result);
     }
     leave(&this_thread()->start, 0);
 }

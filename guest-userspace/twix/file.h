@@ -1,4 +1,4 @@
-/* Open files and descriptors. Everything here needs the lock. */
+/* Open files and descriptors. Everything here needs the lock, unless it says otherwise. */
 #ifndef TWIX_FILE_H
 #define TWIX_FILE_H
 
@@ -8,6 +8,8 @@
 #include "inode.h"
 
 #define DESCRIPTOR_LIMIT 1024
+#define CHANGEABLE_FLAGS (O_APPEND | O_NONBLOCK)
+#define KEPT_FLAGS (O_ACCMODE | CHANGEABLE_FLAGS)
 #define TRANSFER_LIMIT 0x7ffff000UL
 
 /* A program's buffers, as they are filled or drained */
@@ -43,13 +45,15 @@ struct file {
     uint32_t uses;
     struct channel *in, *out;
     struct socket *socket;
-    bool watched; /* by epoll, at some time */
+    uint64_t handle, number; /* below /pfs; its inode's number only once it is needed */
+    bool watched;            /* by epoll, at some time */
 };
 
 struct descriptor {
     struct file *file;
     char *window;
-    uint32_t busy; /* threads that use a regular file through it, without the lock */
+    uint64_t handle; /* the file's */
+    uint32_t busy;   /* threads that use a regular file through it, without the lock */
     bool close_on_exec;
 };
 
@@ -87,6 +91,11 @@ void file_release(struct file *file);
 /* Gives the file a descriptor, or releases it. `flags` may have O_CLOEXEC. */
 long install(struct file *file, int flags);
 long install_pair(struct file *first, struct file *second, int flags, int *out);
+/* /pfs opens and closes without the lock. So once a process has threads and uses it, taking the
+ * lock also takes one on its descriptors. */
+void descriptors_exclude(void);
+void descriptors_admit(void);
+long descriptor_named(struct name name); /* in /proc/self/fd */
 void files_fork(void);
 void files_forget_other_threads(void);
 void files_exec(void);
@@ -103,6 +112,9 @@ static inline void release_at_end(struct file **file)
 
 /* io.c */
 long transfer_start(struct transfer *transfer, const struct iovec *parts, size_t count);
+/* How many bytes, up to `size`, lie together at transfer->at */
+long next_part(struct transfer *transfer, size_t size);
+void advance(struct transfer *transfer, size_t size);
 long scatter(struct transfer *transfer, const void *from, size_t size);
 long gather(struct transfer *transfer, void *to, size_t size);
 
@@ -140,6 +152,7 @@ void epoll_forget(const struct file *file);
 
 /* locks.c. The owner of a flock is its file, and of other locks their process. */
 long lock_records(struct file *file, int command, struct flock *request);
-void drop_locks(struct inode *inode, const void *owner);
+void drop_locks(struct file *file, const void *owner);
+extern bool has_locked; /* this process, or one that it was forked from */
 
 #endif

@@ -76,6 +76,8 @@ static _Noreturn void child_begin(void)
 {
     struct thread *self = this_thread();
     this_process = newborn;
+    self->pfs.entries = 0;
+    self->spare_file = NULL;
     adopt(self, newborn->tasks, &birth);
     if (birth.flags & CLONE_SETTLS)
         twz_syscall(TWZ_SYS_SET_BASES, self->fs, (uintptr_t)self, 0);

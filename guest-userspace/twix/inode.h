@@ -58,7 +58,7 @@ struct file_system {
     void (*destroy)(struct inode *inode);
 };
 
-extern const struct file_system dram_files, nvm_files, descriptor_files;
+extern const struct file_system dram_files, nvm_files, descriptor_files, pfs_windows;
 extern struct inode *root_directory, *working_directory;
 extern uint32_t creation_mask;
 
@@ -98,6 +98,9 @@ struct place {
     struct name name;    /* empty for ".", ".." and "/" */
     struct inode *inode; /* NULL if the directory has no such name */
     bool needs_directory;
+    /* If the path crosses into /pfs: what is left of it, and the descriptor that it goes on from */
+    const char *rest;
+    int through;
     char path[PATH_MAX];
 };
 

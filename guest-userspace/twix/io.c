@@ -2,10 +2,10 @@
  */
 #include <unistd.h>
 
-#include "file.h"
+#include "pfs.h"
 #include "task.h"
 
-#define AT_OFFSET (-1L) /* the file's own, which then moves */
+#define AT_OFFSET PFS_AT_POSITION /* the file's own, which then moves */
 #define CHUNK 2048
 
 enum direction { IN, OUT };
@@ -25,8 +25,7 @@ long transfer_start(struct transfer *transfer, const struct iovec *parts, size_t
     return 0;
 }
 
-/* How many bytes, up to `size`, lie together at transfer->at */
-static long next_part(struct transfer *transfer, size_t size)
+long next_part(struct transfer *transfer, size_t size)
 {
     while (transfer->room == 0) {
         struct iovec part;
@@ -37,7 +36,7 @@ static long next_part(struct transfer *transfer, size_t size)
     return (long)least(transfer->room, size);
 }
 
-static void advance(struct transfer *transfer, size_t size)
+void advance(struct transfer *transfer, size_t size)
 {
     transfer->at += size;
     transfer->room -= size;
@@ -160,6 +159,9 @@ static inline __attribute__((always_inline)) long move(unsigned number, struct t
     if (number >= DESCRIPTOR_LIMIT)
         return -EBADF;
     struct descriptor *descriptor = &descriptors[number];
+    pfs_handle handle = handle_at(number);
+    if (handle != 0)
+        return pfs_move(handle, direction == IN ? PFS_READ : PFS_WRITE, transfer, position);
     const bool guard = threaded; /* against a close by another thread */
     if (guard)
         __atomic_fetch_add(&descriptor->busy, 1, __ATOMIC_SEQ_CST);
@@ -230,6 +232,7 @@ SYSCALL(pwritev, int descriptor, const struct iovec *parts, int count, long posi
 
 SYSCALL(lseek, int descriptor, long distance, int whence)
 {
+    PASS_ON(descriptor, PFS_SEEK, distance, whence);
     LOCKED;
     struct file *file = FILE_AT(descriptor);
     uint64_t size = file->inode->size, offset = distance;
@@ -271,6 +274,7 @@ SYSCALL(sendfile, int to, int from, long *position, size_t size)
 
 SYSCALL(fsync, int descriptor)
 {
+    PASS_ON(descriptor, PFS_SYNC, 0, 0);
     LOCKED;
     return contents_sync(FILE_AT(descriptor)->inode);
 }

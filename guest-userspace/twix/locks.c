@@ -2,7 +2,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "file.h"
+#include "pfs.h"
 #include "task.h"
 
 #define TO_THE_END ((uint64_t)INT64_MAX)
@@ -13,13 +13,15 @@ struct record_lock {
     const void *owner;
     int pid, type;
     uint64_t start, end;
+    uint64_t number; /* tells apart the files of /pfs, which have one inode here */
 };
 
 static SHARED struct event released;
+bool has_locked;
 
 static bool overlap(const struct record_lock *a, const struct record_lock *b)
 {
-    return a->start < b->end && b->start < a->end;
+    return a->number == b->number && a->start < b->end && b->start < a->end;
 }
 
 static const struct record_lock *obstacle(const struct inode *inode,
@@ -57,16 +59,19 @@ static void cut_out(struct inode *inode, const struct record_lock *range,
     announce(&released);
 }
 
-void drop_locks(struct inode *inode, const void *owner)
+void drop_locks(struct file *file, const void *owner)
 {
     struct record_lock *none = NULL;
-    cut_out(inode, &(struct record_lock){.owner = owner, .end = UINT64_MAX}, &none);
+    file_size(file);
+    const struct record_lock all = {.owner = owner, .end = UINT64_MAX, .number = file->number};
+    cut_out(file->inode, &all, &none);
 }
 
 static long acquire(struct file *file, struct record_lock wanted, bool wait)
 {
     struct inode *inode = file->inode;
     HOLD(file);
+    has_locked = true;
     while (obstacle(inode, &wanted) != NULL)
         TRY(wait ? await(&released, TWZ_FOREVER) : -EAGAIN);
     struct record_lock *added = shared_new(sizeof *added), *spare = shared_new(sizeof *spare);
@@ -88,12 +93,14 @@ long lock_records(struct file *file, int command, struct flock *given)
 {
     struct flock request;
     GET(request, given);
+    uint64_t size = TRY(file_size(file));
     uint64_t start = (uint64_t)request.l_start + (request.l_whence == SEEK_CUR   ? file->offset
-                                                  : request.l_whence == SEEK_END ? file->inode->size
+                                                  : request.l_whence == SEEK_END ? size
                                                                                  : 0);
     uint64_t other = request.l_len == 0 ? TO_THE_END : start + request.l_len;
     const struct record_lock wanted = {NULL,           this_process,        this_process->pid,
-                                       request.l_type, least(start, other), most(start, other)};
+                                       request.l_type, least(start, other), most(start, other),
+                                       file->number};
     if (wanted.end > TO_THE_END || wanted.type < F_RDLCK || wanted.type > F_UNLCK)
         return -EINVAL;
     if (command != F_GETLK)
@@ -115,6 +122,8 @@ SYSCALL(flock, int descriptor, int operation)
     LOCKED;
     struct file *file = FILE_AT(descriptor);
     int type = kind == LOCK_SH ? F_RDLCK : kind == LOCK_EX ? F_WRLCK : F_UNLCK;
-    return acquire(file, (struct record_lock){NULL, file, 0, type, FLOCK_BYTE, FLOCK_BYTE + 1},
-                   kind == operation);
+    TRY(file_size(file));
+    const struct record_lock whole = {NULL,       file,           0,           type,
+                                      FLOCK_BYTE, FLOCK_BYTE + 1, file->number};
+    return acquire(file, whole, kind == operation);
 }

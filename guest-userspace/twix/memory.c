@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <twz/view.h>
 
-#include "file.h"
 #include "memory.h"
+#include "pfs.h"
 #include "task.h"
 
 #define EXTENT_LIMIT 65536
@@ -186,8 +186,16 @@ static long protect(uintptr_t start, size_t size, int protection)
     return twz_obj_protect(range_at(start, start + size), rights) < 0 ? -ENOMEM : 0;
 }
 
+static long fill(const struct file *file, uint64_t offset, uintptr_t start, size_t size)
+{
+    if (file->handle != 0)
+        return pfs_read_all(file->handle, (void *)start, size, offset);
+    return contents_copy_pages(file->inode, offset, range_at(start, start + size)) < 0 ? -ENOMEM
+                                                                                       : 0;
+}
+
 static long map_private(uintptr_t start, size_t size, int protection, int flags,
-                        struct inode *inode, uint64_t offset)
+                        const struct file *file, uint64_t offset)
 {
     if (flags & MAP_FIXED) {
         if (!is_private(start, size))
@@ -197,12 +205,12 @@ static long map_private(uintptr_t start, size_t size, int protection, int flags,
         start = TRY(flags & MAP_FIXED_NOREPLACE ? -EEXIST : find_room(size));
     }
     TRY(mark(start, start + size, true));
-    if ((inode != NULL && contents_copy_pages(inode, offset, range_at(start, start + size)) < 0) ||
-        ((protection & PROT_WRITE) == 0 && protect(start, size, protection) < 0)) {
+    long result = file == NULL ? 0 : fill(file, offset, start, size);
+    if (result == 0 && (protection & PROT_WRITE) == 0)
+        result = protect(start, size, protection);
+    if (result < 0)
         release(start, size);
-        return -ENOMEM;
-    }
-    return (long)start;
+    return result < 0 ? result : (long)start;
 }
 
 static long map_shared_zeros(size_t size, int protection)
@@ -232,10 +240,12 @@ SYSCALL(mmap, uintptr_t start, size_t size, int protection, int flags, int descr
     const struct file *file = FILE_AT(descriptor);
     if (!is_readable(file) || (shared && protection & PROT_WRITE && !is_writable(file)))
         return -EACCES;
-    if (file->type != NULL)
+    if (file->type != NULL && file->handle == 0)
         return -ENODEV;
+    if (shared && file->handle != 0)
+        return pfs_map(file->handle, offset, size, rights_for(protection));
     return shared ? map_shared(file->inode, offset, size, rights_for(protection))
-                  : map_private(PAGE_DOWN(start), size, protection, flags, file->inode, offset);
+                  : map_private(PAGE_DOWN(start), size, protection, flags, file, offset);
 }
 
 SYSCALL(munmap, uintptr_t start, size_t size)

@@ -1,7 +1,7 @@
 /* Calls that add, remove and list names. */
 #include <dirent.h>
 
-#include "file.h"
+#include "pfs.h"
 
 #define PERMISSIONS 07777U
 #define DOT_ENTRIES 2
@@ -67,12 +67,19 @@ long create_at(struct place *place, uint32_t mode, const char *link_text)
     return result;
 }
 
-static long create(int directory, const char *path, uint32_t mode, const char *link_text)
+static long create_own(int directory, const char *path, uint32_t mode, const char *link_text)
 {
     struct place place;
     LOCKED;
     TRY(resolve(directory, path, AT_SYMLINK_NOFOLLOW, &place));
     return create_at(&place, mode, link_text);
+}
+
+static long create(int directory, const char *path, uint32_t mode, const char *link_text)
+{
+    return ROUTE(create_own(directory, path, mode, link_text), PFS_MAKE,
+                 link_text == NULL ? mode & ~creation_mask : mode, (uintptr_t)link_text,
+                 {WAY(directory, path, AT_SYMLINK_NOFOLLOW)});
 }
 
 SYSCALL(mkdirat, int directory, const char *path, uint32_t mode)
@@ -97,12 +104,12 @@ SYSCALL(symlinkat, const char *target, int directory, const char *path)
     return create(directory, path, S_IFLNK | 0777, text);
 }
 
-SYSCALL(linkat, int old_directory, const char *old, int directory, const char *path, int flags)
+static long link_own(int old_directory, const char *old, int directory, const char *path, int flags)
 {
     struct inode *inode;
     struct place place;
     LOCKED;
-    TRY(look_up(old_directory, old, flags & AT_SYMLINK_FOLLOW ? 0 : AT_SYMLINK_NOFOLLOW, &inode));
+    TRY(look_up(old_directory, old, flags, &inode));
     TRY(resolve(directory, path, AT_SYMLINK_NOFOLLOW, &place));
     TRY(check_new(&place, inode->mode));
     if (S_ISDIR(inode->mode))
@@ -110,6 +117,13 @@ SYSCALL(linkat, int old_directory, const char *old, int directory, const char *p
     if (inode->links == 0)
         return -ENOENT;
     return inode->system == place.directory->system ? add_name(&place, inode) : -EXDEV;
+}
+
+SYSCALL(linkat, int old_directory, const char *old, int directory, const char *path, int flags)
+{
+    flags = flags & AT_SYMLINK_FOLLOW ? 0 : AT_SYMLINK_NOFOLLOW;
+    return ROUTE(link_own(old_directory, old, directory, path, flags), PFS_LINK, 0, 0,
+                 {WAY(old_directory, old, flags), WAY(directory, path, AT_SYMLINK_NOFOLLOW)});
 }
 
 static long check_movable(const struct place *place)
@@ -130,7 +144,7 @@ static long check_removable(const struct place *place, bool as_directory)
     return as_directory && TRY(inode->system->next(inode, &cursor, &listing)) ? -ENOTEMPTY : 0;
 }
 
-SYSCALL(unlinkat, int directory, const char *path, int flags)
+static long unlink_own(int directory, const char *path, int flags)
 {
     struct place place;
     LOCKED;
@@ -141,6 +155,12 @@ SYSCALL(unlinkat, int directory, const char *path, int flags)
     return remove_name(&place);
 }
 
+SYSCALL(unlinkat, int directory, const char *path, int flags)
+{
+    return ROUTE(unlink_own(directory, path, flags), PFS_REMOVE, flags, 0,
+                 {WAY(directory, path, AT_SYMLINK_NOFOLLOW)});
+}
+
 static bool lies_within(const struct inode *inode, const struct inode *directory)
 {
     while (inode != NULL && inode != directory)
@@ -148,8 +168,8 @@ static bool lies_within(const struct inode *inode, const struct inode *directory
     return inode != NULL;
 }
 
-SYSCALL(renameat2, int old_directory, const char *old, int directory, const char *path,
-        unsigned flags)
+static long rename_own(int old_directory, const char *old, int directory, const char *path,
+                       unsigned flags)
 {
     struct place from, to;
     if (flags & ~NO_REPLACE)
@@ -180,6 +200,14 @@ SYSCALL(renameat2, int old_directory, const char *old, int directory, const char
     return remove_name(&from);
 }
 
+SYSCALL(renameat2, int old_directory, const char *old, int directory, const char *path,
+        unsigned flags)
+{
+    return ROUTE(
+        rename_own(old_directory, old, directory, path, flags), PFS_RENAME, flags, 0,
+        {WAY(old_directory, old, AT_SYMLINK_NOFOLLOW), WAY(directory, path, AT_SYMLINK_NOFOLLOW)});
+}
+
 static long list(struct inode *directory, uint64_t *position, struct listing *listing)
 {
     if (*position < DOT_ENTRIES) {
@@ -197,6 +225,7 @@ static long list(struct inode *directory, uint64_t *position, struct listing *li
 
 SYSCALL(getdents64, int descriptor, char *out, unsigned room)
 {
+    PASS_ON(descriptor, PFS_LIST, out, room);
     LOCKED;
     struct file *file = FILE_AT(descriptor);
     struct listing listing;

@@ -1,6 +1,8 @@
 /* From paths to inodes, and back. */
+#include <unistd.h>
+
 #include "archive.h"
-#include "file.h"
+#include "pfs.h"
 #include "task.h"
 
 #define LINK_LIMIT 40
@@ -53,6 +55,14 @@ static long walk(struct place *place, bool follow)
             place->inode = root_directory;
             place->name.length = 0;
         }
+        if (place->inode == pfs_mount) {
+            place->rest = at;
+            if (place->directory->system == &descriptor_files)
+                place->through = (int)descriptor_named(place->name);
+            else if (place->directory != pfs_mount)
+                place->through = AT_MOUNT;
+            return -CROSSES;
+        }
         place->needs_directory = *at == '/';
         while (*at == '/')
             at++;
@@ -86,6 +96,7 @@ long resolve(int directory, const char *path, int flags, struct place *place)
                    : directory == AT_FDCWD ? working_directory
                                            : FILE_AT(directory)->inode;
     place->directory = place->inode;
+    place->through = directory;
     place->name = (struct name){"", 0};
     return walk(place, (flags & AT_SYMLINK_NOFOLLOW) == 0);
 }
@@ -113,6 +124,11 @@ long path_of(struct inode *directory, struct name name, char *path)
     *start = 0;
     if (name.length != 0 || directory == root_directory)
         TRY(prepend(backwards, &start, name));
+    if (directory == pfs_mount) { /* so it is the working directory */
+        long place = TRY(pfs_call(working_handle | PFS_PATH, (uintptr_t)path, 0, 0));
+        if (path[place] != 0)
+            TRY(prepend(backwards, &start, (struct name){path + place + 1, PATH_MAX - 2 - place}));
+    }
     for (; directory != root_directory; directory = directory->parent) {
         struct inode *parent = directory->parent;
         struct listing listing;
@@ -137,30 +153,57 @@ SYSCALL(getcwd, char *out, size_t room)
     return (long)size;
 }
 
-static long enter(int from, const char *path, int flags)
+static void move_to(struct inode *directory, struct file *file)
 {
-    struct inode *directory, *old = working_directory;
+    struct inode *old = working_directory;
+    struct file *old_file = working_file;
+    working_directory = inode_hold(directory);
+    working_file = file;
+    working_handle = file == NULL ? 0 : file->handle;
+    inode_release(old);
+    file_release(old_file);
+}
+
+static long enter_own(int from, const char *path, int flags)
+{
+    struct inode *directory;
+    LOCKED;
     TRY(look_up(from, path, flags, &directory));
     if (!S_ISDIR(directory->mode))
         return -ENOTDIR;
-    working_directory = inode_hold(directory);
-    inode_release(old);
+    move_to(directory, NULL);
     return 0;
+}
+
+static long enter(int from, const char *path, int flags)
+{
+    long result = ROUTE(enter_own(from, path, flags), PFS_OPEN, O_PATH | O_DIRECTORY, 0,
+                        {WAY(from, path, flags)});
+    if (!is_handle(result))
+        return result;
+    struct file *file = pfs_file_new(result, O_PATH);
+    if (file == NULL)
+        return -ENOMEM;
+    result = pfs_on_file(file->handle, PFS_ACCESS, X_OK);
+    LOCKED;
+    if (result == 0)
+        move_to(pfs_mount, file);
+    else
+        file_release(file);
+    return result;
 }
 
 SYSCALL(chdir, const char *path)
 {
-    LOCKED;
     return enter(AT_FDCWD, path, 0);
 }
 
 SYSCALL(fchdir, int descriptor)
 {
-    LOCKED;
     return enter(descriptor, "", AT_EMPTY_PATH);
 }
 
-SYSCALL(readlinkat, int directory, const char *path, char *out, int room)
+static long read_link(int directory, const char *path, char *out, int room)
 {
     struct inode *link;
     LOCKED;
@@ -170,6 +213,12 @@ SYSCALL(readlinkat, int directory, const char *path, char *out, int room)
     size_t length = least(strlen(link_text(link)), room);
     TRY(copy(out, link_text(link), length));
     return (long)length;
+}
+
+SYSCALL(readlinkat, int directory, const char *path, char *out, int room)
+{
+    return ROUTE(read_link(directory, path, out, room), PFS_READ_LINK, (uintptr_t)out, room,
+                 {WAY(directory, path, AT_SYMLINK_NOFOLLOW)});
 }
 
 SYSCALL(readlink, const char *path, char *out, int room)

@@ -1,6 +1,7 @@
 /* The lock, heap and events of the object that all processes share, and notes to the host. */
 #include <twz/print.h>
 
+#include "pfs.h"
 #include "task.h"
 
 #define SMALLEST_ORDER 6
@@ -15,10 +16,14 @@ static SHARED void *free_blocks[ORDERS];
 void lock(void)
 {
     twz_mutex_lock(&the_lock);
+    if (uses_pfs)
+        descriptors_exclude();
 }
 
 void unlock(void)
 {
+    if (uses_pfs)
+        descriptors_admit();
     twz_mutex_unlock(&the_lock);
 }
 

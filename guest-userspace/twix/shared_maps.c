@@ -3,8 +3,8 @@
 #include <sys/mman.h>
 #include <twz/persist.h>
 
-#include "inode.h"
 #include "memory.h"
+#include "pfs.h"
 
 #define MAPPING_LIMIT 4096
 
@@ -57,7 +57,8 @@ static void drop(struct mapping *mapping)
     *mapping = mappings[--mapping_count];
     /* With every right, the slot may also be twix's own window on the file. */
     if (any_in_slot(gone.start) == NULL &&
-        TWZ_VIEW->entries[gone.start / TWZ_SLOT_SIZE].rights != TWZ_RIGHTS)
+        (gone.inode->system == &pfs_windows ||
+         TWZ_VIEW->entries[gone.start / TWZ_SLOT_SIZE].rights != TWZ_RIGHTS))
         twz_obj_unmap((void *)gone.start);
     inode_release(gone.inode);
 }
@@ -120,6 +121,8 @@ SYSCALL(msync, uintptr_t start, size_t size)
     LOCKED;
     const struct mapping *mapping = any_in_slot(start);
     uintptr_t base = (uintptr_t)twz_obj_base((void *)start);
+    if (mapping != NULL && mapping->inode->system == &pfs_windows)
+        return pfs_call(mapping->inode->number | PFS_SYNC, start - base, size, 0);
     if (mapping != NULL && mapping->inode->persistent && start - base < mapping->inode->size)
         twz_persist((void *)start, least(size, base + mapping->inode->size - start));
     return 0;

@@ -1,4 +1,4 @@
-/* What a program can ask about the machine and about itself. Everything runs as root. */
+/* What a program can ask about the machine and about itself. */
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
@@ -32,13 +32,6 @@ SYSCALL(getrandom, char *buffer, size_t size)
     return (long)size;
 }
 
-static struct twz_info machine(void)
-{
-    struct twz_info info;
-    twz_syscall(TWZ_SYS_INFO, (uintptr_t)&info, 0, 0);
-    return info;
-}
-
 /* C libraries choose their calls by the release. */
 SYSCALL(uname, struct utsname *out)
 {
@@ -48,7 +41,7 @@ SYSCALL(uname, struct utsname *out)
 
 SYSCALL(sysinfo, struct sysinfo *out)
 {
-    const struct twz_info info = machine();
+    const struct twz_info info = twz_info();
     const struct sysinfo facts = {
         .uptime = uptime() / NANOSECONDS,
         .totalram = info.dram_pages * TWZ_PAGE_SIZE,
@@ -62,7 +55,7 @@ SYSCALL(sysinfo, struct sysinfo *out)
 SYSCALL(sched_getaffinity, int pid, size_t size, uint64_t *out)
 {
     (void)pid;
-    const uint64_t cores = (1UL << machine().cores) - 1;
+    const uint64_t cores = (1UL << twz_info().cores) - 1;
     if (size < sizeof cores)
         return -EINVAL;
     PUT(out, cores);
@@ -123,35 +116,52 @@ SYSCALL(prctl, int option, char *name)
     return 0;
 }
 
-#define IS_ZERO(name)                                                                              \
+/* The kernel holds them for /pfs, which alone heeds them. Real and effective are the same. */
+uint32_t user_id, group_id;
+
+#define GIVES(name, value)                                                                         \
     SYSCALL(name, void)                                                                            \
     {                                                                                              \
-        return 0;                                                                                  \
+        return value;                                                                              \
     }
-IS_ZERO(getuid)
-IS_ZERO(geteuid)
-IS_ZERO(getgid)
-IS_ZERO(getegid)
-IS_ZERO(getgroups)
+GIVES(getuid, user_id)
+GIVES(geteuid, user_id)
+GIVES(getgid, group_id)
+GIVES(getegid, group_id)
+GIVES(getgroups, 0)
 
-SYSCALL(setuid, unsigned id)
+/* For one thread, as on Linux: C libraries repeat it in the others. */
+static long become(uint32_t user, uint32_t group)
 {
-    return id == 0 ? 0 : LACKS("users other than root", EPERM);
+    TRY(twz_syscall(TWZ_SYS_SET_CREDENTIALS, user, group, 0));
+    user_id = user;
+    group_id = group;
+    return 0;
 }
 
-SYSCALL(setgid, unsigned id)
+SYSCALL(setuid, uint32_t id)
 {
-    return sys_setuid(id);
+    return become(id, group_id);
 }
 
-SYSCALL(getresuid, unsigned *real, unsigned *effective, unsigned *saved)
+SYSCALL(setgid, uint32_t id)
 {
-    TRY(clear(real, sizeof *real));
-    TRY(clear(effective, sizeof *effective));
-    return clear(saved, sizeof *saved);
+    return become(user_id, id);
 }
 
-SYSCALL(getresgid, unsigned *real, unsigned *effective, unsigned *saved)
+static long give_thrice(uint32_t id, uint32_t *real, uint32_t *effective, uint32_t *saved)
 {
-    return sys_getresuid(real, effective, saved);
+    PUT(real, id);
+    PUT(effective, id);
+    return PUT(saved, id);
+}
+
+SYSCALL(getresuid, uint32_t *real, uint32_t *effective, uint32_t *saved)
+{
+    return give_thrice(user_id, real, effective, saved);
+}
+
+SYSCALL(getresgid, uint32_t *real, uint32_t *effective, uint32_t *saved)
+{
+    return give_thrice(group_id, real, effective, saved);
 }

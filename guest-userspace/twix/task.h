@@ -11,12 +11,14 @@
 
 #ifndef __ASSEMBLER__
 #include <signal.h>
+#include <twz/abi/files.h>
 
 #include "twix.h"
 
 #define FIRST_PID 2 /* 1 stands for the parent of orphans */
 #define THREAD_LIMIT 1024
 #define THREAD_AREA_SIZE 0x10000UL
+#define THREAD_SCRATCH_SIZE 0x2000UL
 #define SIGNAL_BIT(number) (1UL << ((number) - 1))
 #define UNBLOCKABLE (SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP))
 /* The one kernel signal that twix uses. It means "look at your task". */
@@ -66,6 +68,8 @@ struct thread {
     stack_t alternate;
     bool restores_mask; /* after a call that waits under a mask of its own */
     uint64_t saved_mask;
+    struct twz_way_in pfs; /* zero until it first calls /pfs */
+    struct file *spare_file;
     struct twz_registers start;
 } __attribute__((aligned(64)));
 
@@ -80,6 +84,12 @@ static inline struct thread *this_thread(void)
     struct thread *self;
     __asm__ volatile("mov %%gs:0, %0" : "=r"(self));
     return self;
+}
+
+/* At the far end of its stack */
+static inline char *thread_scratch(void)
+{
+    return (char *)((uintptr_t)this_thread() & -THREAD_AREA_SIZE);
 }
 
 extern struct process *this_process;

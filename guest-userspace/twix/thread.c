@@ -2,6 +2,7 @@
 #include <linux/futex.h>
 #include <time.h>
 
+#include "file.h"
 #include "task.h"
 
 #define THREAD_AREAS (SLOT_TWIX * TWZ_SLOT_SIZE + 0x100000)
@@ -101,6 +102,7 @@ void end_thread(void)
     *link = self->task->next;
     shared_free(self->task, sizeof *self->task);
     self->task = NULL;
+    shared_free(self->spare_file, sizeof *self->spare_file);
     if (this_process->tasks == NULL) {
         bury_process();
     } else {

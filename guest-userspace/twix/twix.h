@@ -128,6 +128,7 @@ uint64_t time_until(uint64_t deadline); /* in ns */
 struct timespec timespec_of(int64_t nanoseconds);
 
 /* system.c */
+extern uint32_t user_id, group_id;
 uint64_t random_word(void);
 void set_process_name(const char *name);
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from twzsim.errors import InputError
 from twzsim.parameters import Parameters
-from twzsim.programs import Program
+from twzsim.programs import PFS, Program
 
 ADDRESS = 0x600000
 NVM_BASE = 4 << 30
@@ -15,6 +15,7 @@ _FILE = struct.Struct("<40s3Q")
 _PAGE = 4096
 _APIC_DIVIDER = 16
 _ARGUMENT_LIMIT = 1 << 20
+_PFS_FLAGS = {"jmpp": 2, "syscall": 2 | 4, "unprotected": 2 | 8}
 
 
 def _padded(data: bytes, unit: int) -> bytes:
@@ -38,7 +39,9 @@ def build(program: Program, arguments: Sequence[str], machine: Parameters) -> by
     table = contents = b""
     for file in program.files:
         data = file.path.read_bytes()
-        table += _FILE.pack(file.name.encode(), offset + len(contents), len(data), file.trusted)
+        flags = _PFS_FLAGS[str(machine.values["pfs.entry"])] if file.name == PFS else 0
+        flags |= file.trusted
+        table += _FILE.pack(file.name.encode(), offset + len(contents), len(data), flags)
         contents += _padded(data, _PAGE)
     size = offset + len(contents)
     if ADDRESS + size >= machine.number("dram.size"):

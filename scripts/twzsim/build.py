@@ -31,6 +31,7 @@ _SOURCES = (
     "guest-userspace",
     "configs/gem5",
 )
+_GUEST = ("kernel.elf", "libtwz.a", "libmodule.a", "twix.elf", "pfs.elf")
 
 Products = Mapping[str, Path]  # by their names in the frozen folder
 
@@ -106,7 +107,7 @@ def _ensure(name: str, make: Callable[[], Products]) -> Path:
         if last.get("state") == state and Path(last["frozen"]).is_dir():
             return Path(last["frozen"])
         built = make()
-        guest = {file: out / file for file in ("kernel.elf", "libtwz.a", "libmodule.a", "twix.elf")}
+        guest = {file: out / file for file in _GUEST}
         folder = _freeze({**guest, **built})
         write_json(stamp, {"state": state, "frozen": str(folder)})
         return folder

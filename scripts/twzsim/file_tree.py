@@ -19,7 +19,7 @@ _PATH_LIMIT = 4095
 _LINK_LIMIT = 40
 _ENTRY_LIMIT = 500_000
 _BOOT_TIME = 1577836800  # twix's clock.c
-_NVM, _DESCRIPTORS, _EXECUTABLE = 1, 2, 3
+_NVM, _DESCRIPTORS, _EXECUTABLE, _PFS = 1, 2, 3, 4
 _DEVICES = {b"null": 0x103, b"zero": 0x105, b"random": 0x108, b"urandom": 0x109, b"console": 0x501}
 
 
@@ -99,7 +99,7 @@ class Tree:
             self.add(b"/dev/" + name, symbolic_link(b"/proc/self/fd/%d" % number))
         self.add(b"/dev/fd", symbolic_link(b"/proc/self/fd"))
         self.add(b"/proc/self/exe", symbolic_link(b"", _EXECUTABLE))
-        for path, kind in ((b"/proc/self/fd", _DESCRIPTORS), (b"/nvm", _NVM)):
+        for path, kind in ((b"/proc/self/fd", _DESCRIPTORS), (b"/nvm", _NVM), (b"/pfs", _PFS)):
             node = Node(device=kind)
             self.add(path, node)
             if node.children:

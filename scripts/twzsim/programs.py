@@ -26,6 +26,7 @@ from twzsim.paths import ROOT, WORKLOADS, build_folder
 
 MANIFEST = "workload.toml"
 IN_ROOTFS = "rootfs:"
+PFS = "pfs"  # the module that is the file system; a workload may bring its own
 _NAME_LIMIT = 39  # struct twz_boot_file
 _ROOT_FILE = "root"  # twix's start.c
 _HOSTED_FLAGS = ["-O2", "-g", "-gdwarf-4", "-fdebug-compilation-dir=."]
@@ -348,6 +349,8 @@ def compile_program(source: Source, libraries: Path, pointers: str, heap: str) -
     for name, module in source.manifest.modules.items():
         linked = freestanding(source, module.sources, toolchain.MODULE_FLAGS, link)
         modules.append(BootFile(name, keep(linked, ".elf"), module.trusted))
+    if not bare and PFS not in source.manifest.modules:
+        modules.append(BootFile(PFS, keep((libraries / "pfs.elf").read_bytes(), ".elf"), True))
     images = [data, *(module.path.read_bytes() for module in modules)]
     program = Program(
         source.name,

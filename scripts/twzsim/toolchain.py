@@ -45,7 +45,6 @@ _GUEST = [
 # Interrupts push onto ring 0's own stack, and nothing saves the SSE registers for it.
 _RING_0 = [*_GUEST, "-mno-red-zone", "-mgeneral-regs-only"]
 KERNEL_FLAGS = [*_RING_0, "-mcmodel=kernel", "-fno-pic"]
-MODULE_FLAGS = [*_RING_0, "-fpie"]
 PROGRAM_FLAGS = [*_GUEST, "-fno-pic", "-mlong-double-64"]
 
 ZIG_LIBRARY = _ZIG_FOLDER / "lib"
@@ -68,6 +67,8 @@ HOSTED_FLAGS = [
     f"-ffile-prefix-map={ROOT}=.",
     f"-ffile-prefix-map={_ZIG_FOLDER}=zig",
 ]
+# A module has musl's constants and structures, but none of its code.
+MODULE_FLAGS = [*LIBC_HEADERS, *_RING_0, "-D_GNU_SOURCE", "-fpie"]
 # twix lies above 2 GiB, and a system call must leave the SSE registers alone.
 TWIX_FLAGS = [
     *LIBC_HEADERS,
