@@ -17,6 +17,8 @@ namespace x86 = gem5::X86ISA;
 
 // After 0F
 enum Opcode : uint8_t {
+    Group7 = 0x01, // descriptor tables
+    Lsl = 0x03,
     M5op = 0x04,
     Movntps = 0x2b,
     Wrmsr = 0x30,
@@ -46,7 +48,7 @@ bool needs_io_privilege(const x86::ExtMachInst &bits)
 
 bool may_replace(const x86::ExtMachInst &bits, const gem5::StaticInst &stock)
 {
-    if (!stock.isMacroop() || bits.vex.present || needs_io_privilege(bits) ||
+    if (!stock.isMacroop() || bits.vex.present || needs_io_privilege(bits) || is_x87(bits) ||
         is_kernel_instruction(bits, opcode_hlt) || is_kernel_instruction(bits, opcode_sti))
         return true;
     if (bits.opcode.type != x86::TwoByteOpcode)
@@ -134,6 +136,10 @@ gem5::StaticInstPtr Decoder::system_instruction(const gem5::StaticInstPtr &stock
         return clflush({emi, "clflush", core_}, stock);
     if (opcode == Wrmsr && emi.mode.cpl == 0)
         return wrmsr({emi, "wrmsr", core_});
+    if (opcode == Group7 && memory && emi.modRM.reg == 0)
+        return sgdt({emi, "sgdt", core_});
+    if (opcode == Lsl && !memory && plain)
+        return lsl({emi, "lsl", core_});
     if (needs_repair(emi))
         return repaired(emi, core_);
     if (opcode == Bsr && emi.legacy.rep) // gem5 would run it as bsr
@@ -147,6 +153,8 @@ gem5::StaticInstPtr Decoder::replacement(const gem5::StaticInstPtr &stock)
         return unimplemented({emi, "vex", core_}, "AVX or BMI");
     if (needs_io_privilege(emi))
         return faulting({emi, "privileged", core_}, isa::general_protection(0));
+    if (is_x87(emi))
+        return x87({emi, "x87", core_}, stock);
     if (is_kernel_instruction(emi, opcode_hlt))
         return halt({emi, "hlt", core_});
     if (emi.opcode.type == x86::OneByteOpcode && emi.opcode.op == opcode_nop && emi.legacy.rep)
@@ -159,6 +167,9 @@ gem5::StaticInstPtr Decoder::replacement(const gem5::StaticInstPtr &stock)
         if (gem5::StaticInstPtr ours = system_instruction(stock))
             return ours;
     }
+    // Linux starts each further core with it, before that core has cached anything.
+    if (stock->getName() == "wbinvd" && emi.mode.submode == x86::RealMode)
+        return stock;
     if (only_warns(*stock) && !harmless(stock->getName()))
         return unimplemented({emi, "unimplemented", core_}, stock->getName());
     return stock;

@@ -24,6 +24,14 @@ gem5::StaticInstPtr with_interrupt_shadow(const gem5::StaticInstPtr &stock);
 // Null for those that are left to gem5
 gem5::StaticInstPtr m5op(const Origin &origin, unsigned function);
 
+// descriptor_ops.cc
+gem5::StaticInstPtr sgdt(const Origin &origin);
+gem5::StaticInstPtr lsl(const Origin &origin);
+
+// x87_ops.cc
+bool is_x87(const gem5::X86ISA::ExtMachInst &bits);
+gem5::StaticInstPtr x87(const Origin &origin, const gem5::StaticInstPtr &stock);
+
 // sse_ops.cc, for opcodes after 0F
 bool needs_repair(const gem5::X86ISA::ExtMachInst &bits);
 gem5::StaticInstPtr repaired(const gem5::X86ISA::ExtMachInst &bits, Isa &core);

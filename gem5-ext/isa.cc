@@ -118,7 +118,7 @@ std::optional<uint64_t> Isa::take_mark(bool begin, int item)
     if (mark_ != std::pair(begin, item))
         return std::nullopt;
     mark_.reset();
-    return extension.state().protected_stack;
+    return extension.state().thread(readMiscRegNoEffect(x86::misc_reg::FsBase));
 }
 
 CoreSample Isa::sample() const

@@ -22,7 +22,8 @@ enum Prefix : uint8_t { None = 0, P66 = 0x66, F2 = 0xf2, F3 = 0xf3 };
 
 enum class Shape : uint8_t {
     Unary,       // an XMM register from another, or from memory
-    Binary,      // the same, and from its own old value
+    Reversed,    // as Unary, into the register that ModRM's other field names
+    Binary,      // as Unary, and from its own old value
     ToGeneral,   // a general register from those
     FromGeneral, // as Binary, with a general register for the other XMM register
 };
@@ -56,13 +57,14 @@ Vector shuffle_words(Vector /*target*/, Vector source, const Bits &bits)
     }
 #define BY_WIDTH(wide, narrow) RUN(bits.rex.w ? _mm_cvtsi64_si128(wide) : _mm_cvtsi32_si128(narrow))
 
-constexpr uint8_t movq = 0x7e;
+constexpr unsigned right = ~0U; // in place of a size: the memory form is left to gem5
 constexpr gem5::OpClass convert = gem5::SimdFloatCvtOp;
 constexpr gem5::OpClass move = gem5::SimdMiscOp;
 
 constexpr Repair repairs[] = {
-    // gem5 copies only part of the source. Its movq from memory is right.
-    {F3, movq, "movq", Shape::Unary, 8, move, RUN(_mm_move_epi64(s))},
+    // gem5 copies only part of the source. Its movq from or to memory is right.
+    {F3, 0x7e, "movq", Shape::Unary, right, move, RUN(_mm_move_epi64(s))},
+    {P66, 0xd6, "movq", Shape::Reversed, right, move, RUN(_mm_move_epi64(s))},
     {F2, 0x70, "pshuflw", Shape::Unary, 16, move, shuffle_words<0>},
     {F3, 0x70, "pshufhw", Shape::Unary, 16, move, shuffle_words<4>},
     // It saturates from 128.
@@ -89,7 +91,7 @@ const Repair *repair_for(const Bits &bits)
                                             : None;
     for (const Repair &repair : repairs) {
         if (repair.opcode == bits.opcode.op && repair.prefix == prefix)
-            return repair.opcode == movq && bits.modRM.mod != 3 ? nullptr : &repair;
+            return repair.bytes == right && bits.modRM.mod != 3 ? nullptr : &repair;
     }
     return nullptr;
 }
@@ -125,8 +127,10 @@ class Compute : public MicroOp
     Compute(const Origin &origin, const Repair &repair)
         : MicroOp(origin, "sse", repair.kind), repair_(repair)
     {
-        const int target = machInst.modRM.reg | machInst.rex.r << 3;
-        const int other = machInst.modRM.rm | machInst.rex.b << 3;
+        int target = machInst.modRM.reg | machInst.rex.r << 3;
+        int other = machInst.modRM.rm | machInst.rex.b << 3;
+        if (repair.shape == Shape::Reversed)
+            std::swap(target, other);
         if (machInst.modRM.mod != 3)
             reads_pair(x86::float_reg::microfp(0), x86::float_reg::microfp(1));
         else if (repair.shape == Shape::FromGeneral)

@@ -5,6 +5,7 @@
 #include "gem5-ext/debugger.hh"
 #include "gem5-ext/faults.hh"
 #include "gem5-ext/isa.hh"
+#include "gem5-ext/pc_platform.hh"
 #include "gem5-ext/requests.hh"
 #include "mem/packet_access.hh"
 
@@ -110,7 +111,7 @@ gem5::Fault Tlb::unpaged(const gem5::RequestPtr &request, gem5::ThreadContext *t
     } else if (internal(*request) && msr <= UINT32_MAX && Extension::owns_msr(msr)) {
         request->setPaddr(address);
         request->setLocalAccessor(access_msr);
-    } else {
+    } else if (!serve_platform(*request)) {
         return TLB::translateAtomic(request, thread, mode);
     }
     return gem5::NoFault;

@@ -1,7 +1,7 @@
-/* Linux's first process. It mounts the file systems, and only then reads the run's input file, so
- * the boot is the same for every program. That file has a struct request, the path and arguments as
- * NUL-terminated strings, the executable, and the console's input as console.py appends it.
- * It writes the files of guest-kernel/host.c, with these events in "kernel.log":
+/* Linux's first process. It mounts the file systems and marks the end of the boot, which is where
+ * gem5 saves the machine. Only then does it read the run's input file: a struct request, the path
+ * and arguments as NUL-terminated strings, the executable, and the console's input as console.py
+ * appends it. It writes the files of guest-kernel/host.c, with these events in "kernel.log":
  *   linux RELEASE | mitigation NAME TEXT | exit STATUS | signal NUMBER | init-failed REASON
  */
 #include <errno.h>
@@ -97,7 +97,7 @@ static void mount_all(void)
     /* Its driver probes in the background, and the name appears before it can be opened. */
     for (int n = 0; n < NVM_TRIES && close(open(NVM_DEVICE, O_RDONLY)) != 0; n++)
         nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
-    require(mount(NVM_DEVICE, "/nvm", "ext4", 0, "dax,noinit_itable") == 0,
+    require(mount(NVM_DEVICE, "/nvm", "ext4", MS_NOATIME, "dax,noinit_itable") == 0,
             "mounting " NVM_DEVICE " as ext4 with DAX");
     sync();
 }
@@ -258,6 +258,7 @@ int main(void)
         file = open("/dev/null", O_RDWR);
     const int names = open(RECORDS_PATH, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     require(names >= 0 && ftruncate(names, RECORDS_FILE_SIZE) == 0, RECORDS_PATH);
+    twz_m5_mark(TWZ_M5_WORK_BEGIN, TWZ_WORK_BOOTED);
 
     struct request request;
     fetch(&request, -1, sizeof request);

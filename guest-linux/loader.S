@@ -1,4 +1,4 @@
-/* The engine starts here, in long mode with the low 4 GiB mapped. scripts/twzsim/linux/boot.py has
+/* The engines start here, in long mode with the low 4 GiB mapped. scripts/twzsim/linux/boot.py has
  * laid out the rest: at IMAGE, the kernel's entry and the MP floating pointer; then boot_params. */
 #define IMAGE 0xff0000
 #define MP_POINTER 0x10 /* in the first KiB, where Linux looks first */

@@ -1,5 +1,5 @@
 /* <twz/region.h> and <twz/print.h> for a Linux program, with any C library. The fields are those of
- * libtwz's region.c. The engine tells threads apart by FS's base, which is also the word there. */
+ * libtwz's region.c. The engines tell threads apart by FS's base, which is also the word there. */
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,5 +1,5 @@
-// What cpuid answers on both engines: baseline x86-64 with the cache flushes. A program that picks
-// its code by these bits then stays within what gem5 runs, and picks the same on either engine.
+// What cpuid answers on both engines: baseline x86-64 with the cache flushes and cmpxchg16b. A
+// program that picks its code by these bits stays within what gem5 runs, on either engine.
 #pragma once
 
 #include <cstdint>
@@ -21,6 +21,8 @@ constexpr uint32_t first_extended_leaf = 0x80000000;
 constexpr uint32_t last_extended_leaf = 0x80000008;
 constexpr std::string_view cpu_vendor = "HygonGenuine";
 constexpr std::string_view cpu_name = "twzsim";
+// Without it, Linux would time the APIC against the TSC for 100 ms of every boot.
+constexpr uint32_t msr_tsc_deadline = 0x6e0;
 
 constexpr uint32_t four_letters(std::string_view text, size_t start)
 {
@@ -40,8 +42,8 @@ constexpr CpuidLeaf cpuid(uint32_t leaf)
     case first_extended_leaf:
         return {leaf == 0 ? last_standard_leaf : last_extended_leaf, four_letters(cpu_vendor, 0),
                 four_letters(cpu_vendor, 8), four_letters(cpu_vendor, 4)};
-    case 1: // 64-byte lines; CLFSH, SSE and SSE2
-        return {signature, 0x800, 0, common | 0x06080000};
+    case 1: // 64-byte lines; cmpxchg16b and the TSC deadline; CLFSH, SSE and SSE2
+        return {signature, 0x800, 0x01002000, common | 0x06080000};
     case 7: // clflushopt and clwb
         return {0, 0x01800000, 0, 0};
     case 0x80000001: // syscall, NX and long mode

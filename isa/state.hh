@@ -38,6 +38,8 @@ struct State {
     uint64_t fot_slots = 0;
 
     bool protected_calls() const { return (control & TWZ_CONTROL_PROTECTED) != 0; }
+    // What a mark names its thread by. A kernel that knows nothing of the extension switches FS.
+    uint64_t thread(uint64_t fs_base) const { return control != 0 ? protected_stack : fs_base; }
     bool fot() const { return (control & TWZ_CONTROL_FOT) != 0; }
 };
 

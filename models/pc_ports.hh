@@ -71,7 +71,7 @@ class PcPorts
         return calendar_index_ < sizeof registers ? registers[calendar_index_] : 0;
     }
 
-    // Each core has its own ports, so a whole line is appended at once.
+    // On the quick engine each core has its own ports, so a whole line is appended at once.
     void transmit(char letter)
     {
         if (letter != '\r')

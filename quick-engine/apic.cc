@@ -30,8 +30,10 @@ constexpr unsigned broadcast = 0xff;
 
 bool ApicCommand::reaches(unsigned core) const
 {
-    const bool by_shorthand[] = {destination == core || destination == broadcast, core == sender,
-                                 true, core != sender};
+    // As in gem5, a core's logical ID is taken to be its bit.
+    const bool named = logical() ? (destination >> core & 1) != 0
+                                 : destination == core || destination == broadcast;
+    const bool by_shorthand[] = {named, core == sender, true, core != sender};
     return by_shorthand[bits >> 18 & 3];
 }
 

@@ -28,7 +28,6 @@ class Apic
 {
   public:
     static constexpr uint64_t physical = 0xfee00000;
-    static constexpr uint32_t deadline_msr = 0x6e0;
 
     explicit Apic(unsigned id) : id_(id) {}
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "isa/cpuid.hh"
+
 namespace twz::quick
 {
 
@@ -311,14 +313,14 @@ void Core::control_register_written(unsigned number)
 
 std::optional<uint64_t> Core::read_msr(uint32_t msr)
 {
-    if (msr == Apic::deadline_msr)
+    if (msr == isa::msr_tsc_deadline)
         return apic_.deadline();
     return Extension::owns_msr(msr) ? std::optional(extension_.read_msr(msr)) : std::nullopt;
 }
 
 bool Core::write_msr(uint32_t msr, uint64_t value)
 {
-    if (msr == Apic::deadline_msr) {
+    if (msr == isa::msr_tsc_deadline) {
         apic_.set_deadline(value);
         return true;
     }

@@ -17,7 +17,8 @@ constexpr Cycle supervision_interval = 100'003; // a prime, so that it does not 
 Machine::Machine(const Settings &settings)
     : memory(settings), clock(settings), caches(memory, settings, counters),
       report(settings, counters), nvm_log(memory, settings),
-      pause_cycles(settings.number("cpu.pause_cycles")), quantum_(settings.number("run.quantum")), hang_time_(settings.number("run.hang_time"))
+      pause_cycles(settings.number("cpu.pause_cycles")), quantum_(settings.number("run.quantum")),
+      hang_time_(settings.number("run.hang_time"))
 {
     for (unsigned number = 0; number < settings.number("cpu.cores"); number++)
         cores_.push_back(std::make_unique<Core>(*this, number, settings));
@@ -81,7 +82,7 @@ void Machine::send(Cycle now, const ApicCommand &command)
 {
     Core &sender = *cores_[command.sender];
     for (const auto &core : cores_)
-        if (command.logical() || (command.reaches(core->number()) && !core->receive(now, command)))
+        if (command.reaches(core->number()) && !core->receive(now, command))
             sender.stop("unimplemented", "APIC command " + std::to_string(command.bits),
                         sender.pc());
     plan_turn(sender);

@@ -25,7 +25,7 @@ class Report
 
     void write_guest_file(const std::string &name, uint64_t offset, const std::string &data) const;
     std::string read_input(uint64_t offset, uint64_t size) const;
-    // `thread` tells threads apart: TWZ_MSR_PSTACK, or under Linux FS's base.
+    // `thread` is isa::State::thread.
     void mark(const char *edge, uint64_t item, Moment moment, uint64_t thread = 0);
     // Now and then tells the command how far the run is. False once run.timeout has passed.
     bool in_time(Moment moment, Duration not_counted = {});

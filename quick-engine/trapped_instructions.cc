@@ -190,9 +190,6 @@ isa::Refusal Core::m5op(unsigned function)
 {
     const uint64_t first = cpu_.reg(isa::Rdi);
     const uint64_t second = cpu_.reg(isa::Rsi);
-    // A kernel that knows nothing of the extension switches FS between threads.
-    const isa::State &state = extension_.state();
-    const uint64_t thread = state.control != 0 ? state.protected_stack : cpu_.segment_base(false);
     cpu_.reg(isa::Rax) = 0;
     switch (function) {
     case TWZ_M5_EXIT:
@@ -203,7 +200,8 @@ isa::Refusal Core::m5op(unsigned function)
     case TWZ_M5_WORK_BEGIN:
     case TWZ_M5_WORK_END:
         machine_.report.mark(function == TWZ_M5_WORK_BEGIN ? "begin" : "end", first,
-                             machine_.moment(pipeline_.now()), thread);
+                             machine_.moment(pipeline_.now()),
+                             extension_.state().thread(cpu_.segment_base(false)));
         if (first == TWZ_WORK_SETUP_DONE)
             machine_.caches.memory.fast_forwarding = false;
         return std::nullopt;

@@ -105,7 +105,6 @@ constexpr uint32_t segments_have_bases = 0x40;
 constexpr uint32_t code_is_64_bit = 0x8000;
 constexpr int exception_halt = 0x10001; // ends uc_emu_start
 constexpr uint32_t feature_clflush = 1U << 19;
-constexpr uint32_t feature_tsc_deadline = 1U << 24;
 constexpr uint64_t arithmetic_flags = 0x8d5;
 constexpr uint64_t direction_flag = 0x400;
 constexpr uint64_t interrupt_flag = 0x200;
@@ -538,12 +537,7 @@ void WRAP(helper_pause)(void * /*env*/, int length)
 
 void WRAP(helper_cpuid)(void * /*env*/)
 {
-    const uint32_t number = core->reg(isa::Rax);
-    isa::CpuidLeaf leaf = isa::cpuid(number);
-    // Only this engine's APIC has it. Without it, Linux would calibrate for 100 ms of every boot.
-    // A guest that has enabled the extension runs on gem5 too, and must see the same there.
-    if (number == 1 && events->read_msr(TWZ_MSR_CONTROL) == 0U)
-        leaf.ecx |= feature_tsc_deadline;
+    const isa::CpuidLeaf leaf = isa::cpuid(core->reg(isa::Rax));
     core->reg(isa::Rax) = leaf.eax;
     core->reg(isa::Rbx) = leaf.ebx;
     core->reg(isa::Rcx) = leaf.ecx;

@@ -35,6 +35,9 @@ needs_linux = pytest.mark.skipif(
     not ASKED and not kernel.cached_path().exists(),
     reason="Linux is not built: set TWZSIM_TEST_LINUX=1, or run anything with --os linux",
 )
+boots_on_gem5 = pytest.mark.skipif(
+    not ASKED, reason="Linux's first boot on gem5 takes minutes: set TWZSIM_TEST_LINUX=1"
+)
 CYCLES_A_MILLISECOND = 2.3e6
 
 
@@ -47,14 +50,21 @@ def bzimage(payload):
 
 
 @needs_linux
-@pytest.mark.parametrize("mitigations", ["off", "pti"])
-def test_dax_threads_time_and_rows(mitigations):
-    machine = settings(linux__mitigations=mitigations)
-    document = twzsim("run", PROGRAM, *LINUX, *QUICK, *machine, "--", "a 'b' é")
+@pytest.mark.parametrize(
+    ("engine", "cores", "mitigations"),
+    [
+        pytest.param(QUICK, 1, "off", id="quick"),
+        pytest.param(QUICK, 2, "pti", id="quick-2-pti"),
+        pytest.param(O3, 1, "off", id="gem5", marks=[needs_gem5, boots_on_gem5]),
+    ],
+)
+def test_dax_threads_time_and_rows(engine, cores, mitigations):
+    machine = settings(cpu__cores=cores, linux__mitigations=mitigations)
+    document = twzsim("run", PROGRAM, *LINUX, *engine, *machine, "--", "a 'b' é")
     facts = document["provenance"]["runs"][0]["linux"]
     assert document["console"] == f"{facts['release']} a 'b' é\n"
     assert ("Retpolines" in facts["mitigations"]["spectre_v2"]) == (mitigations != "off")
-    assert rows(document) == {("cores", "child"): 1}
+    assert rows(document) == {("cores", "child"): cores}
     found = regions(document)
     assert found["persist"]["counters"]["nvm.writes"] >= 64
     assert found["msync"]["counters"]["nvm.writes"] >= 64
@@ -128,7 +138,6 @@ def test_a_glibc_program_has_regions(tmp_path):
         (["run", "hello", *LINUX], "has no [linux]"),
         (["run", "syscalls", "--os", "all"], "for reproduce and sweep"),
         (["run", "syscalls", *LINUX, "--nvm", "new.img"], "Linux takes none"),
-        (["run", "syscalls", *LINUX, "--set", "cpu.cores=2"], "on one core"),
         (["run", "syscalls", *LINUX, "--gdb"], "does not work with Linux"),
         (["run", "syscalls", *LINUX, "--set", "guest.heap=nvm"], "needs twix"),
         (["run", "syscalls", *LINUX, "--kernel", __file__], "neither a vmlinux nor a bzImage"),
@@ -142,11 +151,6 @@ def test_refusals_come_before_any_build(words, cause, tmp_path):
     unbuilt = ENVIRONMENT | {"TWZSIM_CACHE": str(tmp_path / "cache")}
     assert cause in refusal(*words, *QUICK, env=unbuilt, cwd=tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["zstd"]
-
-
-@needs_gem5
-def test_gem5_refuses_linux():
-    assert "use --engine quick" in refusal("reproduce", "--os", "all", *O3)
 
 
 def test_a_damaged_bzimage_is_refused(tmp_path):

@@ -1,7 +1,7 @@
 """An x86 machine with DRAM and NVM, from twzsim's parameters in base units.
 
-Each core has its L1s, its L2 and a local APIC; the L3 is shared. There is no other device: the
-guest talks to the host through m5ops.
+Each core has its L1s, its L2 and a local APIC; the L3 is shared. The plug-in answers port I/O,
+and the guest talks to the host through m5ops.
 """
 
 from collections.abc import Iterable, Mapping

@@ -1,7 +1,9 @@
 """Run by gem5 for a guest program. Besides the parameters and inputs, the settings may have:
 
 host.checkpoint     a folder: stop at twz_setup_done, and save the machine there
+host.checkpoint_item  the work item to stop at instead
 host.restore        such a folder to start from
+host.booted         a checkpoint before the program, which then starts on the chosen CPU
 host.save_nvm       1 to leave the NVM's pages in nvm.pages at the end
 host.cuts           ticks, separated by spaces, at which to save what a power cut would leave
 host.gdb            1 to wait for gdb
@@ -20,6 +22,7 @@ import m5.objects as gem5
 import twzsim_gem5
 
 _STEP_TICKS = 20_000_003  # between looks at the guest; a prime, so that it beats with no loop
+_PROGRAM = 1  # TWZ_WORK_PROGRAM
 _SETUP_DONE = 3  # TWZ_WORK_SETUP_DONE
 _UNIMPLEMENTED = "unimplemented instruction "
 
@@ -29,6 +32,8 @@ class Run:
         self.values = values
         kind = values["host.cpu"]
         forward = values["run.fast_forward"] == "on"
+        self.switch_item = _SETUP_DONE if forward else _PROGRAM
+        forward |= "host.booted" in values
         self.system = board.make_system("atomic" if forward else kind, values)
         self.active = list(self.system.cpu)
         self.cpus, self.last = self.active, self.active  # all of them, and those that end the run
@@ -36,7 +41,8 @@ class Run:
             self.system.detailed_cpu = self.last = board.make_cpus(kind, values, switched_out=True)
             self.cpus = self.active + self.last
         self.root = gem5.Root(full_system=True, system=self.system)
-        m5.instantiate(values.get("host.restore"))
+        self.checkpoint = values.get("host.restore") or values.get("host.booted")
+        m5.instantiate(self.checkpoint)
         self.period = self.system.clk_domain.clock[0].getValue()
         self.marks: list[dict[str, Any]] = []
         self.before: dict[str, Any] = {"instructions": 0, "counters": {}}  # at a checkpoint
@@ -109,10 +115,11 @@ class Run:
     def _work_item(self, edge: str, item: int) -> Optional[str]:
         threads = (cpu.isa[0].take_mark(edge == "begin", item) for cpu in self.active)
         self._mark(edge, item=item, thread=next(each for each in threads if each is not None))
-        if item == _SETUP_DONE and "host.checkpoint" in self.values:
+        last_item = self.values.get("host.checkpoint_item", _SETUP_DONE)
+        if item == last_item and "host.checkpoint" in self.values:
             m5.checkpoint(self.values["host.checkpoint"])
             return "checkpoint"
-        if item == _SETUP_DONE:
+        if item == self.switch_item:
             self._switch()
         return None
 
@@ -132,10 +139,11 @@ class Run:
         earlier = (launch.FOLDER / "marks.jsonl").read_text().splitlines()
         *self.marks, self.before = map(json.loads, earlier)
         m5.simulate(0)  # starts the objects up
-        self._switch()
+        if "host.restore" in self.values:
+            self._switch()
 
     def run(self) -> None:
-        if "host.restore" in self.values:
+        if self.checkpoint:
             self._resume()
         reason, detail, pc = None, "", None
         while reason is None:

@@ -67,6 +67,11 @@ def explain(stop: Mark, kernel_log: list[str], symbols: Symbols, machine: Parame
             return f"the guest was still in {place} after run.timeout ({shown['run.timeout']})"
         case "killed", _:
             return f"gdb ended the run in {place}"
+        case "unimplemented", _ if stop["detail"].startswith("x87 "):
+            return (
+                f"gem5's x87 gives wrong results, and the guest used it ({stop['detail'][4:]}) in"
+                f" {place}; use --engine quick, or compile the program with twzsim cc"
+            )
         case "unimplemented", _:
             return f"the engine does not implement the instruction {stop['detail']!r}, in {place}"
         case "exit", ["fault", *numbers]:

@@ -59,7 +59,7 @@ def run_source(
     if len(systems) > 1:
         raise InputError("a run takes --os twz or --os linux; all is for reproduce and sweep")
     if "linux" in systems:
-        options.check_linux(source, machine, options.choice())
+        options.check_linux(source, machine)
     boot_image.check_arguments(arguments)
     folders.check(options.out, "run")
     engine = engines.prepare(options.choice())
@@ -165,7 +165,7 @@ def reproduce(tables: Sequence[str], scale: int, options: Options) -> Result:
     kernels = options.kernels(options.systems())
     for each in runs:
         if each.system == "linux":
-            options.check_linux(programs.find(each.workload), each.machine, options.choice())
+            options.check_linux(programs.find(each.workload), each.machine)
     curves = "nvm" in names and "twz" in options.systems()
     if curves:
         nvm_curves.check(machine)

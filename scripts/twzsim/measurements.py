@@ -14,6 +14,7 @@ Mark = dict[str, Any]
 PROGRAM_ITEM = 1  # <twz/m5ops.h>
 REGION_ITEM = 2
 SETUP_ITEM = 3
+BOOTED_ITEM = 4
 _FIELD_COUNTS = {"begin": 1, "end": 1, "row": 6, "timed": 7}  # libtwz's region.c
 _PIECE = struct.Struct("<2Q")
 

@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import hashlib
 import os
 import shutil
 import struct
@@ -88,6 +89,13 @@ def data_pages(path: Path) -> Iterator[tuple[int, bytes]]:
             for offset in range(start - start % PAGE, end, PAGE):
                 if (page := os.pread(file.fileno(), PAGE, offset)) != zero:
                     yield offset, page
+
+
+def digest(path: Path) -> str:
+    content = hashlib.sha256()
+    for offset, page in data_pages(path):
+        content.update(offset.to_bytes(8, "little") + page)
+    return content.hexdigest()[:16]
 
 
 def read_pages(path: Path) -> Iterator[tuple[int, bytes]]:

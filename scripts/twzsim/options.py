@@ -89,9 +89,7 @@ class Options:
         linux_kernel.vmlinux(self.kernel)
         return {"linux": self.kernel.resolve()}
 
-    def check_linux(self, source: Source, machine: Parameters, choice: engines.Choice) -> None:
-        if choice.gem5:
-            raise InputError("Linux does not boot on gem5 in this version; use --engine quick")
+    def check_linux(self, source: Source, machine: Parameters) -> None:
         userland.check(source)
         linux_boot.check(machine)
         if self.nvm:

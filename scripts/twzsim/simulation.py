@@ -12,8 +12,10 @@ from twzsim.engines import Engine
 from twzsim.errors import GuestError, HostError
 from twzsim.files import digest
 from twzsim.linux import boot as linux_boot
+from twzsim.linux import booted
 from twzsim.linux import logs as linux_logs
 from twzsim.measurements import (
+    BOOTED_ITEM,
     PROGRAM_ITEM,
     REGION_ITEM,
     SETUP_ITEM,
@@ -87,6 +89,21 @@ def on_atomic_cpu(job: Job, keys: tuple[str, ...]) -> Job:
     return replace(job, engine=engine, machine=machine, table=None)
 
 
+def _booted_linux(job: Job, files: dict[str, Value]) -> Path:
+    atomic = on_atomic_cpu(job, (*booted.KEYS, "run.timeout", "run.hang_time"))
+
+    def boot(folder: Path, say: Callable[[str], None]) -> None:
+        stop: dict[str, Value] = {
+            "host.checkpoint": str(folder / _CHECKPOINT),
+            "host.checkpoint_item": BOOTED_ITEM,
+        }
+        atomic.engine.launch("guest", {**atomic.machine.values, **files, **stop}, folder, say)
+        if (marks := read_marks(folder))[-1]["reason"] != "checkpoint":
+            _require_success(atomic, folder, marks)
+
+    return booted.folder(booted.name(job.engine, job.machine, files), boot)
+
+
 def _continue_files(earlier: Path | None, folder: Path) -> None:
     for name in _GUEST_FILES:
         (folder / name).unlink(missing_ok=True)
@@ -96,9 +113,12 @@ def _continue_files(earlier: Path | None, folder: Path) -> None:
 
 def _linux_settings(job: Job, folder: Path) -> dict[str, Value]:
     values = linux_boot.settings(job.kernel_file, job.program, job.machine)
-    _continue_files(None, folder)
+    earlier = job.restore or (_booted_linux(job, values) if job.engine.choice.gem5 else None)
+    _continue_files(earlier, folder)
     (folder / INPUT).write_bytes(linux_boot.request(job.program, job.arguments))
-    return {**job.machine.values, **values, **job.host}
+    if earlier:
+        values["host.restore" if job.restore else "host.booted"] = str(earlier / _CHECKPOINT)
+    return {**job.machine.values, **values, "host.input": str(folder / INPUT), **job.host}
 
 
 def settings(job: Job, folder: Path) -> dict[str, Value]:

@@ -160,14 +160,54 @@ CASE(a_shootdown_reaches_every_core)
     on_every_core(watch_page);
 }
 
+CASE(x87_controls_are_saved_and_restored)
+{
+    static const uint16_t chosen = 0x27f;
+    uint32_t environment[7];
+    uint16_t control = 0;
+    uint16_t status = 1;
+    __asm__ volatile("fldcw %1; fnstenv %0" : "=m"(environment) : "m"(chosen));
+    __asm__ volatile("fninit; fnstcw %0; fnstsw %1" : "=m"(control), "=a"(status));
+    TWZ_CHECK(control == 0x37f && status == 0);
+    environment[1] = 0x4101; /* two conditions and an exception */
+    __asm__ volatile("fldenv %2; fnclex; fnstcw %0; fnstsw %1; fninit"
+                     : "=m"(control), "=m"(status)
+                     : "m"(environment));
+    TWZ_CHECK(control == chosen && status == 0x4100);
+}
+
+static bool segment_limit(uint32_t selector, uint32_t *limit)
+{
+    bool found = false;
+    __asm__ volatile("lsl %2, %0" : "+r"(*limit), "=@ccz"(found) : "r"(selector));
+    return found;
+}
+
+CASE(descriptor_tables_can_be_read)
+{
+    struct __attribute__((packed)) {
+        uint16_t limit;
+        uint64_t base;
+    } table = {0, 0};
+    uint32_t selector = 0;
+    uint32_t limit = PATTERN;
+    __asm__ volatile("sgdt %0; mov %%cs, %1" : "=m"(table), "=r"(selector));
+    TWZ_CHECK(table.limit % 8 == 7 && table.limit > selector && table.base >> 48 == 0xffff);
+    const uint32_t kernel_code = 8;
+    TWZ_CHECK(!segment_limit(0, &limit) && !segment_limit(kernel_code, &limit));
+    TWZ_CHECK(!segment_limit(table.limit + 1, &limit) && limit == PATTERN);
+    TWZ_CHECK(segment_limit(selector, &limit) && limit != PATTERN);
+}
+
 CASE(cpuid_gives_the_baseline)
 {
     unsigned eax = 0;
     unsigned ebx = 0;
     unsigned ecx = 0;
     unsigned edx = 0;
+    const unsigned tsc_deadline = 1U << 24;
     __cpuid(1, eax, ebx, ecx, edx);
-    TWZ_CHECK(ecx == 0 && (edx & bit_SSE2) != 0);
+    TWZ_CHECK(ecx == (bit_CMPXCHG16B | tsc_deadline) && (edx & bit_SSE2) != 0);
     __cpuid_count(7, 0, eax, ebx, ecx, edx);
     TWZ_CHECK(ebx == (bit_CLFLUSHOPT | bit_CLWB) && ecx == 0 && edx == 0);
     __cpuid_count(0xd, 5, eax, ebx, ecx, edx);

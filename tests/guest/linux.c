@@ -1,6 +1,7 @@
 /* What a benchmark relies on under Linux. With the argument "fault" or "exit", it fails so. */
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -54,6 +55,16 @@ static void *sleeper(void *argument)
     return NULL;
 }
 
+static void visit_every_core(long cores)
+{
+    for (int core = 0; core < cores; core++) {
+        cpu_set_t only;
+        CPU_ZERO(&only);
+        CPU_SET(core, &only);
+        TWZ_CHECK(sched_setaffinity(0, sizeof only, &only) == 0 && sched_getcpu() == core);
+    }
+}
+
 int main(int argc, char **argv)
 {
     struct utsname system;
@@ -74,7 +85,9 @@ int main(int argc, char **argv)
     for (long n = 0; n < THREADS; n++)
         TWZ_CHECK(pthread_join(threads[n], NULL) == 0);
     if (fork() == 0) {
-        twz_row("linux", "cores", "child", (double)sysconf(_SC_NPROCESSORS_ONLN), "cores", 1);
+        const long cores = sysconf(_SC_NPROCESSORS_ONLN);
+        visit_every_core(cores);
+        twz_row("linux", "cores", "child", (double)cores, "cores", 1);
         _exit(0);
     }
     TWZ_CHECK(wait(NULL) > 0);

@@ -14,6 +14,7 @@
 #define TWZ_WORK_PROGRAM 1
 #define TWZ_WORK_REGION 2
 #define TWZ_WORK_SETUP_DONE 3
+#define TWZ_WORK_BOOTED 4 /* Linux is up, and has not yet seen the program */
 
 #ifndef __cplusplus
 #include <stdint.h>

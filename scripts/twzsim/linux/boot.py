@@ -33,6 +33,7 @@ _MIB = 1 << 20
 _HUGE_PAGE = 2 * _MIB
 _LEAST_NVM = 16 * _MIB
 _WORKING_MEMORY = 32 * _MIB
+_HZ = 250  # kernel.config
 _PAGE_RECORD = 64  # struct page
 _RAM, _PERSISTENT = 1, 12  # in the e820 map
 _RANDOM_SEED = 9  # a kind of setup_data
@@ -54,8 +55,6 @@ def nvm_size(machine: Parameters) -> int:
 
 
 def check(machine: Parameters) -> None:
-    if machine.number("cpu.cores") > 1:
-        raise InputError("Linux runs on one core in this version; set cpu.cores to 1")
     if machine.number("nvm.size") and nvm_size(machine) < _LEAST_NVM:
         raise InputError("Linux needs an nvm.size of 0, or of at least 16MiB")
     if machine.values["guest.heap"] == "nvm":
@@ -63,10 +62,13 @@ def check(machine: Parameters) -> None:
 
 
 def _command_line(machine: Parameters) -> bytes:
+    kilohertz = 10**9 // machine.cycle_picoseconds()
     words = [
         f"rdinit={userland.INIT}",
         "earlyprintk=serial,ttyS0,keep",
-        f"tsc_early_khz={10**9 // machine.cycle_picoseconds()} tsc=reliable",
+        # Given the clock rate, no core calibrates anything.
+        f"tsc_early_khz={kilohertz} tsc=reliable lpj={kilohertz * 1000 // _HZ} cpu_init_udelay=0",
+        "clearcpuid=rep_good",  # Linux assumes that a Hygon has fast rep movs and rep stos
         "noapic pci=conf1,noearly norandmaps",
         "panic=-1 oops=panic reboot=pci",
         _MITIGATIONS[str(machine.values["linux.mitigations"])],

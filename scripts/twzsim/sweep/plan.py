@@ -1,6 +1,5 @@
 """Builds all that a sweep needs, and names each point's folder by what decides its result."""
 
-import hashlib
 import json
 import shutil
 from dataclasses import dataclass, replace
@@ -27,6 +26,7 @@ _SET_UP_KEYS = (
     "nvm.size",
     "jmpp.entries_per_page",
     "guest.",
+    "linux.",
     "run.",
 )
 
@@ -65,10 +65,7 @@ def _keep_image(image: Path, inputs: Path) -> Path:
     inputs.mkdir(exist_ok=True)
     draft = inputs / "image.draft"
     nvm_image.copy(image, draft)
-    content = hashlib.sha256()
-    for offset, page in nvm_image.data_pages(draft):
-        content.update(offset.to_bytes(8, "little") + page)
-    return draft.replace(inputs / f"{content.hexdigest()[:16]}.img")
+    return draft.replace(inputs / f"{nvm_image.digest(draft)}.img")
 
 
 def tasks(spec: Spec, out: Path) -> list[Task]:

@@ -191,7 +191,7 @@ def _expand(file: SweepFile, path: Path, options: Options) -> Spec:
         if system not in SYSTEMS:
             raise unknown("os", system, SYSTEMS)
         if system == "linux":
-            replace(options, nvm=image).check_linux(source, machine, choice)
+            replace(options, nvm=image).check_linux(source, machine)
         points.append(Point(coordinates, choice, machine, _arguments(file, at), system))
     kernels = options.kernels({point.system for point in points})
     return Spec(path.stem, source, list(axes), points, image, kernels, file.slurm)

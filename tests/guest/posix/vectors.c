@@ -91,6 +91,8 @@ __asm__(".pushsection .data\n .balign 8\n forms:\n .popsection\n"
         "  .else\n form \\kind, \\name $(\\immediate), \\source, %xmm0\n .endif\n"
         "  .endr\n .endr\n"
         ".endm\n"
+        /* movq %xmm9, %xmm0 in the encoding that assemblers do not choose */
+        ".macro store_movq\n .byte 0x66, 0x44, 0x0f, 0xd6, 0xc8\n .endm\n"
         ".macro flags name, source\n \\name \\source, %xmm0; setb %al; setp %ah; shl $16, %eax; \\name \\source, %xmm0; sete %al\n .endm\n"
 
         "binary 0, none, paddb, paddw, paddd, paddq, paddsb, paddsw, paddusb, paddusw, psubb, psubw\n"
@@ -131,6 +133,7 @@ __asm__(".pushsection .data\n .balign 8\n forms:\n .popsection\n"
         "  form 0, pinsrw $(\\lane), %eax, %xmm0\n form 0, pinsrw $(\\lane), (%rsi), %xmm0\n"
         ".endr\n"
         "form 0, movd %eax, %xmm0\n form 0, movq %rax, %xmm0\n form 0, movq %xmm9, %rax\n"
+        "form 0, store_movq\n"
         ".pushsection .data\n forms_end:\n .popsection");
 /* clang-format on */
 
