@@ -3,7 +3,6 @@
 import pytest
 
 from support import (
-    ATOMIC,
     O3,
     QUICK,
     both_engines,
@@ -58,7 +57,7 @@ def test_instructions_that_gem5_lacks(instruction, tmp_path):
 
 @needs_gem5
 def test_x87_arithmetic_is_an_error_on_gem5(tmp_path):
-    error = failure(tmp_path, ATOMIC, '__asm__ volatile("fld1; fstp %st")')
+    error = failure(tmp_path, O3, '__asm__ volatile("fld1; fstp %st")')
     assert "(fld1) in culprit+" in error
     assert "--engine quick" in error
 
