@@ -85,7 +85,7 @@ static void load_idt(void)
     __asm__ volatile("lidt %0" : : "m"(table) : "memory");
 }
 
-/* gem5 has no fninit, so the initial state comes from an FXSAVE area. */
+/* fninit would leave MXCSR alone, so the initial state comes from an FXSAVE area. */
 static void reset_floating_point(void)
 {
     static const _Alignas(16) uint32_t initial[128] = {[0] = 0x37f, [6] = 0x1f80};

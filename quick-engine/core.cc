@@ -262,7 +262,8 @@ uint16_t Core::instruction_at(uintptr_t site)
     return sites[next_site_++].instruction;
 }
 
-void Core::note_access(uint64_t address, uint64_t physical, unsigned size, Transfer transfer, uint16_t instruction)
+void Core::note_access(uint64_t address, uint64_t physical, unsigned size, Transfer transfer,
+                       uint16_t instruction)
 {
     const Cycle delay = machine_.fast_forwarding() ? 0 : translate(address, false).delay;
     accesses_.push_back({physical, static_cast<uint32_t>(delay), instruction, transfer,

@@ -614,41 +614,40 @@ WRAP_PORTS(uint32_t, helper_inl, helper_outl)
 
 // Generated code calls the first pair of each size. Unicorn's helpers for x87, FXSAVE and
 // cmpxchg16b call the second.
-#define WRAP_ACCESSES(Value, load, store, helper_load, helper_store) \
-    uint64_t REAL(load)(void *, uint64_t, uint32_t, uintptr_t); \
-    uint64_t WRAP(load)(void *, uint64_t address, uint32_t kind, uintptr_t site) \
-    { \
-        Value value = 0; \
-        if (!access_directly<false>(address, kind & mmu_index_mask, value, site)) { \
-            value = REAL(load)(env, address, kind, site); \
-            report_access(address, kind & mmu_index_mask, sizeof value, false, site); \
-        } \
-        return value; \
-    } \
-    void REAL(store)(void *, uint64_t, Value, uint32_t, uintptr_t); \
-    void WRAP(store)(void *, uint64_t address, Value value, uint32_t kind, uintptr_t site) \
-    { \
-        if (!access_directly<true>(address, kind & mmu_index_mask, value, site)) { \
-            REAL(store)(env, address, value, kind, site); \
-            report_access(address, kind & mmu_index_mask, sizeof value, true, site); \
-        } \
-    } \
-    uint64_t REAL(helper_load)(void *, uint64_t, uintptr_t); \
-    uint64_t WRAP(helper_load)(void *, uint64_t address, uintptr_t site) \
-    { \
-        const uint64_t value = REAL(helper_load)(env, address, site); \
-        report_access(address, own_mmu_index(), sizeof(Value), false, site); \
-        return value; \
-    } \
-    void REAL(helper_store)(void *, uint64_t, uint64_t, uintptr_t); \
-    void WRAP(helper_store)(void *, uint64_t address, uint64_t value, uintptr_t site) \
-    { \
-        REAL(helper_store)(env, address, value, site); \
-        report_access(address, own_mmu_index(), sizeof(Value), true, site); \
+#define WRAP_ACCESSES(Value, load, store, helper_load, helper_store)                               \
+    uint64_t REAL(load)(void *, uint64_t, uint32_t, uintptr_t);                                    \
+    uint64_t WRAP(load)(void *, uint64_t address, uint32_t kind, uintptr_t site)                   \
+    {                                                                                              \
+        Value value = 0;                                                                           \
+        if (!access_directly<false>(address, kind & mmu_index_mask, value, site)) {                \
+            value = REAL(load)(env, address, kind, site);                                          \
+            report_access(address, kind & mmu_index_mask, sizeof value, false, site);              \
+        }                                                                                          \
+        return value;                                                                              \
+    }                                                                                              \
+    void REAL(store)(void *, uint64_t, Value, uint32_t, uintptr_t);                                \
+    void WRAP(store)(void *, uint64_t address, Value value, uint32_t kind, uintptr_t site)         \
+    {                                                                                              \
+        if (!access_directly<true>(address, kind & mmu_index_mask, value, site)) {                 \
+            REAL(store)(env, address, value, kind, site);                                          \
+            report_access(address, kind & mmu_index_mask, sizeof value, true, site);               \
+        }                                                                                          \
+    }                                                                                              \
+    uint64_t REAL(helper_load)(void *, uint64_t, uintptr_t);                                       \
+    uint64_t WRAP(helper_load)(void *, uint64_t address, uintptr_t site)                           \
+    {                                                                                              \
+        const uint64_t value = REAL(helper_load)(env, address, site);                              \
+        report_access(address, own_mmu_index(), sizeof(Value), false, site);                       \
+        return value;                                                                              \
+    }                                                                                              \
+    void REAL(helper_store)(void *, uint64_t, uint64_t, uintptr_t);                                \
+    void WRAP(helper_store)(void *, uint64_t address, uint64_t value, uintptr_t site)              \
+    {                                                                                              \
+        REAL(helper_store)(env, address, value, site);                                             \
+        report_access(address, own_mmu_index(), sizeof(Value), true, site);                        \
     }
 
-WRAP_ACCESSES(uint8_t, helper_ret_ldub_mmu, helper_ret_stb_mmu, cpu_ldub_data_ra,
-              cpu_stb_data_ra)
+WRAP_ACCESSES(uint8_t, helper_ret_ldub_mmu, helper_ret_stb_mmu, cpu_ldub_data_ra, cpu_stb_data_ra)
 WRAP_ACCESSES(uint16_t, helper_le_lduw_mmu, helper_le_stw_mmu, cpu_lduw_data_ra, cpu_stw_data_ra)
 WRAP_ACCESSES(uint32_t, helper_le_ldul_mmu, helper_le_stl_mmu, cpu_ldl_data_ra, cpu_stl_data_ra)
 WRAP_ACCESSES(uint64_t, helper_le_ldq_mmu, helper_le_stq_mmu, cpu_ldq_data_ra, cpu_stq_data_ra)
