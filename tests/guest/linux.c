@@ -1,4 +1,5 @@
 /* What a benchmark relies on under Linux. With the argument "fault" or "exit", it fails so. */
+#define _GNU_SOURCE 1 /* NOLINT(bugprone-reserved-identifier) */
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
