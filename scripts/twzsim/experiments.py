@@ -28,7 +28,7 @@ from twzsim.table_runs import Run
 
 DEFAULT_TABLES = ("pointers", "calls", "syscalls")
 MAX_SCALE = 1000
-_PLANNED_TABLES = ("fs", "checkpoint")
+_PLANNED_TABLES = ("checkpoint",)
 _PLOT_FOLDER = Path("twzsim-out")  # without --out
 
 
@@ -139,7 +139,8 @@ def _runs(tables: Sequence[str], scale: int, options: Options) -> list[Run]:
         own = [table for name, table in programs.tables().items() if name in names]
         names += [name for table in own for name in ratios.tables_needed(table)]
     guests = dict.fromkeys("idle-latency" if name == "nvm" else name for name in names)
-    runs = [run for name in guests for run in table_runs.plan(name, scale, options)]
+    planned = (run for name in guests for run in table_runs.plan(name, scale, options))
+    runs = list({run.name: run for run in planned}.values())  # --set can make two groups meet
     without = set(tables) - {"all"} - {run.table_name for run in runs}
     if systems == ("linux",) and without:
         raise InputError(f"the {min(without)} table has no Linux rows; use --os all")
