@@ -1,8 +1,8 @@
 /* fs [SCALE [PART [FOLDER]]]. docs/fs.md describes each row. */
 #include "parts.h"
 
-#define OPERATIONS 128
-#define FEW_OPERATIONS 32
+#define OPERATIONS 128    /* a thread */
+#define FEW_OPERATIONS 64 /* in all */
 
 int main(int argc, char **argv)
 {
@@ -11,7 +11,7 @@ int main(int argc, char **argv)
     if (strcmp(part, "micro") == 0) {
         measure_panels(NULL, OPERATIONS * scale);
     } else if (strcmp(part, "micro-short") == 0) {
-        measure_panels(NULL, FEW_OPERATIONS * scale);
+        measure_panels(NULL, FEW_OPERATIONS * scale / threads);
     } else if (strcmp(part, "mixes") == 0) {
         measure_mixes();
 #ifndef TWZ_LINUX

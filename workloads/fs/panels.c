@@ -11,7 +11,7 @@
 #define DEPTH 5
 #define LEAVES (1 << DEPTH)
 #define CHUNK (4 << 20)
-#define CHUNKS 8
+#define MOST_CHUNKS 8
 #define STEP 1000003 /* a prime above any count of blocks, so that it visits each once */
 
 /* One thread's part in one panel. Its items are files or blocks. */
@@ -19,7 +19,8 @@ struct share {
     _Alignas(64) unsigned thread;
     unsigned sharers; /* threads in its folder or file */
     unsigned place;   /* among those */
-    uint64_t count;   /* of its items, with the warm-up's */
+    uint64_t warm_up;
+    uint64_t count; /* of its items, with the warm-up's */
     int file;
     struct path folder, path, other, *leaves;
 };
@@ -179,7 +180,9 @@ static void check_written(struct share *share)
 
 static void open_for_chunks(struct share *share)
 {
-    share->count = WARM_UP + CHUNKS;
+    const uint64_t chunks = (share->count - WARM_UP) / 8;
+    share->warm_up = 1;
+    share->count = 1 + (chunks < MOST_CHUNKS ? chunks : MOST_CHUNKS);
     open_empty(share);
 }
 
@@ -222,6 +225,7 @@ static void prepare(const struct panel *panel, struct share *share, unsigned thr
         .thread = thread,
         .sharers = panel->shared ? threads : 1,
         .place = panel->shared ? thread : 0,
+        .warm_up = WARM_UP,
         .count = WARM_UP + operations,
     };
     const unsigned owner = thread - share->place;
@@ -243,12 +247,12 @@ static void work(unsigned thread)
     for (const struct panel *panel = first; panel < end; panel++) {
         struct share *share = &shares[panel - panels];
         meet();
-        for (uint64_t n = 0; n < WARM_UP; n++)
+        for (uint64_t n = 0; n < share->warm_up; n++)
             panel->operate(share, n);
         begin_row(thread, panel->name);
-        for (uint64_t n = WARM_UP; n < share->count; n++)
+        for (uint64_t n = share->warm_up; n < share->count; n++)
             panel->operate(share, n);
-        end_row(thread, panel->name, share->count - WARM_UP);
+        end_row(thread, panel->name, share->count - share->warm_up);
     }
     for (const struct panel *panel = first; panel < end; panel++)
         if (panel->check != NULL)

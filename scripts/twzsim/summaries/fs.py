@@ -145,7 +145,7 @@ def _size_note(measured: Measured, points: Points) -> str:
     if reads := next((point for key, point in points.items() if key[0] == "read"), None):
         row, lines = reads.row, reads.region.counters["nvm.reads"]
         note += (
-            f" A microbenchmark has {row.samples // row.threads:,} operations a thread. No block"
+            " In the microbenchmarks no block"
             f" is read twice: of a read's 64 lines, {lines / row.samples:.0f} came from the NVM."
         )
     if mixes := [point for point in points.values() if point.group == "mixes"]:
