@@ -1,4 +1,5 @@
-// A tournament of local and global history, a target buffer and a return stack, sized as gem5's.
+// gem5's default predictor, with its sizes: a tournament of local and global history, a buffer of
+// direct targets, a table of indirect ones and a return stack.
 #pragma once
 
 #include <array>
@@ -9,64 +10,56 @@
 namespace twz::quick
 {
 
+struct Branch {
+    uint64_t pc;
+    uint64_t next;   // if it is not taken
+    uint64_t target; // where it went
+    Flow flow;
+};
+
 class BranchPredictor
 {
   public:
-    // Learns the outcome, and says whether fetch had it right.
-    bool predicts(const Instruction &branch, uint64_t target)
-    {
-        const uint64_t next = branch.pc + branch.length;
-        if (branch.flow == Flow::Return)
-            return returns_[--return_top_ % returns_.size()] == target;
-        if (branch.flow == Flow::Call || branch.flow == Flow::IndirectCall)
-            returns_[return_top_++ % returns_.size()] = next;
-        const bool taken = target != next;
-        const bool guess = branch.flow != Flow::Conditional || direction(branch.pc, taken);
-        Target &known = targets_[branch.pc % targets_.size()];
-        const uint64_t predicted = guess && known.pc == branch.pc ? known.target : next;
-        if (taken)
-            known = {branch.pc, target};
-        return predicted == target;
-    }
+    enum class Verdict : uint8_t { Right, MendedInDecode, Wrong };
+
+    // Says how fetch did, and learns the outcome.
+    Verdict judge(const Branch &branch, Cycle fetched, Cycle retired);
 
   private:
     struct Target {
-        uint64_t pc;
-        uint64_t target;
+        uint64_t tag = ~0UL;
+        uint64_t target = 0;
     };
 
-    static void train(uint8_t &counter, bool up)
-    {
-        if (up && counter < 3)
-            counter++;
-        else if (!up && counter > 0)
-            counter--;
-    }
+    // The counters learn only when a branch retires.
+    struct Lesson {
+        Cycle due;
+        uint16_t global;
+        uint16_t local;
+        bool conditional;
+        bool taken;
+        int8_t choice; // towards the global guess
+    };
 
-    bool direction(uint64_t pc, bool taken)
-    {
-        uint16_t &own_history = local_histories_[pc % local_histories_.size()];
-        uint8_t &local = local_[own_history % local_.size()];
-        uint8_t &global = global_[history_ % global_.size()];
-        uint8_t &choice = choice_[history_ % choice_.size()];
-        const bool guess = (choice > 1 ? global : local) > 1;
-        if ((local > 1) != (global > 1))
-            train(choice, (global > 1) == taken);
-        train(local, taken);
-        train(global, taken);
-        own_history = own_history << 1 | (taken ? 1 : 0);
-        history_ = history_ << 1 | (taken ? 1 : 0);
-        return guess;
-    }
+    void learn_until(Cycle now);
+    bool direction(const Branch &branch, Cycle retired);
+    Verdict direct(const Branch &branch, bool guess);
+    bool indirect(const Branch &branch);
 
     std::array<uint16_t, 2048> local_histories_{};
     std::array<uint8_t, 2048> local_{};
     std::array<uint8_t, 8192> global_{};
     std::array<uint8_t, 8192> choice_{};
+    std::array<Lesson, 256> lessons_{};
+    uint64_t lessons_given_ = 0;
+    uint64_t lessons_learnt_ = 0;
     std::array<Target, 4096> targets_{};
+    std::array<std::array<Target, 2>, 256> indirect_targets_{};
+    std::array<uint64_t, 3> path_{}; // the last indirect targets, newest first
     std::array<uint64_t, 16> returns_{};
     uint64_t history_ = 0;
     uint64_t return_top_ = 0;
+    uint64_t random_ = 1;
 };
 
 } // namespace twz::quick

@@ -4,11 +4,24 @@
 
 namespace twz::quick
 {
+namespace
+{
+
+// As in configs/gem5/board.py
+constexpr uint8_t accesses_per_mshr = 20;
+constexpr Cycle bus_latency = 2; // to the memories and back
+
+Arrival arrival(Cycle asked, Cycle time)
+{
+    return {time, static_cast<uint32_t>(time - asked)};
+}
+
+} // namespace
 
 Cache::Cache(const std::string &name, Level &below, const Settings &settings, Counters &counters)
     : below_(below), latency_(settings.number(name + ".latency")),
       lines_(settings.number(name + ".size") / line_size, settings.number(name + ".ways")),
-      mshr_free_(settings.number(name + ".mshrs")),
+      mshrs_(settings.number(name + ".mshrs")),
       misses_(counters.add(name + ".misses", Unit::Count, "lines fetched from below")),
       miss_cycles_(counters.add(name + ".miss_cycles", Unit::Cycles, "summed latency of those"))
 {
@@ -21,17 +34,34 @@ void Cache::install(Cycle now, uint64_t line, Line state)
         below_.write_back(now, displaced.key);
 }
 
-Cycle Cache::access(Cycle now, uint64_t line, bool write)
+void Cache::block(Cycle from, Cycle until)
 {
-    if (Line *present = lines_.find(line)) {
-        present->dirty |= write;
-        return std::max(now + latency_, present->ready);
+    const Cycle old_end = blocked_from_ + blocked_for_;
+    if (from <= old_end && until >= blocked_from_) {
+        from = std::min(from, blocked_from_);
+        until = std::max(until, old_end);
     }
-    Cycle &mshr = *std::min_element(mshr_free_.begin(), mshr_free_.end());
-    const Cycle ready = mshr = below_.fetch(std::max(now, mshr), line);
+    blocked_from_ = from;
+    blocked_for_ = until - from;
+}
+
+Cycle Cache::miss(Cycle now, uint64_t line, bool write)
+{
+    const Cycle ready = ask_below(now, [&](Cycle start) {
+        const Cycle fetched = below_.fetch(start, line);
+        miss_cycles_ += fetched - start;
+        return fetched;
+    });
     misses_++;
-    miss_cycles_ += ready - now;
-    install(now, line, {ready, write});
+    install(now, line, {arrival(now, ready), now, write});
+    return ready;
+}
+
+Cycle Cache::join_miss(Cycle now, Line &line)
+{
+    const Cycle ready = std::max(line.arrival.asked_at(now), now + latency_);
+    if (++line.waiting == accesses_per_mshr)
+        block(now, ready);
     return ready;
 }
 
@@ -40,7 +70,7 @@ Cycle Cache::write_back(Cycle now, uint64_t line)
     if (Line *present = lines_.find(line))
         present->dirty = true;
     else
-        install(now, line, {now, true});
+        install(now, line, {{}, 0, true});
     return now + latency_;
 }
 
@@ -55,16 +85,12 @@ bool Cache::clean(uint64_t line, bool invalidate)
     return dirty;
 }
 
-bool Cache::holds(uint64_t line, bool dirty)
+void Cache::receive(Cycle now, uint64_t line, Line state)
 {
-    const auto *way = lines_.peek(line);
-    return way != nullptr && (way->value.dirty || !dirty);
-}
-
-void Cache::receive(Cycle now, uint64_t line, Cycle ready)
-{
+    misses_++;
+    miss_cycles_ += state.arrival.duration;
     lines_.erase(line);
-    install(now, line, {ready, true});
+    install(now, line, state);
 }
 
 MainMemory::MainMemory(const PhysicalMemory &memory, const Settings &settings, Counters &counters)
@@ -73,16 +99,8 @@ MainMemory::MainMemory(const PhysicalMemory &memory, const Settings &settings, C
           settings.number(settings.number("l3.size") != 0 ? "l3.latency" : "l2.latency")),
       dram_latency_(settings.number("dram.latency")),
       dram_line_time_(line_size * 1'000'000'000'000 / settings.number("dram.bandwidth")),
-      nvm_(settings, counters), latest_arrival_(settings.number("cpu.cores"))
+      nvm_(settings, counters)
 {
-}
-
-void MainMemory::serve(unsigned core)
-{
-    core_ = core;
-    others_latest_ = 0;
-    for (unsigned other = 0; other < latest_arrival_.size(); other++)
-        others_latest_ = std::max(others_latest_, other == core ? 0 : latest_arrival_[other]);
 }
 
 Picoseconds MainMemory::done(Picoseconds arrival, uint64_t physical, bool write)
@@ -95,17 +113,17 @@ Picoseconds MainMemory::done(Picoseconds arrival, uint64_t physical, bool write)
     return dram_free_ + dram_latency_;
 }
 
-// The queues serve in order of asking. A core that is behind must pay for their length, but not for
-// the lead that another core had when its turn ended.
+// The queues serve in order of asking. An access that is earlier than one that asked before it, in
+// its own core or another, must pay for their length but not for that lead.
 Cycle MainMemory::access(Cycle now, uint64_t line, bool write)
 {
-    const Picoseconds arrival = clock_.time(now + last_level_latency_);
+    const Picoseconds arrival = clock_.time(now + last_level_latency_ + bus_latency);
     if (fast_forwarding) {
         skipped_ = done(arrival + skipped_, line * line_size, write) - arrival;
         return now;
     }
-    const Picoseconds lead = skipped_ + std::max(arrival, others_latest_) - arrival;
-    latest_arrival_[core_] = std::max(latest_arrival_[core_], arrival);
+    latest_arrival_ = std::max(latest_arrival_, arrival);
+    const Picoseconds lead = skipped_ + latest_arrival_ - arrival;
     return clock_.cycle(done(arrival + lead, line * line_size, write) - lead);
 }
 
@@ -133,26 +151,42 @@ bool Caches::clean(uint64_t line, bool invalidate)
     return l2.clean(line, invalidate) || dirty;
 }
 
-// When the other cores have given way. The duty to write a dirty line back moves with the line.
-Cycle Caches::snoop(Cycle now, uint64_t line, bool write)
+// A core that has the line dirty supplies it, and stays its owner unless this is a write. Otherwise
+// the answer comes from the shared level, even if all that is needed is the right to write.
+void Caches::snoop(Cycle now, uint64_t line, bool write)
 {
-    if (l1d.holds(line, write) || (!write && l2.holds(line, false)))
-        return now;
-    bool dirty = false;
+    Cache::Line *own = l1d.peek(line);
+    own = own != nullptr ? own : l2.peek(line);
+    // Cores take turns by blocks, but a rival would have had the line back after each write.
+    bool supplied = write && line == fought_over_;
+    if (own != nullptr && write)
+        own->written = now;
+    if (own != nullptr && !supplied && (!write || (own->dirty && !own->shared)))
+        return;
+    const Cycle transfer = 2 * l2.latency();
     bool copies = false;
     for (Caches *other : shared_.cores) {
-        if (other != this && (other->l1d.holds(line, false) || other->l2.holds(line, false))) {
-            copies = true;
-            dirty |= other->clean(line, write);
+        for (Cache *cache : {&other->l1d, &other->l2}) {
+            Cache::Line *copy = other != this ? cache->peek(line) : nullptr;
+            if (copy == nullptr)
+                continue;
+            copies = copy->shared = true;
+            supplied |= copy->dirty;
+            if (copy->dirty && copy->written + 4 * transfer > now)
+                shared_.contended = memory.fast_forwarding ? 0 : now;
+            if (copy->dirty && write && copy->written + transfer > now)
+                fought_over_ = line;
+            if (write)
+                cache->clean(line, true);
         }
     }
-    if (!dirty && !(write && copies))
-        return now;
+    if (own != nullptr)
+        own->shared = false;
+    if (!supplied && !(write && copies))
+        return;
     snoop_hits_++;
-    const Cycle answered = now + last_level_latency() + l2.latency();
-    if (dirty)
-        l2.receive(now, line, answered);
-    return answered;
+    const Cycle answered = now + (supplied ? transfer : last_level_latency());
+    l1d.receive(now, line, {arrival(now, answered), now, write, !write});
 }
 
 Cycle Caches::flush(Cycle now, uint64_t line, bool invalidate)
@@ -160,9 +194,11 @@ Cycle Caches::flush(Cycle now, uint64_t line, bool invalidate)
     bool dirty = shared_.l3 && shared_.l3->clean(line, invalidate);
     for (Caches *core : shared_.cores)
         dirty |= core->clean(line, invalidate);
-    const Cycle at_memory_bus = now + last_level_latency();
-    const Cycle written = dirty ? memory.write_back(now, line) : at_memory_bus;
-    return memory.in_nvm(line) ? written : at_memory_bus; // DRAM has nothing to acknowledge
+    return l1d.ask_below(now, [&](Cycle start) {
+        const Cycle at_memory_bus = start + last_level_latency() + bus_latency;
+        const Cycle written = dirty ? memory.write_back(start, line) : at_memory_bus;
+        return memory.in_nvm(line) ? written : at_memory_bus; // DRAM has nothing to acknowledge
+    });
 }
 
 } // namespace twz::quick

@@ -10,9 +10,12 @@
 #include "models/nvm_controller.hh"
 #include "quick-engine/clock.hh"
 #include "quick-engine/physical_memory.hh"
+#include "quick-engine/resources.hh"
 
 namespace twz::quick
 {
+
+constexpr uint64_t no_line = ~0UL;
 
 // Latencies count from the core, so a level that misses adds nothing of its own.
 class Level
@@ -26,30 +29,64 @@ class Level
 class Cache final : public Level
 {
   public:
+    struct Line {
+        Arrival arrival;
+        Cycle written = 0; // kept only with several cores
+        bool dirty = false;
+        bool shared = false; // other cores may have it, so a write must ask first
+        uint8_t waiting = 1; // accesses that have waited for its arrival
+    };
+
     Cache(const std::string &name, Level &below, const Settings &settings, Counters &counters);
 
-    Cycle access(Cycle now, uint64_t line, bool write);
+    Cycle access(Cycle now, uint64_t line, bool write)
+    {
+        now = now - blocked_from_ < blocked_for_ ? blocked_from_ + blocked_for_ : now;
+        Line *present = lines_.find(line);
+        if (present == nullptr)
+            return miss(now, line, write);
+        present->dirty |= write;
+        return present->arrival.time > now + latency_ ? join_miss(now, *present) : now + latency_;
+    }
+
     Cycle fetch(Cycle now, uint64_t line) override { return access(now, line, false); }
     Cycle write_back(Cycle now, uint64_t line) override;
     // Whether the line was dirty
     bool clean(uint64_t line, bool invalidate);
-    bool holds(uint64_t line, bool dirty);
-    // From another core's cache
-    void receive(Cycle now, uint64_t line, Cycle ready);
+    Line *peek(uint64_t line)
+    {
+        auto *way = lines_.peek(line);
+        return way == nullptr ? nullptr : &way->value;
+    }
+    // Holds an MSHR from when one is free until the time that `request` gives for that start.
+    template <class Request>
+    Cycle ask_below(Cycle now, Request request)
+    {
+        const auto [start, full_until] = mshrs_.wait(now);
+        const Cycle answered = request(start);
+        mshrs_.hold(start, answered);
+        if (full_until != 0)
+            block(start, std::min(full_until, answered));
+        return answered;
+    }
+
+    // A miss that another cache answers
+    void receive(Cycle now, uint64_t line, Line state);
     Cycle latency() const { return latency_; }
 
   private:
-    struct Line {
-        Cycle ready;
-        bool dirty;
-    };
-
     void install(Cycle now, uint64_t line, Line state);
+    Cycle miss(Cycle now, uint64_t line, bool write);
+    Cycle join_miss(Cycle now, Line &line);
+    void block(Cycle from, Cycle until);
 
     Level &below_;
     Cycle latency_;
     LruTable<Line> lines_;
-    std::vector<Cycle> mshr_free_;
+    Places mshrs_;
+    // gem5's caches refuse even hits while their MSHRs, or one MSHR's list of accesses, are full.
+    Cycle blocked_from_ = 0;
+    Cycle blocked_for_ = 0;
     uint64_t &misses_;
     uint64_t &miss_cycles_;
 };
@@ -62,8 +99,6 @@ class MainMemory final : public Level
     Cycle fetch(Cycle now, uint64_t line) override { return access(now, line, false); }
     Cycle write_back(Cycle now, uint64_t line) override { return access(now, line, true); }
     bool in_nvm(uint64_t line) const { return memory_.in_nvm(line * line_size); }
-    // The accesses that follow are this core's.
-    void serve(unsigned core);
 
     // Accesses then take no time, but leave their traces in the NVM's buffers and counters.
     bool fast_forwarding;
@@ -79,9 +114,7 @@ class MainMemory final : public Level
     Picoseconds dram_line_time_;
     Picoseconds dram_free_ = 0;
     NvmController nvm_;
-    std::vector<Picoseconds> latest_arrival_; // by core
-    unsigned core_ = 0;
-    Picoseconds others_latest_ = 0;
+    Picoseconds latest_arrival_ = 0;
     Picoseconds skipped_ = 0; // by which fast-forwarding has put the memories' clock ahead
 };
 
@@ -93,10 +126,11 @@ struct SharedCaches {
     MainMemory memory;
     std::unique_ptr<Cache> l3;
     std::vector<Caches *> cores;
+    Cycle contended = 0; // when a core last took a line that another had just written
 };
 
-// One core's. A line that is dirty in an L1 is in no other core's data caches. Fetches and page
-// walks do not look into other cores.
+// One core's. Between cores, the protocol is MOESI, as in gem5. Fetches and page walks do not look
+// into other cores.
 class Caches
 {
   public:
@@ -104,9 +138,11 @@ class Caches
 
     Cycle access_data(Cycle now, uint64_t line, bool write)
     {
-        const Cycle granted = shared_.cores.size() == 1 ? now : snoop(now, line, write);
-        return std::max(granted, l1d.access(now, line, write));
+        if (shared_.cores.size() > 1)
+            snoop(now, line, write);
+        return l1d.access(now, line, write);
     }
+    void turn_begins() { fought_over_ = no_line; }
     // When the line is in the persistence domain, whichever core had it
     Cycle flush(Cycle now, uint64_t line, bool invalidate);
 
@@ -116,11 +152,12 @@ class Caches
     Cache l1d;
 
   private:
-    Cycle snoop(Cycle now, uint64_t line, bool write);
+    void snoop(Cycle now, uint64_t line, bool write);
     bool clean(uint64_t line, bool invalidate);
     Cycle last_level_latency() const { return (shared_.l3 ? *shared_.l3 : l2).latency(); }
 
     SharedCaches &shared_;
+    uint64_t fought_over_ = no_line; // another core is writing it at the same time
     uint64_t &snoop_hits_;
 };
 

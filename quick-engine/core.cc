@@ -10,8 +10,8 @@ namespace twz::quick
 Core::Core(Machine &machine, unsigned number, const Settings &settings)
     : machine_(machine), memory_(machine.memory), nvm_log_(machine.nvm_log), number_(number),
       caches_(machine.caches, settings, machine.counters),
-      mmu_(memory_, caches_, settings, machine.counters),
-      pipeline_(caches_, settings, machine.counters), extension_(settings, machine.counters),
+      mmu_(cpu_, memory_, caches_, settings, machine.counters),
+      pipeline_(caches_, mmu_, settings, machine.counters), extension_(settings, machine.counters),
       apic_(number), ports_(settings.text("host.folder") + "/" + PcPorts::log_name), cpu_(*this)
 {
     cpu_.map_memory(0, memory_.dram.size(), memory_.dram.data());
@@ -37,6 +37,7 @@ void Core::run()
     if (state_ == State::Halted)
         pipeline_.idle_until(apic_.due());
     state_ = State::Running;
+    caches_.turn_begins();
     if (const char *reason = cpu_.run())
         stop("crash", reason, cpu_.pc());
 }
@@ -90,20 +91,6 @@ void Core::stop(const char *reason, const std::string &detail, uint64_t pc)
     machine_.stop(reason, detail, pc, pipeline_.now());
 }
 
-Mmu::Translation Core::translate(uint64_t address, bool fetch)
-{
-    if (!cpu_.paging())
-        return {walk(address), 0};
-    return mmu_.translate(pipeline_.fetch_time(), cpu_.control_register(3), address, fetch);
-}
-
-std::optional<isa::Page> Core::walk(uint64_t address)
-{
-    if (!cpu_.paging())
-        return isa::Page{address & ~(isa::page_size - 1)};
-    return mmu_.peek(cpu_.control_register(3), address);
-}
-
 std::string Core::read_virtual(uint64_t address, uint64_t size)
 {
     std::string bytes;
@@ -146,38 +133,34 @@ Block &Core::block_at(uint64_t pc, uint64_t physical, unsigned size)
     return block;
 }
 
-void Core::retire(const Instruction &instruction, uint64_t physical, const Access *first,
-                  const Access *last, uint64_t next_pc)
+void Core::retire(const Stretch &stretch)
 {
     if (machine_.fast_forwarding())
-        pipeline_.skip(1, physical, first, last);
+        pipeline_.skip(stretch);
     else
-        pipeline_.execute(instruction, physical, first, last, next_pc);
+        pipeline_.execute(stretch);
     if (nvm_log_.tracing())
-        nvm_log_.retired(number_, instruction, first, last);
+        nvm_log_.retired(number_, stretch);
 }
 
 void Core::time_instructions(size_t end, uint64_t next_pc)
 {
-    const Access *access = accesses_.data() + timed_accesses_;
-    const Access *const all_end = accesses_.data() + accesses_.size();
-    for (; timed_instructions_ < end; timed_instructions_++) {
-        const Instruction &instruction = block_->instructions[timed_instructions_];
-        const Access *first = access;
-        while (access != all_end && access->instruction <= timed_instructions_)
-            access++;
-        retire(instruction, block_->physical + (instruction.pc - block_->pc), first, access,
-               next_pc);
-    }
-    timed_accesses_ = access - accesses_.data();
+    if (end <= timed_instructions_)
+        return;
+    const Instruction *all = block_->instructions.data();
+    const Instruction *first = all + timed_instructions_;
+    size_t last_access = accesses_.size();
+    while (last_access > timed_accesses_ && accesses_[last_access - 1].instruction >= end)
+        last_access--;
+    retire({first, all + end, block_->physical + (first->pc - block_->pc), timed_instructions_,
+            accesses_.data() + timed_accesses_, accesses_.data() + last_access, next_pc});
+    timed_instructions_ = end;
+    timed_accesses_ = last_access;
 }
 
 void Core::finish_block(uint64_t next_pc)
 {
-    if (block_ != nullptr && machine_.fast_forwarding())
-        pipeline_.skip(block_->instructions.size() - timed_instructions_, block_->physical,
-                       accesses_.data() + timed_accesses_, accesses_.data() + accesses_.size());
-    else if (block_ != nullptr)
+    if (block_ != nullptr)
         time_instructions(block_->instructions.size(), next_pc);
     block_ = nullptr;
     accesses_.clear();
@@ -202,7 +185,7 @@ void Core::raise(const isa::Fault &fault)
     if (fault.vector == isa::Vector::PageFault)
         mmu_.invalidate(fault.address);
     accesses_.clear();
-    pipeline_.trap();
+    pipeline_.trap(cpu_.pc());
     cpu_.deliver(fault);
 }
 
@@ -210,7 +193,7 @@ void Core::take_due_interrupt()
 {
     if (pipeline_.now() >= apic_.due() && cpu_.interruptible()) {
         const unsigned vector = apic_.acknowledge(pipeline_.now());
-        pipeline_.trap();
+        pipeline_.trap(cpu_.pc());
         cpu_.deliver_interrupt(vector);
         cpu_.restart();
     }
@@ -230,17 +213,17 @@ void Core::block_begins(uint64_t pc, unsigned size)
         machine_.forget_stale_code();
         cpu_.restart();
     }
-    if (pipeline_.now() >= machine_.turn_end())
+    if (machine_.turn_over(pipeline_.now()))
         cpu_.leave();
     take_due_interrupt();
     // Unicorn does not check again a block that it has run, but the nesting depth may have changed.
-    const auto [page, delay] = translate(pc, true);
+    const auto [page, ready] = mmu_.translate(pipeline_.fetch_time(), pc, true);
     const isa::Access fetch{pc, isa::Use::Fetch, cpu_.ring() == isa::user_ring};
     if (const isa::Refusal fault = isa::check_access(extension_.state(), page, fetch)) {
         raise(*fault);
         cpu_.restart();
     }
-    pipeline_.delay_fetch(delay);
+    pipeline_.fetch_not_before(ready);
     if (page)
         block_ = &block_at(pc, page->physical(pc), size);
 }
@@ -262,16 +245,14 @@ uint16_t Core::instruction_at(uintptr_t site)
     return sites[next_site_++].instruction;
 }
 
-void Core::note_access(uint64_t address, uint64_t physical, unsigned size, Transfer transfer,
-                       uint16_t instruction)
+void Core::note_access(const Access &access)
 {
-    const Cycle delay = machine_.fast_forwarding() ? 0 : translate(address, false).delay;
-    accesses_.push_back({physical, static_cast<uint32_t>(delay), instruction, transfer,
-                         static_cast<uint8_t>(size)});
-    if (transfer != Transfer::Load && memory_.in_nvm(physical))
-        nvm_log_.stored(accesses_.back());
-    if (transfer != Transfer::Load)
-        machine_.code.written(physical);
+    accesses_.push_back(access);
+    if (access.transfer == Transfer::Load)
+        return;
+    if (memory_.in_nvm(access.physical))
+        nvm_log_.stored(access);
+    machine_.code.written(access.physical);
 }
 
 void Core::accessed(uint64_t address, uint64_t physical, unsigned size, bool write, uintptr_t site)
@@ -286,10 +267,10 @@ void Core::accessed(uint64_t address, uint64_t physical, unsigned size, bool wri
         transfer = non_temporal ? Transfer::NonTemporalStore : Transfer::Store;
         user_stores_ += cpu_.ring() == isa::user_ring ? 1 : 0;
     }
-    const unsigned in_line = std::min<uint64_t>(size, line_size - address % line_size);
-    note_access(address, physical, in_line, transfer, instruction);
-    if (in_line < size)
-        note_access(address + in_line, physical + in_line, size - in_line, transfer, instruction);
+    const uint8_t in_line = std::min<uint64_t>(size, line_size - address % line_size);
+    note_access({address, physical, instruction, transfer, in_line});
+    if (const uint8_t rest = size - in_line; rest != 0)
+        note_access({address + in_line, physical + in_line, instruction, transfer, rest, true});
 }
 
 void Core::exception_raised(bool software)
@@ -302,7 +283,7 @@ void Core::exception_raised(bool software)
     }
     finish_block_before(cpu_.pc());
     mmu_.invalidate(cpu_.control_register(2));
-    pipeline_.trap();
+    pipeline_.trap(cpu_.pc());
 }
 
 void Core::control_register_written(unsigned number)

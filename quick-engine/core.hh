@@ -48,10 +48,11 @@ class Core final : public CpuEvents
         machine_.code.translated(start, physical, size);
     }
     void accessed(uint64_t address, uint64_t physical, unsigned size, bool write,
- uintptr_t site) override;
+                  uintptr_t site) override;
+    void divided(uint64_t quotient) override { pipeline_.divided(quotient); }
     void exception_raised(bool software) override;
     void fetch_refused() override;
-    std::optional<isa::Page> walk(uint64_t address) override;
+    std::optional<isa::Page> walk(uint64_t address) override { return mmu_.peek(address); }
     const isa::State &extension_state() const override { return extension_.state(); }
     void control_register_written(unsigned number) override;
     void page_invalidated(uint64_t address) override { mmu_.invalidate(address); }
@@ -67,15 +68,13 @@ class Core final : public CpuEvents
 
     Block &block_at(uint64_t pc, uint64_t physical, unsigned size);
     uint16_t instruction_at(uintptr_t site);
-    void note_access(uint64_t address, uint64_t physical, unsigned size, Transfer transfer, uint16_t instruction);
-    void retire(const Instruction &instruction, uint64_t physical, const Access *first,
-                const Access *last, uint64_t next_pc);
+    void note_access(const Access &access);
+    void retire(const Stretch &stretch);
     void time_instructions(size_t end, uint64_t next_pc);
     void finish_block(uint64_t next_pc);
     void finish_block_before(uint64_t pc);
     void take_due_interrupt();
     void raise(const isa::Fault &fault);
-    Mmu::Translation translate(uint64_t address, bool fetch);
     // Stops at the first unmapped byte.
     std::string read_virtual(uint64_t address, uint64_t size);
     std::string read_code(uint64_t address, uint64_t size);
@@ -97,9 +96,7 @@ class Core final : public CpuEvents
 
     // fotlea.cc
     void fotlea(const isa::Instruction &decoded, Instruction &timing);
-    void time_step(Instruction step, uint64_t next_pc);
-    std::optional<isa::Slot> walk_fot(isa::FotWalk fot_walk, const Instruction &fotlea,
-                                      RegisterSet chain);
+    std::optional<isa::Slot> walk_fot(isa::FotWalk fot_walk, Instruction &timing);
 
     Machine &machine_;
     PhysicalMemory &memory_;
@@ -121,6 +118,7 @@ class Core final : public CpuEvents
     size_t timed_accesses_ = 0;
     size_t next_site_ = 0;
     std::vector<Access> accesses_;
+    Instruction trapped_; // kept, so that its steps are not allocated each time
     Cpu cpu_;
 };
 

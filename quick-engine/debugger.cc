@@ -67,7 +67,7 @@ bool Debugger::write(unsigned core, uint64_t address, const char *bytes, unsigne
         *machine.memory.at(physical) = bytes[offset];
         machine.code.written(physical);
         if (machine.memory.in_nvm(physical))
-            machine.nvm_log.stored({physical, 0, 0, Transfer::Store, 1});
+            machine.nvm_log.stored({address + offset, physical, 0, Transfer::Store, 1});
     }
     changed_ = true;
     return true;

@@ -1,25 +1,20 @@
-// Micro-op counts and latencies follow gem5's x86 microcode, since gem5 is what this estimates.
 #include "quick-engine/decoder.hh"
 
 #include <capstone/capstone.h>
 
 #include <algorithm>
-#include <initializer_list>
-#include <memory>
 #include <stdexcept>
 #include <string_view>
 
-#include "isa/state.hh"
+#include "quick-engine/microcode.hh"
 
 namespace twz::quick
 {
 namespace
 {
 
-constexpr unsigned stack_pointer = 4;
-
-// -1 for a register that the estimate ignores
-int register_number(unsigned reg)
+// -1 unless it is a general register
+int general_number(unsigned reg)
 {
     static constexpr x86_reg legacy[8][5] = {
         {X86_REG_RAX, X86_REG_EAX, X86_REG_AX, X86_REG_AL, X86_REG_AH},
@@ -37,24 +32,25 @@ int register_number(unsigned reg)
     for (const unsigned first : {X86_REG_R8, X86_REG_R8D, X86_REG_R8W, X86_REG_R8B})
         if (reg - first < 8)
             return static_cast<int>(8 + reg - first);
-    if (reg - X86_REG_XMM0 < 16)
-        return static_cast<int>(first_vector_register + reg - X86_REG_XMM0);
-    if (reg - X86_REG_ST0 < 8 || reg == X86_REG_FPSW)
-        return x87_register;
-    return reg == X86_REG_EFLAGS ? static_cast<int>(flags_register) : -1;
+    return -1;
 }
 
-RegisterSet set_of(unsigned reg)
+Operand register_operand(unsigned name, uint8_t size)
 {
-    const int number = register_number(reg);
-    return number < 0 ? 0 : only(number);
+    if (const int number = general_number(name); number >= 0)
+        return {Operand::Plain, reg::general(number), size};
+    if (name - X86_REG_XMM0 < 16)
+        return {Operand::Vector, reg::vector(name - X86_REG_XMM0), size};
+    if (name - X86_REG_ST0 < 8 || name - X86_REG_MM0 < 8)
+        return {Operand::Plain, reg::x87, size};
+    return {Operand::System, name == X86_REG_RIP ? reg::next_pc : reg::none, size};
 }
 
 // One decoded instruction, and questions about it
 class Decoded
 {
   public:
-    Decoded(csh capstone, uint64_t pc, const uint8_t *bytes, size_t size) : capstone_(capstone)
+    Decoded(csh capstone, uint64_t pc, const uint8_t *bytes, size_t size)
     {
         count_ = cs_disasm(capstone, bytes, size, pc, 1, &raw_);
     }
@@ -65,148 +61,45 @@ class Decoded
     bool valid() const { return count_ == 1; }
     const cs_insn &raw() const { return *raw_; }
     const cs_x86 &x86() const { return raw_->detail->x86; }
-    bool in(unsigned group) const { return cs_insn_group(capstone_, raw_, group); }
 
-    bool is(std::initializer_list<unsigned> ids) const
+    Operation operation() const
     {
-        return std::find(ids.begin(), ids.end(), raw_->id) != ids.end();
-    }
-
-    bool starts(std::string_view prefix) const
-    {
-        return std::string_view(raw_->mnemonic).substr(0, prefix.size()) == prefix;
-    }
-
-    const cs_x86_op *operand(x86_op_type type) const
-    {
-        for (unsigned i = 0; i < x86().op_count; i++)
-            if (x86().operands[i].type == type)
-                return &x86().operands[i];
-        return nullptr;
-    }
-
-    void registers(Instruction &out) const
-    {
-        cs_regs read;
-        cs_regs written;
-        uint8_t read_count = 0;
-        uint8_t written_count = 0;
-        cs_regs_access(capstone_, raw_, read, &read_count, written, &written_count);
-        for (unsigned i = 0; i < read_count; i++)
-            out.reads |= set_of(read[i]);
-        for (unsigned i = 0; i < written_count; i++)
-            out.writes |= set_of(written[i]);
-        if (const cs_x86_op *memory = operand(X86_OP_MEM))
-            out.address_reads = set_of(memory->mem.base) | set_of(memory->mem.index);
+        const std::string_view mnemonic = raw_->mnemonic;
+        Operation out;
+        out.name = mnemonic.substr(mnemonic.rfind(' ') + 1); // without prefixes
+        out.repeated = mnemonic.rfind("rep", 0) == 0;
+        for (unsigned i = 0; i < std::min<size_t>(x86().op_count, out.operands.size()); i++) {
+            const cs_x86_op &operand = x86().operands[i];
+            if (operand.type == X86_OP_REG) {
+                out.operands[i] = register_operand(operand.reg, operand.size);
+            } else if (operand.type == X86_OP_MEM) {
+                out.operands[i] = {Operand::Memory, reg::none, operand.size};
+                out.base = register_operand(operand.mem.base, 0).reg;
+                out.index = register_operand(operand.mem.index, 0).reg;
+                out.locked = x86().prefix[0] == X86_PREFIX_LOCK || out.name == "xchg";
+            } else {
+                out.operands[i] = {Operand::Immediate, reg::none, operand.size};
+            }
+        }
+        return out;
     }
 
   private:
-    csh capstone_;
     cs_insn *raw_ = nullptr;
     size_t count_;
 };
-
-void shape(Instruction &out, unsigned uops, unsigned latency, Order order = Order::Free,
-           unsigned refetches = 0)
-{
-    out.uops = uops;
-    out.latency = latency;
-    out.order = order;
-    out.refetches = refetches;
-}
-
-bool describe_flow(const Decoded &in, Instruction &out)
-{
-    const bool direct = in.operand(X86_OP_IMM) != nullptr;
-    if (in.is({X86_INS_CALL})) {
-        out.flow = direct ? Flow::Call : Flow::IndirectCall;
-        shape(out, direct ? 5 : 4, 1);
-    } else if (in.is({X86_INS_RET})) {
-        out.flow = Flow::Return;
-        shape(out, 3, 1);
-    } else if (in.is({X86_INS_JMP})) {
-        out.flow = direct ? Flow::Jump : Flow::IndirectJump;
-        shape(out, direct ? 3 : 1, 1);
-    } else if (in.in(X86_GRP_JUMP) || in.in(X86_GRP_BRANCH_RELATIVE)) {
-        out.flow = Flow::Conditional;
-        shape(out, 3, 1);
-    }
-    return out.flow != Flow::None;
-}
-
-bool describe_system(const Decoded &in, Instruction &out)
-{
-    const cs_x86_op *reg = in.operand(X86_OP_REG);
-    if (in.is({X86_INS_SYSCALL, X86_INS_SYSRET, X86_INS_SYSRETQ}))
-        shape(out, 20, 1, Order::Exclusive, 6);
-    else if (in.is({X86_INS_IRETQ, X86_INS_INT, X86_INS_INT3}))
-        shape(out, 55, 1, Order::Exclusive, 6);
-    else if (in.is({X86_INS_WRMSR, X86_INS_INVLPG, X86_INS_POPFQ, X86_INS_CLI, X86_INS_STI}) ||
-             (reg != nullptr && reg->reg >= X86_REG_CR0 && reg->reg <= X86_REG_CR15))
-        shape(out, 5, 1, Order::Exclusive);
-    else if (in.is({X86_INS_CPUID, X86_INS_LFENCE, X86_INS_RDTSC, X86_INS_RDTSCP}))
-        shape(out, 1, 1, Order::Drain);
-    else if (in.is({X86_INS_MFENCE}))
-        shape(out, 1, 1, Order::FullFence);
-    else if (in.is({X86_INS_SFENCE}))
-        shape(out, 1, 1, Order::StoreFence);
-    return out.order != Order::Free;
-}
-
-void describe_computation(const Decoded &in, Instruction &out)
-{
-    const cs_x86_op *memory = in.is({X86_INS_LEA, X86_INS_NOP}) ? nullptr : in.operand(X86_OP_MEM);
-    const bool vector = ((out.reads | out.writes) >> first_vector_register & 0xffff) != 0;
-    const std::string_view name = in.raw().mnemonic;
-    const std::string_view suffix = name.substr(std::max<size_t>(name.size(), 2) - 2);
-    const bool scalar = suffix == "sd" || suffix == "ss";
-    const bool move = in.starts("mov");
-    const bool shift = in.is({X86_INS_SHL, X86_INS_SHR, X86_INS_SAR, X86_INS_ROL, X86_INS_ROR});
-    const bool immediate = in.operand(X86_OP_IMM) != nullptr;
-
-    if (in.is({X86_INS_PUSH, X86_INS_POP}))
-        shape(out, in.is({X86_INS_POP}) ? 3 : 2, 1);
-    else if (in.is({X86_INS_MUL, X86_INS_IMUL}))
-        shape(out, immediate ? 4 : 3, 4);
-    else if (in.is({X86_INS_DIV, X86_INS_IDIV}))
-        shape(out, 40, 30);
-    else if (vector && (in.starts("div") || in.starts("sqrt")))
-        shape(out, scalar ? 1 : 2, in.starts("div") ? 12 : 24);
-    else if (vector)
-        shape(out, scalar ? 1 : 2, in.starts("mul") ? 4 : (scalar && !move ? 2 : 1));
-    else if (in.starts("rep"))
-        shape(out, 6, 1);
-    else
-        shape(out, immediate && !shift && (!move || memory != nullptr) ? 2 : 1, 1);
-
-    if (memory != nullptr && move)
-        out.latency = 0;
-    else if (memory != nullptr)
-        out.uops += memory == in.x86().operands && !in.is({X86_INS_CMP, X86_INS_TEST}) ? 2 : 1;
-    if (memory != nullptr && (in.x86().prefix[0] == X86_PREFIX_LOCK || in.is({X86_INS_XCHG}))) {
-        out.order = Order::FullFence;
-        out.uops += 3;
-    }
-}
 
 Instruction describe(const Decoded &in)
 {
     Instruction out;
     out.pc = in.raw().address;
     out.length = in.raw().size;
-    in.registers(out);
-    if (!describe_flow(in, out) && !describe_system(in, out))
-        describe_computation(in, out);
-    if (const cs_x86_op *memory = in.operand(X86_OP_MEM); memory && memory->mem.base == X86_REG_RIP)
-        out.uops++;
-    if (in.is({X86_INS_PUSH, X86_INS_POP, X86_INS_CALL, X86_INS_RET})) {
-        out.moves_stack = true;
-        out.address_reads |= only(stack_pointer);
-        out.writes &= ~only(stack_pointer);
-    }
-    out.non_temporal = in.starts("movnt") && !in.is({X86_INS_MOVNTDQA});
+    const Operation operation = in.operation();
+    const std::string_view name = operation.name;
+    Microcode::expand(operation, out);
+    out.non_temporal = name.rfind("movnt", 0) == 0 && name != "movntdqa";
     // Unicorn would run VEX encodings as if they were SSE.
-    out.unsupported = in.starts("v") && !in.is({X86_INS_VERR, X86_INS_VERW});
+    out.unsupported = name[0] == 'v' && name != "verr" && name != "verw";
     return out;
 }
 
@@ -241,22 +134,22 @@ std::vector<Instruction> Decoder::block(uint64_t pc, const uint8_t *bytes, size_
     return all;
 }
 
-std::optional<FlushInstruction> Decoder::flush(uint64_t pc, const uint8_t *bytes, size_t size) const
+const FlushInstruction *Decoder::flush(uint64_t pc, const std::string &bytes)
 {
-    const Decoded in(capstone_, pc, bytes, size);
-    if (!in.valid() || !in.is({X86_INS_CLWB, X86_INS_CLFLUSHOPT, X86_INS_CLFLUSH}))
-        return std::nullopt;
+    if (const auto known = flushes_.find(pc);
+        known != flushes_.end() && known->second.bytes == bytes)
+        return &known->second;
+    const Decoded in(capstone_, pc, reinterpret_cast<const uint8_t *>(bytes.data()), bytes.size());
+    const unsigned id = in.valid() ? in.raw().id : 0;
+    if (id != X86_INS_CLWB && id != X86_INS_CLFLUSHOPT && id != X86_INS_CLFLUSH)
+        return nullptr;
     const x86_op_mem &memory = in.x86().operands[0].mem;
-    Instruction instruction = describe(in);
-    shape(instruction, 1, 0, in.is({X86_INS_CLFLUSH}) ? Order::StoreFence : Order::Free);
-    return FlushInstruction{instruction,
-                            in.is({X86_INS_CLWB}) ? Transfer::WriteBack : Transfer::Flush,
-                            register_number(memory.base),
-                            register_number(memory.index),
-                            static_cast<unsigned>(memory.scale),
-                            memory.disp + (memory.base == X86_REG_RIP ? pc + in.raw().size : 0),
-                            memory.segment == X86_REG_FS,
-                            memory.segment == X86_REG_GS};
+    return &(flushes_[pc] = {bytes, describe(in),
+                             id == X86_INS_CLWB ? Transfer::WriteBack : Transfer::Flush,
+                             general_number(memory.base), general_number(memory.index),
+                             static_cast<unsigned>(memory.scale),
+                             memory.disp + (memory.base == X86_REG_RIP ? pc + in.raw().size : 0),
+                             memory.segment == X86_REG_FS, memory.segment == X86_REG_GS});
 }
 
 std::string Decoder::mnemonic(const uint8_t *bytes, size_t size) const

@@ -16,27 +16,23 @@ void Core::fotlea(const isa::Instruction &decoded, Instruction &timing)
 {
     const uint64_t holder = cpu_.reg(decoded.rm);
     const uint64_t pointer = cpu_.reg(decoded.reg);
-    timing.reads = only(decoded.reg) | only(decoded.rm);
-    timing.writes = only(decoded.reg) | only(flags_register);
-    std::optional<isa::Slot> slot;
+    const Register changed = reg::general(decoded.reg);
+    const MicroOp lookup{
+        Work::Lookup, {changed, reg::carry_flags}, {changed, reg::general(decoded.rm)}};
     const std::optional<isa::FotKey> key = isa::fot_key(cpu_.ring(), holder, pointer);
-    if (key) {
+    std::optional<isa::Slot> slot;
+    if (key)
         slot = extension_.fot().lookup(*key);
-        timing.latency = extension_.fot().hit_cycles();
-    }
+    timing.add(lookup).latency = key ? extension_.fot().hit_cycles() : 1;
     if (FotWalker &walker = extension_.walker(); walker.present()) {
         const auto fot_walk = key && !slot ? walker.begin(extension_.state(), *key) : std::nullopt;
-        timing.flow = Flow::Conditional;
-        time_step(timing, timing.pc + (fot_walk ? 0 : timing.length));
-        timing.flow = Flow::None;
-        timing.latency = 1;
+        timing.add({fot_walk ? Work::Skip : Work::NoSkip, {reg::scratch}, {changed}, Free, 0});
         if (key && fot_walk) {
-            slot = walk_fot(*fot_walk, timing, only(decoded.reg));
+            slot = walk_fot(*fot_walk, timing);
             if (slot)
                 extension_.fot().fill({*key, *slot});
             walker.retired(slot.has_value());
-        } else {
-            timing.reads = timing.writes = 0;
+            timing.add({Work::Integer, lookup.writes, {reg::scratch}});
         }
     }
     const isa::FotleaResult result = isa::fotlea(holder, pointer, slot);
@@ -44,19 +40,7 @@ void Core::fotlea(const isa::Instruction &decoded, Instruction &timing)
     cpu_.set_flags((cpu_.flags() & ~(carry_flag | overflow_flag)) | (result.miss ? carry_flag : 0));
 }
 
-void Core::time_step(Instruction step, uint64_t next_pc)
-{
-    const std::optional<isa::Page> page = walk(step.pc);
-    step.last_step = false;
-    if (!machine_.fast_forwarding())
-    pipeline_.execute(step, page ? page->physical(step.pc) : 0, accesses_.data(),
-                      accesses_.data() + accesses_.size(), next_pc);
-    accesses_.clear();
-}
-
-// Each step waits for the one before through `chain`.
-std::optional<isa::Slot> Core::walk_fot(isa::FotWalk fot_walk, const Instruction &fotlea,
-                                        RegisterSet chain)
+std::optional<isa::Slot> Core::walk_fot(isa::FotWalk fot_walk, Instruction &timing)
 {
     using Stage = isa::FotWalk::Stage;
     while (!fot_walk.done()) {
@@ -69,17 +53,16 @@ std::optional<isa::Slot> Core::walk_fot(isa::FotWalk fot_walk, const Instruction
         extension_.walker().loaded(fot_walk, bytes);
 
         const Stage after = fot_walk.stage();
-        Instruction step = fotlea;
-        step.reads = 0;
-        step.address_reads = step.writes = chain;
-        step.uops = after == Stage::Bucket ? 2 : 1;
-        step.latency = after == Stage::Bucket ? isa::FotWalk::hash_cycles : 0;
+        timing.add({Work::Load, {reg::scratch}, {reg::scratch}});
         // Fetch expects an entry, a bucket and one link.
         const bool expected = after == Stage::Bucket ||
                               (before == Stage::Bucket && after == Stage::Link) ||
                               (before == Stage::Link && fot_walk.done());
-        step.order = expected ? Order::Free : Order::Refetch;
-        time_step(step, step.pc);
+        if (!expected)
+            timing.add({Work::Unpredicted, {}, {reg::scratch}, Free, 0});
+        if (after == Stage::Bucket)
+            timing.add(
+                {Work::Multiply, {reg::scratch}, {reg::scratch}, Free, isa::FotWalk::hash_cycles});
     }
     return fot_walk.result();
 }

@@ -1,6 +1,7 @@
 // What the timing estimate knows of an instruction and of its memory accesses.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <vector>
 
@@ -9,54 +10,118 @@
 namespace twz::quick
 {
 
-// Bits 0 to 15 are the general registers, 16 to 31 the vector registers.
-using RegisterSet = uint64_t;
-constexpr unsigned first_vector_register = 16;
-constexpr unsigned flags_register = 32;
-constexpr unsigned x87_register = 33;
-constexpr unsigned register_count = 34;
+// What gem5 renames
+using Register = uint8_t;
 
-constexpr RegisterSet only(unsigned number)
+namespace reg
 {
-    return RegisterSet{1} << number;
+
+constexpr Register none = 0;   // never written, so always ready
+constexpr Register unused = 1; // never read
+constexpr Register result_flags = 2;
+constexpr Register carry_flags = 3; // and overflow
+constexpr Register inner_flags = 4; // the microcode's own
+constexpr Register product = 5;
+constexpr Register quotient = 6;
+constexpr Register x87 = 7;
+constexpr Register next_pc = 8;
+constexpr Register scratch = 9;
+constexpr Register second_scratch = 10;
+constexpr Register vector_scratch = 12; // and 13
+constexpr unsigned count = 64;
+
+constexpr Register general(unsigned number)
+{
+    return 16 + number;
 }
+
+// Its lower half; the upper one follows.
+constexpr Register vector(unsigned number)
+{
+    return 32 + 2 * number;
+}
+
+} // namespace reg
 
 enum class Flow : uint8_t { None, Conditional, Jump, IndirectJump, Call, IndirectCall, Return };
 
-enum class Order : uint8_t {
-    Free,
-    StoreFence, // younger stores wait for older ones and for flushes
-    FullFence,  // younger loads too; locked operations
-    Drain,      // younger instructions wait until it retires
-    Refetch,    // they are fetched again after it retires
-    Exclusive,  // it also waits for all older instructions and stores
+enum class Work : uint8_t {
+    Integer,
+    Multiply,
+    Vector,
+    Load,
+    Store,
+    Lookup,       // a load that does not go to the caches
+    AwaitDurable, // a store that is done when all flushes are
+    Branch,       // as the instruction's flow says
+    // Branches within the microcode
+    Skip,
+    NoSkip,
+    Repeat,
+    Unpredicted,
+};
+
+// What a micro-op asks of the pipeline; they combine.
+enum Order : uint8_t {
+    Free = 0,
+    Oldest = 1,      // it waits until all older ones have retired and all stores are done
+    DrainBefore = 2, // it is not even renamed until then
+    DrainAfter = 4,  // nor is the next
+    Refetch = 8,     // younger ones are fetched again after it retires
+    HoldsLoads = 16,
+    HoldsStores = 32,
+    Durable = 64, // it waits for all flushes
+};
+
+struct MicroOp {
+    Work work = Work::Integer;
+    std::array<Register, 3> writes{}; // none stands for reg::unused here
+    std::array<Register, 4> reads{};
+    uint8_t order = Free;
+    uint16_t latency = 1;
 };
 
 struct Instruction {
+    // Returns the new last step.
+    MicroOp &add(MicroOp step)
+    {
+        for (Register &written : step.writes)
+            written = written == reg::none ? reg::unused : written;
+        return steps.emplace_back(step);
+    }
+
     uint64_t pc = 0;
-    RegisterSet reads = 0;
-    RegisterSet address_reads = 0;
-    RegisterSet writes = 0;
-    uint16_t uops = 1;
-    uint16_t latency = 1; // after any load
+    std::vector<MicroOp> steps;
     uint8_t length = 0;
-    uint8_t refetches = 0; // further trips through the pipeline, in microcode
+    uint8_t loop = 0; // the step to which Work::Repeat goes back
     Flow flow = Flow::None;
-    Order order = Order::Free;
-    bool moves_stack = false; // RSP changes without waiting for the rest
+    bool divides = false; // otherwise, one that loops is a repeated string instruction
+    bool fences = false;  // younger stores persist after older flushes
     bool non_temporal = false;
     bool unsupported = false;
-    bool last_step = true; // false for the earlier parts of one that is timed in several
 };
 
 enum class Transfer : uint8_t { Load, Store, NonTemporalStore, WriteBack, Flush };
 
+// Within one line
 struct Access {
+    uint64_t address;
     uint64_t physical;
-    uint32_t tlb_delay;
     uint16_t instruction; // its place in the block
     Transfer transfer;
     uint8_t size;
+    bool continues = false; // it is the rest of the one before
+};
+
+// Instructions that ran one after the other
+struct Stretch {
+    const Instruction *first;
+    const Instruction *last;
+    uint64_t physical; // of the first
+    size_t place;      // likewise
+    const Access *first_access;
+    const Access *last_access;
+    uint64_t next_pc; // after the last
 };
 
 struct Block {

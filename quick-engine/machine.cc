@@ -38,7 +38,6 @@ void Machine::run(const Settings &settings)
         if (core.ready() >= next_supervision_)
             supervise(core);
         plan_turn(core);
-        caches.memory.serve(core.number());
         core.run();
     }
 }
@@ -53,10 +52,13 @@ Core &Machine::furthest_behind() const
 
 void Machine::plan_turn(const Core &running)
 {
-    turn_end_ = next_supervision_;
+    next_ready_ = never;
     for (const auto &core : cores_)
-        if (core.get() != &running && core->ready() != never)
-            turn_end_ = std::min(turn_end_, core->ready() + quantum_);
+        if (core.get() != &running)
+            next_ready_ = std::min(next_ready_, core->ready());
+    turn_end_ = next_ready_ < next_supervision_
+                    ? std::min(next_supervision_, next_ready_ + quantum_)
+                    : next_supervision_;
 }
 
 void Machine::supervise(Core &next)

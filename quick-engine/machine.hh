@@ -1,6 +1,6 @@
 // The cores and what they share. One core runs at a time: the one that is furthest behind, until it
-// is run.quantum cycles ahead of the next. Turns end only between blocks, so every instruction is
-// atomic and memory is sequentially consistent.
+// is run.quantum cycles ahead of the next, or ahead at all while they contend for a line. Turns end
+// only between blocks, so every instruction is atomic and memory is sequentially consistent.
 #pragma once
 
 #include <memory>
@@ -29,7 +29,10 @@ class Machine
 
     // The rest is for the running core.
     bool fast_forwarding() const { return caches.memory.fast_forwarding; }
-    Cycle turn_end() const { return turn_end_; }
+    bool turn_over(Cycle now) const
+    {
+        return now >= turn_end_ || (now > next_ready_ && now < caches.contended + contention_span);
+    }
     void send(Cycle now, const ApicCommand &command);
     void forget_stale_code();
     // No earlier than any time that a core has read, so that the clock never seems to run back
@@ -49,6 +52,8 @@ class Machine
     const Cycle pause_cycles;
 
   private:
+    static constexpr Cycle contention_span = 300;
+
     Core &furthest_behind() const;
     void plan_turn(const Core &running);
     void supervise(Core &next);
@@ -56,6 +61,7 @@ class Machine
     std::vector<std::unique_ptr<Core>> cores_;
     Cycle quantum_;
     Cycle turn_end_ = 0;
+    Cycle next_ready_ = never; // of the other cores
     Cycle last_read_ = 0;
     Cycle next_supervision_ = 0;
     Watchdog watchdog_;

@@ -5,6 +5,7 @@
 
 #include "models/tlb.hh"
 #include "quick-engine/caches.hh"
+#include "quick-engine/unicorn_shim.hh"
 
 namespace twz::quick
 {
@@ -14,26 +15,55 @@ class Mmu
   public:
     struct Translation {
         std::optional<isa::Page> page;
-        Cycle delay;
+        Cycle ready;
     };
 
-    Mmu(const PhysicalMemory &memory, Caches &caches, const Settings &settings, Counters &counters);
+    Mmu(const Cpu &cpu, const PhysicalMemory &memory, Caches &caches, const Settings &settings,
+        Counters &counters);
 
-    Translation translate(Cycle now, uint64_t cr3, uint64_t address, bool fetch);
+    Translation translate(Cycle now, uint64_t address, bool fetch)
+    {
+        const std::optional<isa::Page> page = (fetch ? instruction_ : data_).lookup(address);
+        return page ? Translation{page, now} : miss(now, address, fetch);
+    }
+
+    Cycle data_ready(Cycle now, uint64_t address)
+    {
+        const uint64_t page = address / isa::page_size;
+        if (std::exchange(last_data_page_, page) != page)
+            translate(now, address, false);
+        Miss &miss = miss_of(address);
+        return miss.page == page && miss.arrival.time > now ? miss.arrival.asked_at(now) : now;
+    }
+
     // Takes no time and leaves the TLBs alone.
-    std::optional<isa::Page> peek(uint64_t cr3, uint64_t address) const;
+    std::optional<isa::Page> peek(uint64_t address) const;
     // What the core may still be running from, after the page was unmapped
     std::optional<isa::Page> last_fetched(uint64_t address) { return instruction_.find(address); }
     void invalidate(uint64_t address);
     void flush(bool global_too);
 
   private:
+    struct Miss {
+        uint64_t page;
+        Arrival arrival;
+    };
+
+    static constexpr uint64_t no_page = ~0UL;
+
+    Translation miss(Cycle now, uint64_t address, bool fetch);
+    Miss &miss_of(uint64_t address) { return misses_[address / isa::page_size % misses_.size()]; }
+
+    const Cpu &cpu_;
     const PhysicalMemory &memory_;
     Tlb instruction_;
     Tlb data_;
     Tlb second_;
     Cycle second_latency_;
     Cache walk_cache_;
+    Places walkers_;
+    std::array<Miss, 64> misses_{}; // recent ones, which may still be under way
+    uint64_t last_data_page_ = no_page;
     uint64_t &walks_;
     uint64_t &miss_cycles_;
 };

@@ -32,16 +32,26 @@ void NvmLog::append(unsigned core, Event event)
     trace_.write(reinterpret_cast<const char *>(&event), sizeof event);
 }
 
+void NvmLog::retired(unsigned core, const Stretch &stretch)
+{
+    const Access *access = stretch.first_access;
+    size_t place = stretch.place;
+    for (const Instruction *next = stretch.first; next != stretch.last; next++, place++) {
+        const Access *first = access;
+        while (access != stretch.last_access && access->instruction <= place)
+            access++;
+        retired(core, *next, first, access);
+    }
+}
+
 void NvmLog::retired(unsigned core, const Instruction &instruction, const Access *first,
                      const Access *last)
 {
     const bool flushes = first != last && first->transfer >= Transfer::WriteBack;
     if (flushes && memory_.in_nvm(first->physical))
-        append(core, {instruction.order == Order::Free ? Flush : OrderedFlush,
-                      first->physical - memory_.nvm_base, 0, instruction.pc});
-    const bool fences =
-        instruction.order == Order::StoreFence || instruction.order == Order::FullFence;
-    if (fences && !flushes && unfenced_[core])
+        append(core, {instruction.fences ? OrderedFlush : Flush, first->physical - memory_.nvm_base,
+                      0, instruction.pc});
+    if (instruction.fences && !flushes && unfenced_[core])
         append(core, {Fence, 0, 0, instruction.pc});
     for (Word &word : words_) {
         if (first != last && word.instruction == first->instruction) {

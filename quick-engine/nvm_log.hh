@@ -21,9 +21,7 @@ class NvmLog
     bool tracing() const { return trace_.is_open(); }
     // Right after a store to the NVM, while memory holds what it wrote
     void stored(const Access &access);
-    // For each instruction in order, with its accesses
-    void retired(unsigned core, const Instruction &instruction, const Access *first,
-                 const Access *last);
+    void retired(unsigned core, const Stretch &stretch);
     void block_ended() { words_.clear(); }
     // False if a file could not be written
     bool finish();
@@ -44,6 +42,8 @@ class NvmLog
         Event event;
     };
 
+    void retired(unsigned core, const Instruction &instruction, const Access *first,
+                 const Access *last);
     void append(unsigned core, Event event);
 
     const PhysicalMemory &memory_;

@@ -1,29 +1,49 @@
 #include "quick-engine/pipeline.hh"
 
-#include <algorithm>
+#include "quick-engine/microcode.hh"
 
 namespace twz::quick
 {
 namespace
 {
 
-// The stage delays of gem5's O3 CPU, which no parameter of ours changes
-constexpr Cycle fetch_to_issue = 5;
+// Of gem5's O3 CPU, which no parameter of ours changes
+constexpr Cycle fetch_to_rename = 2;
+constexpr Cycle rename_to_issue = 2;
 constexpr Cycle complete_to_retire = 2;
-constexpr Cycle mispredict_to_fetch = 3;
-constexpr Cycle retire_to_fetch = 3;
-constexpr Cycle retire_to_issue = 5;
-constexpr Cycle forwarding_latency = 2;
+constexpr Cycle oldest_to_issue = 2;
+constexpr Cycle squash_to_fetch = 3;
 constexpr Cycle trap_latency = 13;
-constexpr unsigned stack_pointer = 4;
+constexpr uint64_t fetch_queue = 32;
+constexpr uint64_t squash_width = 8;
+
+constexpr uint64_t jumps_kept = 8;
+
+// GCC makes a loop of std::max over a list.
+template <class... Others>
+Cycle latest(Cycle first, Others... others)
+{
+    ((first = first < others ? others : first), ...);
+    return first;
+}
+
+// The next access of that direction, or null
+const Access *take(const Access *&next, const Access *end, bool load)
+{
+    while (next != end && (next->transfer == Transfer::Load) != load)
+        next++;
+    return next == end ? nullptr : next++;
+}
 
 } // namespace
 
-Pipeline::Pipeline(Caches &caches, const Settings &settings, Counters &counters)
-    : caches_(caches), write_buffers_(caches, settings, counters),
-      width_(settings.number("cpu.width")), reorder_buffer_(settings.number("cpu.rob_entries")),
-      load_queue_(settings.number("cpu.load_queue")),
-      store_queue_(settings.number("cpu.store_queue")),
+Pipeline::Pipeline(Caches &caches, Mmu &mmu, const Settings &settings, Counters &counters)
+    : caches_(caches), memory_(caches, mmu, settings, counters),
+      width_(settings.number("cpu.width")), window_(settings.number("cpu.rob_entries")),
+      front_end_(fetch_queue + 3 * width_), history_(std::max(window_, front_end_)),
+      jumps_(jumps_kept), issue_queue_(settings.number("cpu.scheduler_entries")),
+      slots_(settings.number("cpu.issue_width"), settings.number("cpu.load_ports")),
+      interrupt_(Microcode::interrupt()),
       uops_(counters.add("cpu.uops", Unit::Count, "micro-ops retired")),
       mispredicts_(counters.add("cpu.mispredicts", Unit::Count, "branches mispredicted"))
 {
@@ -31,149 +51,269 @@ Pipeline::Pipeline(Caches &caches, const Settings &settings, Counters &counters)
 
 void Pipeline::redirect(Cycle when)
 {
-    fetched_ = std::max(fetched_ + 1, when);
-    fetch_slots_ = 0;
+    fetch_floor_ = fetched_ = std::max(fetched_ + 1, when);
 }
 
-// When the instruction's last micro-op can issue
-Cycle Pipeline::fetch(const Instruction &instruction, uint64_t physical)
+// The wrong path has filled the window meanwhile, and nothing is renamed or retired until that is
+// cleared.
+void Pipeline::squash(Cycle when)
 {
-    if (const uint64_t line = (physical + instruction.length - 1) / line_size;
-        line != fetch_line_) {
-        fetch_line_ = line;
-        // The next line is asked for in the last cycle of this one.
-        fetched_ = caches_.l1i.fetch(fetched_, line) - (fetch_slots_ == 0 ? 1 : 0);
-        fetch_slots_ = 0;
+    uint64_t older = 0;
+    while (older + squash_width <= window_ && history_.ago(older + 1).retired > when)
+        older += squash_width;
+    // It is taken to jump as often as the right one. A jump ends a cycle's fetch, on average
+    // halfway, and then waits for its line.
+    const uint64_t uops = history_.count() - jumps_.ago(jumps_kept);
+    const uint64_t slots = uops + jumps_kept * width_ * (2 * caches_.l1i.latency() - 3) / 2;
+    const uint64_t wrong =
+        std::min((when - std::min(when, renamed_)) * width_ * uops / slots, window_ - older);
+    const Cycle cleared = when + 1 + (wrong + squash_width - 1) / squash_width;
+    renamed_ = std::max(renamed_, cleared + 2);
+    retired_ = std::max(retired_, cleared);
+    fetch_floor_ = fetched_ = std::max(fetched_, when + squash_to_fetch);
+}
+
+// It is asked for in the last cycle of the one before.
+void Pipeline::fetch_line(uint64_t line)
+{
+    fetch_line_ = line;
+    fetch_floor_ = fetched_ = std::max(fetch_floor_, caches_.l1i.access(fetched_, line, false) - 1);
+}
+
+[[gnu::always_inline]] inline void Pipeline::fetch(uint64_t physical, unsigned length)
+{
+    if (physical / line_size != fetch_line_)
+        fetch_line(physical / line_size);
+    if ((physical + length - 1) / line_size != fetch_line_)
+        fetch_line(fetch_line_ + 1);
+}
+
+[[gnu::always_inline]] inline void Pipeline::enter(Cycle room)
+{
+    const Times &group = history_.ago(width_);
+    fetched_ = latest(fetched_, fetch_floor_, group.fetched + 1, history_.ago(front_end_).renamed);
+    renamed_ = latest(renamed_, fetched_ + fetch_to_rename, group.renamed + 1,
+                      history_.ago(window_).retired + 1, room);
+    renamed_ = issue_queue_.take(renamed_);
+}
+
+[[gnu::always_inline]] inline Cycle Pipeline::issue(const MicroOp &step, Cycle floor)
+{
+    const auto &reads = step.reads;
+    return slots_.take(step.work,
+                       latest(renamed_ + rename_to_issue, floor, issue_floor_, ready_[reads[0]],
+                              ready_[reads[1]], ready_[reads[2]], ready_[reads[3]]));
+}
+
+[[gnu::always_inline]] inline void Pipeline::retire(const MicroOp &step, Cycle complete,
+                                                    Cycle leaves_queue)
+{
+    issue_queue_.give_back(leaves_queue);
+    ready_[step.writes[0]] = ready_[step.writes[1]] = ready_[step.writes[2]] = complete;
+    retired_ = latest(retired_, complete + complete_to_retire, history_.ago(width_).retired + 1);
+    history_.push({fetched_, renamed_, retired_});
+}
+
+[[gnu::always_inline]] inline Cycle Pipeline::compute(const MicroOp &step)
+{
+    enter(0);
+    const Cycle issued = issue(step, 0);
+    retire(step, issued + step.latency, issued);
+    return issued + step.latency;
+}
+
+// Behind a fence, gem5 does not ask which store an access depends on.
+inline Cycle Pipeline::held_until(Cycle fence, uint64_t pc) const
+{
+    return fence > renamed_ + rename_to_issue ? fence : memory_.predicted_store(pc);
+}
+
+Cycle Pipeline::load(const MicroOp &step, uint64_t pc, Pending &pending)
+{
+    enter(memory_.load_room());
+    Cycle issued = issue(step, held_until(load_floor_, pc));
+    Cycle complete = issued + (step.work == Work::Lookup ? step.latency : memory_.hit_latency());
+    const Access *access =
+        step.work == Work::Load ? take(pending.load, pending.end, true) : nullptr;
+    if ((step.order & Durable) != 0)
+        access = nullptr; // a locked operation gets its line once, which its store is charged with
+    while (access != nullptr) {
+        const auto [ready, too_early] =
+            memory_.load(memory_.translate(issued, *access), pc, *access);
+        if (too_early) { // it is fetched again
+            squash(ready);
+            fetched_ += caches_.l1i.latency() - 1;
+            renamed_ = std::max(renamed_, fetched_ + fetch_to_rename);
+            issued = issue(step, 0);
+            continue;
+        }
+        complete = access->continues ? std::max(complete, ready) : ready;
+        access = pending.load != pending.end && pending.load->continues ? pending.load++ : nullptr;
     }
-    for (fetch_slots_ += instruction.uops; fetch_slots_ > width_; fetch_slots_ -= width_)
-        fetched_++;
-    const Cycle room = std::max(reorder_buffer_.oldest(), dispatch_floor_);
-    if (room > fetched_ + fetch_to_issue) {
-        fetched_ = room - fetch_to_issue;
-        fetch_slots_ = std::min<uint64_t>(instruction.uops, width_);
+    retire(step, complete, complete);
+    memory_.load_retired(retired_);
+    return complete;
+}
+
+void Pipeline::store(const MicroOp &step, uint64_t pc, Pending &pending)
+{
+    enter(memory_.store_room());
+    const Cycle issued = issue(step, held_until(store_floor_, pc));
+    const Access *access =
+        step.work == Work::Store ? take(pending.store, pending.end, false) : nullptr;
+    const Cycle complete = (access != nullptr ? memory_.translate(issued, *access) : issued) + 1;
+    retire(step, complete, complete);
+    if (step.work == Work::AwaitDurable)
+        memory_.await_durable(retired_);
+    else
+        memory_.store(complete, retired_, pc, access);
+    // The two lines of one store are written side by side.
+    if (access != nullptr && pending.store != pending.end && pending.store->continues)
+        memory_.store_rest(*pending.store++);
+}
+
+Cycle Pipeline::ordered(const MicroOp &step, uint64_t pc, Pending &pending)
+{
+    if ((step.order & DrainBefore) != 0)
+        renamed_ = std::max(renamed_, drained() + 1);
+    if ((step.order & Oldest) != 0) {
+        const Cycle dispatched =
+            latest(renamed_, std::max(fetched_, fetch_floor_) + fetch_to_rename) + rename_to_issue;
+        issue_floor_ = latest(retired_ + 1, memory_.stores_done(), dispatched) + oldest_to_issue;
     }
-    return fetched_ + fetch_to_issue;
-}
-
-Cycle Pipeline::ready(RegisterSet registers) const
-{
-    Cycle latest = 0;
-    for (; registers != 0; registers &= registers - 1)
-        latest = std::max(latest, register_ready_[__builtin_ctzl(registers)]);
-    return latest;
-}
-
-Cycle Pipeline::load(const Access &access, Cycle issue)
-{
-    issue = std::max({issue, load_floor_, load_queue_.oldest()}) + access.tlb_delay;
-    const RecentStore &store = recent_stores_[access.physical / 8 % recent_stores_.size()];
-    if (store.word == access.physical / 8 && store.written > issue)
-        return std::max(issue, store.data_ready) + forwarding_latency;
-    const uint64_t line = access.physical / line_size;
-    return caches_.access_data(write_buffers_.line_free(issue, line), line, false);
-}
-
-// Stores leave one at a time after they retire, as gem5's do under TSO.
-void Pipeline::store(const Access &access, Cycle data_ready)
-{
-    const uint64_t line = access.physical / line_size;
-    const Cycle start = std::max(retired_, stores_done_);
-    if (access.transfer != Transfer::Store) {
-        stores_done_ = write_buffers_.accept(start, access) + 1;
-    } else {
-        stores_done_ = caches_.access_data(write_buffers_.line_free(start, line), line, true) - 1;
-        recent_stores_[access.physical / 8 % recent_stores_.size()] = {access.physical / 8,
-                                                                       data_ready, stores_done_};
+    if ((step.order & Durable) != 0)
+        issue_floor_ = memory_.durable(issue_floor_);
+    const Cycle complete = step.work == Work::Load ? load(step, pc, pending) : compute(step);
+    issue_floor_ = 0;
+    if ((step.order & HoldsLoads) != 0)
+        load_floor_ = complete;
+    if ((step.order & HoldsStores) != 0)
+        store_floor_ = complete;
+    if ((step.order & DrainAfter) != 0)
+        renamed_ = drained() + 1;
+    if ((step.order & Refetch) != 0) {
+        redirect(retired_ + squash_to_fetch);
+        fetch_line_ = no_line;
     }
-    store_queue_.push(stores_done_);
+    return complete;
 }
 
-void Pipeline::retire(const Instruction &instruction, Cycle complete)
+void Pipeline::steer(const Branch &branch, Cycle complete)
 {
-    if (complete + complete_to_retire > retired_) {
-        retired_ = complete + complete_to_retire;
-        retire_slots_ = 1;
-    } else {
-        for (retire_slots_ += instruction.uops; retire_slots_ > width_; retire_slots_ -= width_)
-            retired_++;
-    }
-    for (unsigned uop = 0; uop < instruction.uops; uop++)
-        reorder_buffer_.push(retired_);
-    uops_ += instruction.uops;
-}
-
-void Pipeline::steer(const Instruction &instruction, Cycle complete, uint64_t next_pc)
-{
-    if (instruction.flow != Flow::None && !predictor_.predicts(instruction, next_pc)) {
+    using Verdict = BranchPredictor::Verdict;
+    const Verdict verdict = predictor_.judge(branch, fetched_, retired_);
+    if (branch.target != branch.next)
+        jumps_.push(history_.count());
+    if (verdict == Verdict::Wrong) {
         mispredicts_++;
-        redirect(complete + mispredict_to_fetch);
-    } else if (instruction.flow != Flow::None && next_pc != instruction.pc + instruction.length) {
-        redirect(0);
-    }
-    switch (instruction.order) {
-    case Order::Free:
-        break;
-    case Order::StoreFence:
-    case Order::FullFence:
-        retired_ = stores_done_ = write_buffers_.drain(std::max(retired_, stores_done_));
-        if (instruction.order == Order::FullFence)
-            load_floor_ = retired_ + retire_to_issue;
-        break;
-    case Order::Refetch:
-        redirect(retired_ + retire_to_fetch);
-        break;
-    case Order::Exclusive:
-        retired_ += instruction.refetches *
-                    (retire_to_fetch + fetch_to_issue + complete_to_retire + retire_to_issue);
-        [[fallthrough]];
-    case Order::Drain:
-        dispatch_floor_ = retired_ + retire_to_issue;
+        squash(complete);
+        fetch_line_ = no_line;
+    } else if (verdict == Verdict::MendedInDecode) {
+        redirect(fetched_ + squash_to_fetch);
+    } else if (branch.target != branch.next) {
+        fetch_floor_ = std::max(fetch_floor_, fetched_ + 1);
     }
 }
 
-void Pipeline::execute(const Instruction &instruction, uint64_t physical, const Access *first,
-                       const Access *last, uint64_t next_pc)
+// How often its loop goes back
+unsigned Pipeline::repeats(const Instruction &instruction, bool accesses)
 {
-    instructions_ += instruction.last_step ? 1 : 0;
-    Cycle issue = fetch(instruction, physical);
-    if (instruction.order == Order::Exclusive || instruction.order == Order::FullFence)
-        issue = std::max({issue, retired_, stores_done_}) + retire_to_issue;
-    const Cycle address_ready = std::max(issue, ready(instruction.address_reads));
-    Cycle operands = std::max(address_ready, ready(instruction.reads));
-    bool loads = false;
-    for (const Access *access = first; access != last; access++) {
-        if (access->transfer == Transfer::Load) {
-            operands = std::max(operands, load(*access, address_ready));
-            loads = true;
-        } else {
-            operands = std::max(operands, address_ready + access->tlb_delay);
-            dispatch_floor_ = std::max(dispatch_floor_, store_queue_.oldest());
+    if (!instruction.divides)
+        return repeating_ && accesses ? 1 : 0;
+    if (quotients_.empty())
+        return 0;
+    // A step for each set bit and one for any zeros at the end; six come before the first branch.
+    const unsigned steps = __builtin_popcountl(quotients_.front() | 1);
+    quotients_.pop_front();
+    return steps <= 6 ? 0 : (steps - 3) / 4;
+}
+
+[[gnu::always_inline]] inline void Pipeline::run(const Instruction &instruction, Pending &pending,
+                                                 uint64_t next_pc)
+{
+    const uint64_t pc = instruction.pc;
+    const MicroOp *const first = instruction.steps.data();
+    const MicroOp *const end = first + instruction.steps.size();
+    const MicroOp *step = first;
+    unsigned trips = 0;
+    if (instruction.loop != 0) {
+        trips = repeats(instruction, pending.load != pending.end);
+        step = std::exchange(repeating_, false) && !instruction.divides ? end - 2 : first;
+    }
+    for (; step != end; step++) {
+        if (step->work <= Work::Vector && step->order == Free) {
+            compute(*step);
+            continue;
+        }
+        if (step->work == Work::Repeat && trips == 0 && next_pc == pc && !instruction.divides) {
+            repeating_ = true;
+            return;
+        }
+        Cycle complete = 0;
+        if (step->order != Free)
+            complete = ordered(*step, pc, pending);
+        else if (step->work == Work::Load || step->work == Work::Lookup)
+            complete = load(*step, pc, pending);
+        else if (step->work == Work::Store || step->work == Work::AwaitDurable)
+            store(*step, pc, pending);
+        else
+            complete = compute(*step);
+
+        if (step->work == Work::Branch) {
+            steer({pc, pc + instruction.length, next_pc, instruction.flow}, complete);
+        } else if (step->work == Work::Unpredicted) {
+            mispredicts_++;
+            squash(complete);
+        } else if (step->work > Work::Branch) {
+            // All of an instruction's branches share its address in the predictor.
+            const bool taken =
+                step->work == Work::Skip || (step->work == Work::Repeat && trips > 0);
+            steer({pc, 0, taken ? 1UL + (step - first) : 0, Flow::Conditional}, complete);
+            if (taken && step->work == Work::Repeat) {
+                trips--;
+                step = first + instruction.loop - 1;
+            }
         }
     }
-    const Cycle complete =
-        operands + (loads ? instruction.latency : std::max<Cycle>(instruction.latency, 1));
-    if (instruction.moves_stack)
-        register_ready_[stack_pointer] = std::max(issue, register_ready_[stack_pointer]) + 1;
-    for (RegisterSet written = instruction.writes; written != 0; written &= written - 1)
-        register_ready_[__builtin_ctzl(written)] = complete;
-
-    retire(instruction, complete);
-    for (const Access *access = first; access != last; access++) {
-        if (access->transfer == Transfer::Load)
-            load_queue_.push(retired_);
-        else
-            store(*access, complete);
-    }
-    steer(instruction, complete, next_pc);
+    instructions_++;
 }
 
-void Pipeline::skip(uint64_t count, uint64_t physical, const Access *first, const Access *last)
+void Pipeline::execute(const Stretch &stretch)
 {
-    instructions_ += count;
-    fetched_ = retired_ += count;
-    if (std::exchange(fetch_line_, physical / line_size) != physical / line_size)
-        caches_.l1i.fetch(retired_, fetch_line_);
-    for (const Access *access = first; access != last; access++) {
+    static constexpr MicroOp extra_load{Work::Load, {reg::unused, reg::unused, reg::unused}};
+    static constexpr MicroOp extra_store{Work::Store, extra_load.writes};
+    const uint64_t before = history_.count();
+    const Access *access = stretch.first_access;
+    size_t place = stretch.place;
+    uint64_t physical = stretch.physical;
+    for (const Instruction *instruction = stretch.first; instruction != stretch.last;
+         instruction++, place++) {
+        Pending pending{access, access, access};
+        while (access != stretch.last_access && access->instruction <= place)
+            pending.end = ++access;
+        fetch(physical, instruction->length);
+        physical += instruction->length;
+        run(*instruction, pending, stretch.next_pc);
+        // Such as fxsave's, of which the microcode knows nothing
+        for (const Access *left = std::min(pending.load, pending.store); left != pending.end;
+             left++) {
+            if (left->transfer == Transfer::Load && left >= pending.load)
+                load(extra_load, instruction->pc, pending);
+            else if (left->transfer != Transfer::Load && left >= pending.store)
+                store(extra_store, instruction->pc, pending);
+        }
+    }
+    uops_ += history_.count() - before;
+}
+
+void Pipeline::skip(const Stretch &stretch)
+{
+    instructions_ += stretch.last - stretch.first;
+    fetched_ = retired_ += stretch.last - stretch.first;
+    quotients_.clear();
+    if (std::exchange(fetch_line_, stretch.physical / line_size) != stretch.physical / line_size)
+        caches_.l1i.access(retired_, fetch_line_, false);
+    for (const Access *access = stretch.first_access; access != stretch.last_access; access++) {
         const uint64_t line = access->physical / line_size;
         if (access->transfer <= Transfer::Store)
             caches_.access_data(retired_, line, access->transfer == Transfer::Store);
@@ -182,21 +322,20 @@ void Pipeline::skip(uint64_t count, uint64_t physical, const Access *first, cons
     }
 }
 
-void Pipeline::trap()
+void Pipeline::trap(uint64_t pc)
 {
-    Instruction microcode;
-    microcode.uops = 55;
-    microcode.order = Order::Exclusive;
-    microcode.refetches = 6;
-    redirect(std::max(retired_, stores_done_) + trap_latency);
-    retire(microcode, fetched_ + fetch_to_issue + microcode.uops / width_);
-    steer(microcode, retired_, 0);
+    repeating_ = false;
+    squash(drained() + trap_latency);
+    interrupt_.pc = pc;
+    fetch_line_ = 0; // microcode is not fetched
+    execute({&interrupt_, &interrupt_ + 1, 0, 0, nullptr, nullptr, 0});
+    instructions_--;
 }
 
 void Pipeline::idle_until(Cycle cycle)
 {
     retired_ = std::max(retired_, cycle);
-    redirect(retired_);
+    redirect(retired_ + squash_to_fetch);
 }
 
 } // namespace twz::quick

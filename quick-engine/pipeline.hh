@@ -1,15 +1,11 @@
-// The cycle estimate. Instructions arrive in program order, after they ran, and each is given the
-// times at which an out-of-order core would fetch, complete and retire it. Wrong paths cost only
-// their penalty.
+// The cycle estimate. Instructions arrive in program order, after they ran, and each micro-op is
+// given the cycles in which gem5's O3 CPU would fetch, rename, issue and retire it.
 #pragma once
 
-#include <array>
-#include <vector>
+#include <deque>
 
 #include "quick-engine/branch_predictor.hh"
-#include "quick-engine/caches.hh"
-#include "quick-engine/instruction.hh"
-#include "quick-engine/write_buffers.hh"
+#include "quick-engine/memory_unit.hh"
 
 namespace twz::quick
 {
@@ -17,16 +13,16 @@ namespace twz::quick
 class Pipeline
 {
   public:
-    Pipeline(Caches &caches, const Settings &settings, Counters &counters);
+    Pipeline(Caches &caches, Mmu &mmu, const Settings &settings, Counters &counters);
 
-    // `physical` is the instruction's own address, and `next_pc` where execution went on.
-    void execute(const Instruction &instruction, uint64_t physical, const Access *first,
-                 const Access *last, uint64_t next_pc);
-    // Fast-forwards over instructions of one block: each takes a cycle, and only fills the caches.
-    void skip(uint64_t count, uint64_t physical, const Access *first, const Access *last);
-    void delay_fetch(Cycle cycles) { fetched_ += cycles; }
+    void execute(const Stretch &stretch);
+    // Fast-forwards: each instruction takes a cycle, and only fills the caches.
+    void skip(const Stretch &stretch);
+    // For each division, before it is executed here
+    void divided(uint64_t quotient) { quotients_.push_back(quotient); }
+    void fetch_not_before(Cycle cycle) { fetched_ = std::max(fetched_, cycle); }
     // An interrupt or an exception
-    void trap();
+    void trap(uint64_t pc);
     void idle_until(Cycle cycle);
 
     Cycle now() const { return retired_; }
@@ -34,54 +30,60 @@ class Pipeline
     uint64_t instructions() const { return instructions_; }
 
   private:
-    // When each entry of an in-order queue is free again
-    class Queue
-    {
-      public:
-        explicit Queue(uint64_t entries) : free_(entries) {}
-        Cycle oldest() const { return free_[next_]; }
-        void push(Cycle free)
-        {
-            free_[next_] = free;
-            next_ = next_ + 1 == free_.size() ? 0 : next_ + 1;
-        }
-
-      private:
-        std::vector<Cycle> free_;
-        size_t next_ = 0;
+    struct Times {
+        Cycle fetched;
+        Cycle renamed;
+        Cycle retired;
     };
 
-    struct RecentStore {
-        uint64_t word;
-        Cycle data_ready;
-        Cycle written;
+    // An instruction's accesses that no micro-op has made yet
+    struct Pending {
+        const Access *load;
+        const Access *store;
+        const Access *end;
     };
 
-    Cycle fetch(const Instruction &instruction, uint64_t physical);
-    Cycle ready(RegisterSet registers) const;
-    Cycle load(const Access &access, Cycle issue);
-    void store(const Access &access, Cycle data_ready);
-    void retire(const Instruction &instruction, Cycle complete);
-    void steer(const Instruction &instruction, Cycle complete, uint64_t next_pc);
+    void fetch_line(uint64_t line);
+    void fetch(uint64_t physical, unsigned length);
+    void run(const Instruction &instruction, Pending &pending, uint64_t next_pc);
+    unsigned repeats(const Instruction &instruction, bool accesses);
+    void enter(Cycle room);
+    Cycle issue(const MicroOp &step, Cycle floor);
+    void retire(const MicroOp &step, Cycle complete, Cycle leaves_queue);
+    Cycle compute(const MicroOp &step);
+    Cycle held_until(Cycle fence, uint64_t pc) const;
+    Cycle load(const MicroOp &step, uint64_t pc, Pending &pending);
+    void store(const MicroOp &step, uint64_t pc, Pending &pending);
+    Cycle ordered(const MicroOp &step, uint64_t pc, Pending &pending);
+    void steer(const Branch &branch, Cycle complete);
+    void squash(Cycle when);
     void redirect(Cycle when);
+    Cycle drained() const { return std::max(retired_, memory_.stores_done()); }
 
     Caches &caches_;
-    WriteBuffers write_buffers_;
+    MemoryUnit memory_;
     BranchPredictor predictor_;
     uint64_t width_;
-    Queue reorder_buffer_;
-    Queue load_queue_;
-    Queue store_queue_;
-    std::array<Cycle, register_count> register_ready_{};
-    std::array<RecentStore, 256> recent_stores_{};
+    uint64_t window_;
+    uint64_t front_end_; // micro-ops that fit between fetch and rename
+    History<Times> history_;
+    History<uint64_t> jumps_; // the numbers of the micro-ops that jumped
+    IssueQueue issue_queue_;
+    IssueSlots slots_;
+    std::array<Cycle, reg::count> ready_{};
+    // Of the last micro-op
     Cycle fetched_ = 0;
-    uint64_t fetch_slots_ = 0;
-    uint64_t fetch_line_ = 0;
-    Cycle dispatch_floor_ = 0;
-    Cycle load_floor_ = 0;
+    Cycle renamed_ = 0;
     Cycle retired_ = 0;
-    uint64_t retire_slots_ = 0;
-    Cycle stores_done_ = 0;
+    // For the next ones
+    Cycle fetch_floor_ = 0;
+    Cycle issue_floor_ = 0;
+    Cycle load_floor_ = 0;
+    Cycle store_floor_ = 0;
+    uint64_t fetch_line_ = 0;
+    bool repeating_ = false; // Unicorn runs a string instruction once for each element
+    std::deque<uint64_t> quotients_;
+    Instruction interrupt_;
     uint64_t instructions_ = 0;
     uint64_t &uops_;
     uint64_t &mispredicts_;

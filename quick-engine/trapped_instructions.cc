@@ -9,6 +9,13 @@ namespace
 {
 
 constexpr unsigned longest_instruction = 15;
+constexpr Register stack_pointer = reg::general(isa::Rsp);
+
+void change_ring(Instruction &timing, Register target)
+{
+    timing.flow = Flow::IndirectJump;
+    timing.add({Work::Branch, {stack_pointer}, {stack_pointer, target}, Refetch});
+}
 
 } // namespace
 
@@ -21,7 +28,9 @@ void Core::undefined_instruction()
 
 isa::Refusal Core::emulate()
 {
-    Instruction timing;
+    Instruction &timing = trapped_;
+    timing.steps.clear();
+    timing.flow = Flow::None;
     timing.pc = cpu_.pc();
     std::string text = read_code(timing.pc, longest_instruction);
     const size_t mapped = text.size();
@@ -38,7 +47,7 @@ isa::Refusal Core::emulate()
         return unfetched(timing.pc + mapped);
     if (pseudo) {
         timing.length = opcode + 4 - bytes;
-        timing.order = Order::Exclusive;
+        timing.add({}).order = Oldest;
         cpu_.pc() += timing.length;
         complete(timing);
         return m5op(opcode[2] | opcode[3] << 8);
@@ -51,7 +60,7 @@ isa::Refusal Core::emulate()
             complete(timing);
         return fault;
     }
-    if (const auto decoded = machine_.decoder.flush(timing.pc, bytes, text.size()))
+    if (const FlushInstruction *decoded = machine_.decoder.flush(timing.pc, text))
         return decoded->instruction.length > mapped ? unfetched(timing.pc + mapped)
                                                     : flush(*decoded);
     return isa::invalid_opcode;
@@ -66,21 +75,22 @@ isa::Refusal Core::unfetched(uint64_t address)
 void Core::complete(const Instruction &timing)
 {
     const std::optional<isa::Page> page = walk(timing.pc);
-    retire(timing, page ? page->physical(timing.pc) : 0, accesses_.data(),
-           accesses_.data() + accesses_.size(), cpu_.pc());
+    retire({&timing, &timing + 1, page ? page->physical(timing.pc) : 0, 0, accesses_.data(),
+            accesses_.data() + accesses_.size(), cpu_.pc()});
     accesses_.clear();
 }
 
 isa::Refusal Core::checked_access(const isa::Access &access, Transfer transfer, uint64_t &physical)
 {
-    const auto [page, delay] = translate(access.address, false);
+    const std::optional<isa::Page> page =
+        mmu_.translate(pipeline_.fetch_time(), access.address, false).page;
     if (const isa::Refusal fault = isa::check_access(extension_.state(), page, access);
         fault || !page)
         return fault;
     physical = page->physical(access.address);
     if (memory_.at(physical) == nullptr)
         return isa::general_protection(0);
-    accesses_.push_back({physical, static_cast<uint32_t>(delay), 0, transfer, sizeof(uint64_t)});
+    accesses_.push_back({access.address, physical, 0, transfer, sizeof(uint64_t)});
     return std::nullopt;
 }
 
@@ -92,7 +102,7 @@ isa::Refusal Core::extension_instruction(const isa::Instruction &decoded, Instru
     if (decoded.operation == Operation::Pret)
         return pret(timing);
     if (decoded.operation == Operation::Jmpp) {
-        timing.address_reads = only(decoded.rm);
+        timing.add({Work::Load, {reg::scratch}, {reg::general(decoded.rm)}});
         return jmpp(cpu_.reg(decoded.rm), timing);
     }
     if (const isa::Refusal fault = isa::check_fot(extension_.state()))
@@ -101,13 +111,16 @@ isa::Refusal Core::extension_instruction(const isa::Instruction &decoded, Instru
         fotlea(decoded, timing);
     } else if (decoded.operation == Operation::Fotgen) {
         cpu_.reg(decoded.rm) = extension_.state().fot_generation;
-        timing.writes = only(decoded.rm);
+        timing.add({Work::Integer, {reg::general(decoded.rm)}});
     } else {
         if (const auto fill =
                 isa::fotfill(extension_.state(), cpu_.ring(), cpu_.reg(isa::Rdi),
                              cpu_.reg(isa::Rsi), cpu_.reg(isa::Rdx), cpu_.reg(isa::Rcx)))
             extension_.fot().fill(*fill);
-        timing.reads = only(isa::Rdi) | only(isa::Rsi) | only(isa::Rdx) | only(isa::Rcx);
+        timing.add({Work::Integer,
+                    {},
+                    {reg::general(isa::Rdi), reg::general(isa::Rsi), reg::general(isa::Rdx),
+                     reg::general(isa::Rcx)}});
     }
     cpu_.pc() += timing.length;
     return std::nullopt;
@@ -139,9 +152,8 @@ isa::Refusal Core::jmpp(uint64_t target, Instruction &timing)
     cpu_.set_flags(cpu_.flags() & ~isa::flags_cleared_by_jmpp);
     cpu_.reg(isa::Rsp) = frame_address;
     cpu_.pc() = target;
-    timing.uops = 4;
-    timing.latency = 2;
-    timing.order = Order::Refetch;
+    timing.add({Work::Store, {}, {reg::scratch, stack_pointer}});
+    change_ring(timing, reg::none);
     return std::nullopt;
 }
 
@@ -165,9 +177,9 @@ isa::Refusal Core::pret(Instruction &timing)
     cpu_.set_ring(next.ring);
     cpu_.reg(isa::Rsp) = memory_.word(stack);
     cpu_.pc() = memory_.word(return_address);
-    timing.uops = 3;
-    timing.address_reads = only(isa::Rsp);
-    timing.order = Order::Refetch;
+    accesses_.back().continues = true; // one load takes the whole frame
+    timing.add({Work::Load, {reg::scratch}, {stack_pointer}});
+    change_ring(timing, reg::scratch);
     return std::nullopt;
 }
 

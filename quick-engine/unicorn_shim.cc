@@ -598,6 +598,26 @@ void WRAP(helper_rdtscp)(void * /*env*/)
     core->reg(isa::Rcx) = 0;
 }
 
+#define WRAP_DIVISIONS(Signed, divide, divide_signed)                                              \
+    void REAL(divide)(void *, uint64_t);                                                           \
+    void WRAP(divide)(void *, uint64_t divisor)                                                    \
+    {                                                                                              \
+        REAL(divide)(env, divisor);                                                                \
+        events->divided(static_cast<std::make_unsigned_t<Signed>>(core->reg(isa::Rax)));           \
+    }                                                                                              \
+    void REAL(divide_signed)(void *, uint64_t);                                                    \
+    void WRAP(divide_signed)(void *, uint64_t divisor)                                             \
+    {                                                                                              \
+        REAL(divide_signed)(env, divisor);                                                         \
+        const auto quotient = static_cast<Signed>(core->reg(isa::Rax));                            \
+        events->divided(quotient < 0 ? 0UL - quotient : quotient);                                 \
+    }
+
+WRAP_DIVISIONS(int8_t, helper_divb_AL, helper_idivb_AL)
+WRAP_DIVISIONS(int16_t, helper_divw_AX, helper_idivw_AX)
+WRAP_DIVISIONS(int32_t, helper_divl_EAX, helper_idivl_EAX)
+WRAP_DIVISIONS(int64_t, helper_divq_EAX, helper_idivq_EAX)
+
 #define WRAP_PORTS(Value, in, out)                                                                 \
     uint64_t WRAP(in)(void *, uint32_t port)                                                       \
     {                                                                                              \

@@ -27,6 +27,8 @@ class CpuEvents
     // After the access, for each page of it. `site` identifies the instruction through Cpu::pc_of.
     virtual void accessed(uint64_t address, uint64_t physical, unsigned size, bool write,
                           uintptr_t site) = 0;
+    // The quotient is without its sign.
+    virtual void divided(uint64_t quotient) = 0;
     // Before the core delivers it. A software interrupt is at the end of its block.
     virtual void exception_raised(bool software) = 0;
     // The block at the PC cannot begin, and the core is about to raise the fault.

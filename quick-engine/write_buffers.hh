@@ -28,7 +28,7 @@ class WriteBuffers
     Cycle line_free(Cycle now, uint64_t line)
     {
         for (Buffer &buffer : buffers_)
-            if (buffer.line == line)
+            if (buffer.line == line && buffer.opened <= now)
                 now = std::max(now, close(now, buffer));
         return now;
     }
@@ -44,7 +44,7 @@ class WriteBuffers
         auto buffer = std::find_if(buffers_.begin(), buffers_.end(), combines);
         if (flush || buffer == buffers_.end()) {
             now = make_room(line_free(now, line));
-            buffer = buffers_.insert(buffers_.end(), {line, 0, 0});
+            buffer = buffers_.insert(buffers_.end(), {line, 0, now, 0});
             (flush ? flushes_ : lines_)++;
         }
         if (flush) {
@@ -72,7 +72,8 @@ class WriteBuffers
     struct Buffer {
         uint64_t line;
         uint64_t written; // a bit for each byte
-        Cycle done;       // 0 while it combines
+        Cycle opened;
+        Cycle done; // 0 while it combines
     };
 
     Cycle close(Cycle now, Buffer &buffer)

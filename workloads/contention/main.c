@@ -1,0 +1,130 @@
+/* contention [PASSES]: what sharing costs. A helper thread runs each kernel beside the main one. */
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "../lib/kernels.h"
+
+#define ROUNDS 1000
+#define QUEUE_SLOTS 64
+#define OWN_LINE _Alignas(64)
+
+typedef void work(int thread);
+
+static OWN_LINE work *_Atomic posted;
+static OWN_LINE atomic_ulong counter;
+static OWN_LINE atomic_int spin_lock;
+static OWN_LINE volatile uint64_t neighbours[2];
+static OWN_LINE uint64_t guarded[32];
+static OWN_LINE pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static OWN_LINE atomic_ulong produced;
+static OWN_LINE atomic_ulong consumed;
+static OWN_LINE uint64_t queue[QUEUE_SLOTS];
+
+static void *helper(void *unused)
+{
+    for (;;) {
+        work *next = NULL;
+        while ((next = posted) == NULL)
+            __builtin_ia32_pause();
+        next(1);
+        posted = NULL;
+    }
+    return unused;
+}
+
+static uint64_t together(work *task)
+{
+    posted = task;
+    task(0);
+    while (posted != NULL)
+        __builtin_ia32_pause();
+    return counter + guarded[0] + neighbours[1];
+}
+
+static uint32_t think(uint32_t value, int steps)
+{
+    while (steps-- > 0)
+        value = scattered(value);
+    return value;
+}
+
+static void add_atomically(int thread)
+{
+    for (int n = 0; n < ROUNDS; n++)
+        counter += thread + 1;
+}
+
+static void share_falsely(int thread)
+{
+    for (int n = 0; n < 4 * ROUNDS; n++)
+        neighbours[thread] += scattered(n);
+}
+
+static void take_spin_lock(int thread)
+{
+    for (int n = 0; n < ROUNDS / 2; n++) {
+        uint32_t value = think(n + thread, 6);
+        while (atomic_exchange(&spin_lock, 1) != 0)
+            while (spin_lock != 0)
+                __builtin_ia32_pause();
+        guarded[value % COUNT(guarded)] += value;
+        atomic_store_explicit(&spin_lock, 0, memory_order_release);
+    }
+}
+
+static void take_mutex(int thread)
+{
+    for (int n = 0; n < ROUNDS / 4; n++) {
+        uint32_t value = think(n + thread, 20);
+        pthread_mutex_lock(&mutex);
+        guarded[value % COUNT(guarded)] += value;
+        pthread_mutex_unlock(&mutex);
+    }
+}
+
+static void pass_messages(int thread)
+{
+    atomic_ulong *own = thread == 0 ? &produced : &consumed;
+    for (uint64_t n = *own, end = n + ROUNDS; n < end; n++) {
+        while (thread == 0 ? n - consumed == QUEUE_SLOTS : n == produced)
+            __builtin_ia32_pause();
+        if (thread == 0)
+            queue[n % QUEUE_SLOTS] = think(n, 2);
+        else
+            guarded[0] += queue[n % QUEUE_SLOTS];
+        atomic_store_explicit(own, n + 1, memory_order_release);
+    }
+}
+
+static uint64_t atomics(void)
+{
+    return together(add_atomically);
+}
+static uint64_t false_sharing(void)
+{
+    return together(share_falsely);
+}
+static uint64_t spinning(void)
+{
+    return together(take_spin_lock);
+}
+static uint64_t locking(void)
+{
+    return together(take_mutex);
+}
+static uint64_t messages(void)
+{
+    return together(pass_messages);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct kernel kernels[] = {
+        {"atomics", atomics}, {"false_sharing", false_sharing}, {"spin_lock", spinning},
+        {"mutex", locking},   {"messages", messages},
+    };
+    pthread_t thread = 0;
+    TWZ_CHECK(pthread_create(&thread, NULL, helper, NULL) == 0);
+    together(add_atomically);
+    return run_kernels(kernels, COUNT(kernels), argc, argv);
+}
