@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -16,7 +17,9 @@
 #include <unistd.h>
 
 #define SIZE 4096
-#define THREADS 2
+#define SLEEPERS 2
+#define MOST_THREADS 8
+#define ROUNDS 3
 
 static __attribute__((noinline)) void store_wildly(void)
 {
@@ -56,14 +59,50 @@ static void *sleeper(void *argument)
     return NULL;
 }
 
-static void visit_every_core(long cores)
+static __thread volatile sig_atomic_t signals;
+static pthread_barrier_t all_ready;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static long rounds_done;
+
+static void count_signal(int number)
 {
-    for (int core = 0; core < cores; core++) {
-        cpu_set_t only;
-        CPU_ZERO(&only);
-        CPU_SET(core, &only);
-        TWZ_CHECK(sched_setaffinity(0, sizeof only, &only) == 0 && sched_getcpu() == core);
+    (void)number;
+    signals++;
+}
+
+/* All cores at once use one folder and one address space, so they contend and shoot down TLBs. */
+static void *contend(void *argument)
+{
+    const long core = (long)argument;
+    cpu_set_t only;
+    CPU_ZERO(&only);
+    CPU_SET(core, &only);
+    TWZ_CHECK(sched_setaffinity(0, sizeof only, &only) == 0 && sched_getcpu() == core);
+    char name[32];
+    twz_format(name, sizeof name, "/nvm/core-%ld", core);
+    pthread_barrier_wait(&all_ready);
+    for (long round = 1; round <= ROUNDS; round++) {
+        const long value = core << 8 | round;
+        const int file = open(name, O_RDWR | O_CREAT | O_EXCL, 0600);
+        TWZ_CHECK(file >= 0 && write(file, &value, sizeof value) == sizeof value);
+        long *seen = mmap(NULL, SIZE, PROT_READ, MAP_SHARED, file, 0);
+        TWZ_CHECK(seen != MAP_FAILED && *seen == value && munmap(seen, SIZE) == 0);
+        TWZ_CHECK(close(file) == 0 && unlink(name) == 0);
+        TWZ_CHECK(raise(SIGUSR1) == 0 && signals == round);
+        pthread_mutex_lock(&lock);
+        rounds_done++;
+        pthread_mutex_unlock(&lock);
     }
+    return NULL;
+}
+
+static void run_threads(long count, void *(*work)(void *))
+{
+    pthread_t threads[MOST_THREADS];
+    for (long n = 0; n < count; n++)
+        TWZ_CHECK(pthread_create(&threads[n], NULL, work, (void *)n) == 0);
+    for (long n = 0; n < count; n++)
+        TWZ_CHECK(pthread_join(threads[n], NULL) == 0);
 }
 
 int main(int argc, char **argv)
@@ -80,14 +119,13 @@ int main(int argc, char **argv)
     TWZ_CHECK(getrandom(bytes, sizeof bytes, GRND_NONBLOCK) == sizeof bytes);
     twz_setup_done();
     direct_access();
-    pthread_t threads[THREADS];
-    for (long n = 0; n < THREADS; n++)
-        TWZ_CHECK(pthread_create(&threads[n], NULL, sleeper, (void *)n) == 0);
-    for (long n = 0; n < THREADS; n++)
-        TWZ_CHECK(pthread_join(threads[n], NULL) == 0);
+    run_threads(SLEEPERS, sleeper);
+    const long cores = sysconf(_SC_NPROCESSORS_ONLN);
+    signal(SIGUSR1, count_signal);
+    pthread_barrier_init(&all_ready, NULL, cores);
+    run_threads(cores, contend);
+    TWZ_CHECK(rounds_done == cores * ROUNDS);
     if (fork() == 0) {
-        const long cores = sysconf(_SC_NPROCESSORS_ONLN);
-        visit_every_core(cores);
         twz_row("linux", "cores", "child", (double)cores, "cores", 1);
         _exit(0);
     }
