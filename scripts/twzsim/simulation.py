@@ -190,8 +190,9 @@ def _require_success(job: Job, folder: Path, marks: list[Mark]) -> None:
         cause = f"{job.program.name} exited with status {exit_code}"
         if exit_code is None:
             symbols = job.symbols(folder)
-            known = linux_logs.explain(folder, log, symbols) if job.program.linux else None
-            cause = known or endings.explain(marks[-1], log, symbols, job.machine)
+            cause = endings.explain(marks[-1], log, symbols, job.machine)
+            if job.program.linux:
+                cause = linux_logs.explain(folder, log, symbols, cause)
         cause = "\n".join([cause, *twix_notes.read(folder)])
         raise GuestError(
             cause, engine=job.engine.name, exit_code=exit_code, console=_console(folder)

@@ -11,6 +11,7 @@ from twzsim.symbols import Symbols
 SERIAL = "serial.log"  # models/pc_ports.hh
 _FAULT = re.compile(r"(?:segfault at (\w+) ip |traps: .*?\] (?:trap )?(.*?) ip:)([0-9a-f]+)")
 _TROUBLE = re.compile(r"Kernel panic|BUG:|Oops|RIP: |Out of memory")
+_NVM_ADVICE = "Build in the last group of guest-linux/kernel.config, or --set nvm.size=0."
 
 
 def facts(kernel_log: list[str]) -> dict[str, Any]:
@@ -31,14 +32,15 @@ def note(found: dict[str, Any], machine: Parameters) -> str:
     return text
 
 
-def explain(folder: Path, kernel_log: list[str], symbols: Symbols) -> str | None:
-    """Why the run ended without the program's exit, if the logs know."""
+def explain(folder: Path, kernel_log: list[str], symbols: Symbols, stop: str) -> str:
+    """Why the run ended without the program's exit. `stop` is the engine's own account."""
     path = folder / SERIAL
     serial = path.read_text(errors="replace") if path.exists() else ""
     trouble = [line for line in serial.splitlines() if _TROUBLE.search(line)][-4:]
     event, _, detail = (kernel_log or [""])[-1].partition(" ")
     if event == "init-failed":
-        return "\n".join([f"Linux's init failed in {detail}", *trouble])
+        advice = [_NVM_ADVICE] if "/dev/pmem" in detail else []
+        return "\n".join([f"Linux's init failed in {detail}", *trouble, *advice])
     if event == "signal":
         text = f"the program died of signal {detail} ({signal.strsignal(int(detail))})"
         for address, trap, pc in _FAULT.findall(serial)[-1:]:
@@ -47,4 +49,6 @@ def explain(folder: Path, kernel_log: list[str], symbols: Symbols) -> str | None
         return "\n".join([text, *trouble])
     if "Kernel panic" in serial:
         return "\n".join(["Linux panicked:", *trouble])
-    return None
+    if not kernel_log:
+        return "\n".join([f"Linux did not boot: {stop}", *serial.splitlines()[-4:]])
+    return stop
