@@ -8,6 +8,7 @@ import stat
 import struct
 import subprocess
 import tarfile
+from types import SimpleNamespace
 
 import pytest
 
@@ -25,8 +26,10 @@ from support import (
     twzsim,
 )
 from twzsim import compiler, file_tree, rootfs, toolchain
+from twzsim.engines import Choice, Engine
 from twzsim.errors import HostError, InputError
-from twzsim.linux import kernel, userland
+from twzsim.linux import booted, kernel, userland
+from twzsim.options import Options
 
 ASKED = os.environ.get("TWZSIM_TEST_LINUX") == "1"
 LINUX = ["--os", "linux"]
@@ -36,9 +39,10 @@ needs_linux = pytest.mark.skipif(
     reason="Linux is not built: set TWZSIM_TEST_LINUX=1, or run anything with --os linux",
 )
 boots_on_gem5 = pytest.mark.skipif(
-    not ASKED, reason="Linux's first boot on gem5 takes minutes: set TWZSIM_TEST_LINUX=1"
+    not ASKED, reason="Linux's first boot on gem5 takes a minute: set TWZSIM_TEST_LINUX=1"
 )
 CYCLES_A_MILLISECOND = 2.3e6
+SMALL = settings(dram__size="128MiB", linux__nvm_size="16MiB")  # halves the boot
 
 
 def bzimage(payload):
@@ -54,8 +58,9 @@ def bzimage(payload):
     ("engine", "cores", "mitigations"),
     [
         pytest.param(QUICK, 1, "off", id="quick"),
-        pytest.param(QUICK, 2, "pti", id="quick-2-pti"),
-        pytest.param(O3, 1, "off", id="gem5", marks=[needs_gem5, boots_on_gem5]),
+        pytest.param(QUICK + SMALL, 2, "auto", id="quick-2"),
+        pytest.param(QUICK + SMALL, 8, "pti", id="quick-8"),
+        pytest.param(O3 + SMALL, 4, "pti", id="gem5-4", marks=[needs_gem5, boots_on_gem5]),
     ],
 )
 def test_dax_threads_time_and_rows(engine, cores, mitigations):
@@ -78,9 +83,67 @@ def test_dax_threads_time_and_rows(engine, cores, mitigations):
     ("argument", "cause"), [("exit", "status 42"), ("fault", "0x1230 in store_wildly")]
 )
 def test_a_failure_gives_its_cause(argument, cause):
-    document = twzsim("run", PROGRAM, *LINUX, *QUICK, "--", argument, status=1)
+    document = twzsim("run", PROGRAM, *LINUX, *QUICK, *SMALL, "--", argument, status=1)
     assert cause in document["error"]
     assert document["console"].endswith(f" {argument}\n")
+
+
+@needs_linux
+@needs_gem5
+@boots_on_gem5
+def test_one_boot_on_gem5_serves_every_program_and_cpu(tmp_path):
+    machine = [
+        *LINUX,
+        "--engine",
+        "gem5",
+        *SMALL,
+        *settings(cpu__cores=4, linux__mitigations="pti"),
+    ]
+    (tmp_path / "typed").write_text("echo kept > /nvm/file; cat /nvm/file; nproc\n")
+    with (tmp_path / "typed").open() as typed:
+        assert twzsim("shell", *machine, "--cpu", "atomic", stdin=typed)["console"] == "kept\n4\n"
+    checkpoints = set(kernel.cached_path().parent.glob("booted-*"))
+    timing = ["--cpu", "timing", *settings(run__fast_forward="on", l2__size="256KiB")]
+    assert rows(twzsim("run", PROGRAM, *machine, *timing, "--", "x")) == {("cores", "child"): 4}
+    assert set(kernel.cached_path().parent.glob("booted-*")) == checkpoints
+
+
+def test_a_boot_is_named_by_all_that_shapes_it(tmp_path):
+    (tmp_path / "twzsim_gem5").mkdir()
+    inputs = [
+        tmp_path / name for name in ("loader", "image", "nvm", "board.py", "twzsim_gem5/a.so")
+    ]
+    for path in inputs:
+        path.write_text("first")
+    keys = ("host.kernel", "host.boot_image", "host.nvm_image")
+    files = {key: str(path) for key, path in zip(keys, inputs, strict=False)}
+
+    def name(changes=(), gem5="first"):
+        engine = Engine(Choice(SimpleNamespace(key=gem5), "o3"), tmp_path)
+        return booted.name(engine, Options(set=dict(changes)).parameters(), files)
+
+    visible = {"cpu.cores": 2, "cpu.clock": "1GHz", "dram.size": "1GiB", "nvm.size": "1GiB"}
+    visible |= {"guest.seed": 1, "linux.nvm_size": "32MiB", "linux.mitigations": "pti"}
+    names = [name(), name(gem5="second"), *(name([change]) for change in visible.items())]
+    assert name({"l2.size": "256KiB", "nvm.read_latency": "1us", "run.timeout": "9s"}) == names[0]
+    for path in inputs:
+        path.write_text("second")
+        names.append(name())
+    assert len(set(names)) == len(names)
+
+
+@pytest.mark.skipif(shutil.which("gcc") is None, reason="no gcc")
+@needs_busybox
+@pytest.mark.parametrize(
+    ("address", "status", "cause"),
+    [("0x1000000", 1, "Linux did not boot"), ("0x400000", 2, "must load at 16 MiB")],
+)
+def test_a_kernel_that_cannot_boot(address, status, cause, tmp_path):
+    (tmp_path / "kernel.s").write_text('.globl _start; _start: ud2; .ascii "Linux version 0"\n')
+    link = ["gcc", "-nostdlib", "-static", f"-Wl,-Ttext-segment={address}", "kernel.s"]
+    subprocess.run(link, cwd=tmp_path, check=True)
+    own = ["--kernel", tmp_path / "a.out", *settings(nvm__size=0)]
+    assert cause in twzsim("run", PROGRAM, *LINUX, *QUICK, *own, status=status)["error"]
 
 
 @needs_linux
@@ -118,7 +181,7 @@ def test_own_kernel_and_root_in_a_shell(tmp_path):
     (tmp_path / "typed").write_text("cat /etc/greeting\ngrep -c 'ext4.*dax' /proc/mounts\n")
     own = ["--kernel", tmp_path / "bzImage", "--rootfs", tmp_path / "root.tar"]
     with (tmp_path / "typed").open() as typed:
-        document = twzsim("shell", *LINUX, *QUICK, *own, stdin=typed)
+        document = twzsim("shell", *LINUX, *QUICK, *SMALL, *own, stdin=typed)
     assert document["console"] == "from the root\n1\n"
 
 
@@ -128,7 +191,7 @@ def test_a_glibc_program_has_regions(tmp_path):
     includes = [f"-I{folder}" for folder in toolchain.INCLUDES]
     command = ["gcc", "-static", "-O2", *includes, PROGRAM, compiler.LINUX_REGIONS]
     subprocess.run([*command, "-o", tmp_path / "glibc"], check=True)
-    document = twzsim("run", tmp_path / "glibc", *LINUX, *QUICK, "--", "x")
+    document = twzsim("run", tmp_path / "glibc", *LINUX, *QUICK, *SMALL, "--", "x")
     assert regions(document).keys() == {"persist", "msync", "sleep-0", "sleep-1"}
 
 

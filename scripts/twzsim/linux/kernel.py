@@ -17,6 +17,7 @@ from elftools.elf.elffile import ELFFile
 
 from twzsim import processes, progress
 from twzsim.errors import HostError, InputError
+from twzsim.executables import MAGIC
 from twzsim.files import digest_of, locked
 from twzsim.paths import ROOT, build_folder
 
@@ -140,7 +141,7 @@ def _is_bzimage(data: bytes) -> bool:
 
 def is_linux(path: Path) -> bool:
     data = _read(path)
-    return _is_bzimage(data) or b"Linux version " in data
+    return _is_bzimage(data) or (data.startswith(MAGIC) and b"Linux version " in data)
 
 
 def _payload(path: Path, data: bytes) -> bytes:
