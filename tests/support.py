@@ -100,12 +100,18 @@ def regions(document):
     return {region["name"]: region for region in document["regions"]}
 
 
-def conform(name, engine, **values):
+def conforming_regions(name, engine, **values):
     # A fast timer lands interrupts all over the cases.
-    document = twzsim("run", GUEST / name, *engine, *settings(guest__timer="20us", **values))
-    cases = re.findall(r"^CASE\((\w+)\)", (GUEST / name / "main.c").read_text(), re.MULTILINE)
+    document = twzsim("run", GUEST / name, *engine, *settings(**{"guest__timer": "20us"} | values))
+    source = GUEST / name if name.endswith(".c") else GUEST / name / "main.c"
+    cases = re.findall(r"^CASE\((\w+)\)", source.read_text(), re.MULTILINE)
     assert document["console"].splitlines() == [f"ok {case}" for case in cases]
-    return {name: region["counters"] for name, region in regions(document).items()}
+    return regions(document)
+
+
+def conform(name, engine, **values):
+    found = conforming_regions(name, engine, **values)
+    return {name: region["counters"] for name, region in found.items()}
 
 
 def program(folder, body, before=""):

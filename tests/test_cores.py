@@ -1,7 +1,6 @@
 """Several cores, on both engines."""
 
 import json
-import re
 
 import pytest
 
@@ -9,48 +8,44 @@ from support import (
     GUEST,
     O3,
     QUICK,
+    conforming_regions,
     every_cpu,
     needs_gem5,
     program,
     refusal,
-    regions,
     settings,
     twzsim,
 )
 
-CORES = GUEST / "cores.c"
 FLUSHES = GUEST / "shared_flushes.c"
 TINY_CACHES = settings(
     l1d__size="1KiB", l1d__ways=2, l2__size="4KiB", l2__ways=4, l3__size="8KiB", l3__ways=4
 )
 
 
-def conform(engine, cores, **values):
-    document = twzsim("run", CORES, *engine, *settings(cpu__cores=cores, **values))
-    cases = re.findall(r"^CASE\((\w+)\)", CORES.read_text(), re.MULTILINE)
-    assert document["console"].splitlines() == [f"ok {case}" for case in cases]
-    return regions(document)
+def on_cores(engine, cores, timer="1ms", **values):
+    return conforming_regions("cores.c", engine, cpu__cores=cores, guest__timer=timer, **values)
 
 
 @every_cpu
 def test_threads_on_two_cores(engine):
-    assert conform(engine, 2, guest__timer="50us")["last member"]["passes"] == 1
+    assert on_cores(engine, 2, timer="50us")["last member"]["passes"] == 1
 
 
 @pytest.mark.parametrize("quantum", [1, 37, 5000])
 def test_other_interleavings(quantum):
-    contended = conform(QUICK, 8, run__quantum=quantum, guest__timer="50us")["contended"]
+    contended = on_cores(QUICK, 8, run__quantum=quantum, timer="50us")["contended"]
     assert contended["counters"]["coherence.snoop_hits"] >= 8
 
 
 def test_a_region_has_elapsed_cycles_and_summed_instructions():
-    one, eight = (conform(QUICK, cores)["parallel"] for cores in (1, 8))
+    one, eight = (on_cores(QUICK, cores)["parallel"] for cores in (1, 8))
     assert eight["instructions"] >= 8 * 3000
     assert one["cycles"] <= eight["cycles"] < 2 * one["cycles"]
 
 
 def test_several_cores_run_the_same_every_time():
-    assert conform(QUICK, 4) == conform(QUICK, 4)
+    assert on_cores(QUICK, 4) == on_cores(QUICK, 4)
 
 
 @every_cpu
@@ -67,6 +62,16 @@ def test_a_fence_does_not_order_the_flushes_of_another_core():
 
 
 @needs_gem5
+def test_a_switch_among_four_flushing_cores_loses_nothing(tmp_path):
+    words = ["run", FLUSHES, "--nvm", tmp_path / "nvm.img", *settings(cpu__cores=4)]
+    switched = twzsim(
+        *words, *O3, *TINY_CACHES, *settings(run__fast_forward="on", guest__timer="20us")
+    )
+    assert switched["counters"]["cpu.mispredicts"] > 0
+    assert twzsim(*words, *QUICK, "--", "verify")["console"] == "during\n"
+
+
+@needs_gem5
 def test_busy_and_idle_cores_outlast_a_switch_and_a_checkpoint(tmp_path):
     worker = """
         static volatile uint64_t *nvm, go;
@@ -77,19 +82,28 @@ def test_busy_and_idle_cores_outlast_a_switch_and_a_checkpoint(tmp_path):
             __atomic_fetch_add(&nvm[0], nvm[word], __ATOMIC_SEQ_CST);
             while (nvm[0] != 24) __builtin_ia32_pause();
             return 0;
+        }
+        static int sleep(uint64_t deadline) {
+            twz_thread_sync(0, 0, deadline);
+            return twz_now() - deadline > 100000;
         }"""
     body = """
-        struct twz_thread early, late;
+        struct twz_thread early, late, sleeper;
         nvm = twz_obj_new(TWZ_RW | TWZ_PERSISTENT);
         twz_thread_spawn(&early, work, 8, 0);
         while (nvm[8] == 0) twz_thread_yield();
+        twz_thread_spawn(&sleeper, sleep, twz_now() + 200000, 0);
+        for (uint64_t until = twz_now() + 50000; twz_now() < until;) continue;
         twz_setup_done();
         twz_thread_spawn(&late, work, 16, 0);
         go = 1;
         while (nvm[0] != 24) __builtin_ia32_pause();
         twz_printf("%lu %lu", nvm[8], nvm[16]);
-        return twz_thread_join(&early) | twz_thread_join(&late);"""
-    source, machine = program(tmp_path, body, worker), [*O3, *settings(cpu__cores=3)]
+        return twz_thread_join(&early) | twz_thread_join(&late) | twz_thread_join(&sleeper);"""
+    source, machine = (
+        program(tmp_path, body, worker),
+        [*O3, *settings(cpu__cores=4, guest__timer="20us")],
+    )
     switched = twzsim("run", source, *machine, *settings(run__fast_forward="on"))
     (tmp_path / "spec.toml").write_text('workload = "program.c"')
     twzsim("sweep", tmp_path / "spec.toml", *machine, "--out", tmp_path / "out")

@@ -24,6 +24,8 @@ static void write_and_flush(uint64_t member, uint64_t epoch, uint64_t *state)
         volatile uint64_t *word = &data->line[(step + epoch % 2 * member * 5) % LINES][member];
         uint64_t bits = random_next(state) >> 36;
         TWZ_CHECK(*word == epoch - 1);
+        if (member == 0 && epoch == EPOCHS - 5 && step == LINES / 2)
+            twz_setup_done(); /* with every core's write buffers in use */
         if (bits % 4 == 0)
             twz_ntstore(word, epoch);
         else if (bits % 4 == 1)
