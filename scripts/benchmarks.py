@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bare import overhead
 from twzsim import gem5, processes
 from twzsim.paths import ROOT
 
@@ -46,6 +47,7 @@ class Figure:
 @dataclass(frozen=True)
 class Run:
     seconds: float
+    cpu_seconds: float
     peak_bytes: int  # of its largest process
     document: dict[str, Any]
 
@@ -60,7 +62,8 @@ def twzsim(command: str, *words: object, root: Path = ROOT, cache: Path | None =
         usage = os.wait4(child.pid, 0)[2]
     if document["status"] != "ok":
         sys.exit(f"twzsim {command} failed: {document['error']}")
-    return Run(time.monotonic() - started, usage.ru_maxrss * 1024, document)
+    busy = usage.ru_utime + usage.ru_stime
+    return Run(time.monotonic() - started, busy, usage.ru_maxrss * 1024, document)
 
 
 def setup(scratch: Path) -> Iterator[Figure]:
@@ -98,6 +101,27 @@ def on_gem5(scratch: Path) -> Iterator[Figure]:
     boot = max(each["boot_instructions"] for each in facts["runs"])
     yield Figure("Boot to the first program on gem5", boot, "instructions", 5_000_000)
     yield from _footprint(scratch / "nvm.img", "gem5", cache)
+
+
+def plug_in(scratch: Path) -> Iterator[Figure]:
+    """gem5's CPU time with the plug-in and without"""
+    for cpu in overhead.ROUNDS if _has_gem5() else ():
+        ratio = overhead.ratio(gem5.inspect(str(gem5.named(None))), cpu, scratch)
+        yield Figure(f"The plug-in's CPU time, {cpu} CPU", ratio, "times stock gem5's", 1.05)
+
+
+def gem5_growth(_scratch: Path) -> Iterator[Figure]:
+    """CPU time and memory on gem5 O3, for ten times the instructions"""
+    if not _has_gem5():
+        return
+    _build, start, short, long = (
+        twzsim("run", "chase", *GEM5, "--", 16, hops) for hops in (16, 16, 2000, 20_000)
+    )
+    work = [run.document["instructions"] - start.document["instructions"] for run in (short, long)]
+    seconds = [run.cpu_seconds - start.cpu_seconds for run in (short, long)]
+    what = f"`chase` on O3, {work[1]:,} instructions against {work[0]:,}"
+    yield Figure(f"{what}: CPU time past the start", seconds[1] / seconds[0], "times", 12)
+    yield Figure(f"{what}: largest process", long.peak_bytes / short.peak_bytes, "times", 1.02)
 
 
 def cuts(_scratch: Path) -> Iterator[Figure]:
@@ -184,6 +208,8 @@ PARTS: dict[str, Callable[[Path], Iterator[Figure]]] = {
     "recheck": recheck,
     "setup": setup,
     "gem5": on_gem5,
+    "plug-in": plug_in,
+    "gem5-growth": gem5_growth,
     "studies": studies,
     "studies-gem5": studies_on_gem5,
     "million": million,
