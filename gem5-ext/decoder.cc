@@ -5,6 +5,7 @@
 #include <typeinfo>
 
 #include "gem5-ext/debugger.hh"
+#include "gem5-ext/front_end.hh"
 #include "gem5-ext/instructions.hh"
 #include "params/X86Decoder.hh"
 
@@ -44,28 +45,6 @@ bool needs_io_privilege(const x86::ExtMachInst &bits)
     const uint8_t opcode = bits.opcode.op;
     return ((opcode & 0xfe) == 0xfa || (opcode & 0xf4) == 0xe4 || (opcode & 0xfc) == 0x6c) &&
            bits.opcode.type == x86::OneByteOpcode && bits.mode.cpl == isa::user_ring;
-}
-
-bool may_replace(const x86::ExtMachInst &bits, const gem5::StaticInst &stock)
-{
-    if (!stock.isMacroop() || bits.vex.present || needs_io_privilege(bits) || is_x87(bits) ||
-        is_kernel_instruction(bits, opcode_hlt) || is_kernel_instruction(bits, opcode_sti))
-        return true;
-    if (bits.opcode.type != x86::TwoByteOpcode)
-        return false;
-    switch (static_cast<uint8_t>(bits.opcode.op)) {
-    case TWZ_OPCODE_FOTLEA:
-    case TWZ_OPCODE_GROUP:
-    case Movntps:
-    case Wrmsr:
-    case Group15:
-    case Bsr:
-    case Movnti:
-    case Movntq:
-        return true;
-    default:
-        return needs_repair(bits);
-    }
 }
 
 // gem5's classes for these are in generated code that is too slow to include.
@@ -177,16 +156,30 @@ gem5::StaticInstPtr Decoder::replacement(const gem5::StaticInstPtr &stock)
 
 gem5::StaticInstPtr Decoder::decode(gem5::PCStateBase &pc)
 {
-    gem5::StaticInstPtr stock = x86::Decoder::decode(pc);
-    if (stock && pc.microPC() == 0 && Debugger::traps(core_, pc.instAddr()))
+    const gem5::StaticInstPtr found = x86::Decoder::decode(pc);
+    if (!found)
+        return nullptr;
+    gem5::StaticInstPtr instruction = instBytes->si ? found : replacement(found);
+    // O3 may have changed mode between two of its bytes. It is then about to be squashed.
+    if (!instBytes->si && instBytes == &decodePages->lookup(origPC)) {
+        instruction->size(basePC + offset - origPC);
+        instBytes->si = instruction;
+    }
+    if (pc.microPC() == 0 && Debugger::traps(core_, pc.instAddr()))
         return Debugger::trap({emi, "gdb", core_});
-    if (!stock || !may_replace(emi, *stock))
-        return stock;
-    gem5::StaticInstPtr &ours = replacements_[stock.get()];
-    if (!ours)
-        ours = replacement(stock);
-    ours->size(stock->size());
-    return ours;
+    if (core_.front_end)
+        if (const gem5::Fault fault =
+                core_.front_end->admit(*instruction, pc, instBytes->chunks[0]))
+            return dead_end({emi, "refused", core_}, fault);
+    return instruction;
+}
+
+// O3 calls this on every squash.
+void Decoder::reset()
+{
+    x86::Decoder::reset();
+    if (core_.front_end)
+        core_.front_end->squashed();
 }
 
 } // namespace twz::ext

@@ -50,7 +50,7 @@ class Translate : public MemoryOp
   protected:
     std::optional<isa::FotKey> key(gem5::ExecContext &context) const
     {
-        return isa::fot_key(core_.ring(), source(context, 0), source(context, 1));
+        return isa::fot_key(ring(), source(context, 0), source(context, 1));
     }
 
     virtual void finish(gem5::ExecContext &context, std::optional<isa::Slot> cached) const
@@ -229,7 +229,7 @@ class FinishWalk : public MicroOp
     {
         const uint64_t holder = source(*context, 0);
         const uint64_t pointer = source(*context, 1);
-        const auto key = isa::fot_key(core_.ring(), holder, pointer);
+        const auto key = isa::fot_key(ring(), holder, pointer);
         const auto slot = isa::FotWalk(isa::FotWalk::Saved{source(*context, 2)}).result();
         give(*context, this, isa::fotlea(holder, pointer, slot));
         if (key && slot)
@@ -269,9 +269,8 @@ class Fill : public MicroOp
     gem5::Fault execute(gem5::ExecContext *context,
                         gem5::trace::InstRecord * /*trace*/) const override
     {
-        const auto fill =
-            isa::fotfill(state(), core_.ring(), source(*context, 0), source(*context, 1),
-                         source(*context, 2), source(*context, 3));
+        const auto fill = isa::fotfill(state(), ring(), source(*context, 0), source(*context, 1),
+                                       source(*context, 2), source(*context, 3));
         if (state().fot() && fill)
             context->setMiscReg(Isa::Fill, Isa::pack(*fill));
         return to_gem5(isa::check_fot(state()));

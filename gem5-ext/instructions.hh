@@ -43,6 +43,8 @@ gem5::StaticInstPtr fence(const Origin &origin, bool loads_too);
 gem5::StaticInstPtr clflush(const Origin &origin, const gem5::StaticInstPtr &stock);
 gem5::StaticInstPtr wrmsr(const Origin &origin);
 gem5::StaticInstPtr faulting(const Origin &origin, const isa::Fault &fault);
+// Faults too, and nothing is fetched behind it.
+gem5::StaticInstPtr dead_end(const Origin &origin, const gem5::Fault &fault);
 // Ends the simulation if it retires.
 gem5::StaticInstPtr unimplemented(const Origin &origin, const std::string &name);
 

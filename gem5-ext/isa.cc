@@ -5,6 +5,7 @@
 #include "arch/x86/regs/int.hh"
 #include "cpu/base.hh"
 #include "cpu/thread_context.hh"
+#include "gem5-ext/front_end.hh"
 #include "gem5-ext/tlb.hh"
 #include "isa/cpuid.hh"
 #include "sim/system.hh"
@@ -35,6 +36,15 @@ Isa::Isa(const gem5::X86ISAParams &params, const Extras &extras)
     }
 }
 
+Isa::~Isa() = default;
+
+void Isa::setThreadContext(gem5::ThreadContext *thread)
+{
+    ISA::setThreadContext(thread);
+    if (out_of_order)
+        front_end = std::make_unique<FrontEnd>(*this);
+}
+
 Mmu &Isa::mmu() const
 {
     auto *tlb = dynamic_cast<Tlb *>(tc->getMMUPtr()->dtb);
@@ -46,6 +56,8 @@ void Isa::setMiscReg(gem5::RegIndex index, gem5::RegVal value)
 {
     if (index == Depth) {
         extension.retire_transition(value);
+        if (front_end && extension.speculative())
+            front_end->change_retired();
     } else if (index == Deadline) {
         deadline_ = std::max(deadline_, value);
     } else if (index == Fill) {
@@ -65,6 +77,7 @@ void Isa::setMiscReg(gem5::RegIndex index, gem5::RegVal value)
 void Isa::copyRegsFrom(gem5::ThreadContext *source)
 {
     ISA::copyRegsFrom(source);
+    ISA::setMiscReg(x86::misc_reg::M5Reg, 0); // gives the decoder this mode's caches
     const auto *other = dynamic_cast<const Isa *>(source->getIsaPtr());
     fatal_if(other == nullptr, "both CPUs of a switch must be extended");
     extension.restore(other->extension.state());

@@ -9,7 +9,14 @@
 namespace twz::ext
 {
 
+class FrontEnd;
 class Mmu;
+
+// What an instruction runs under
+struct Standing {
+    const isa::State &state;
+    unsigned ring;
+};
 
 class Isa : public Part<gem5::X86ISA::ISA>
 {
@@ -23,6 +30,7 @@ class Isa : public Part<gem5::X86ISA::ISA>
     };
 
     Isa(const gem5::X86ISAParams &params, const Extras &extras);
+    ~Isa() override;
 
     static gem5::RegVal pack(const isa::FotFill &fill)
     {
@@ -30,6 +38,7 @@ class Isa : public Part<gem5::X86ISA::ISA>
     }
 
     void setMiscReg(gem5::RegIndex index, gem5::RegVal value) override;
+    void setThreadContext(gem5::ThreadContext *thread) override;
     void copyRegsFrom(gem5::ThreadContext *source) override;
     void serialize(gem5::CheckpointOut &out) const override;
     void unserialize(gem5::CheckpointIn &in) override;
@@ -37,6 +46,7 @@ class Isa : public Part<gem5::X86ISA::ISA>
     gem5::ThreadContext &thread() const { return *tc; }
     Mmu &mmu() const;
     unsigned ring() const;
+    Standing retired() const { return {extension.state(), ring()}; }
     uint64_t pc() const;
     bool busy() const;
     void note_mark(bool begin, int item) { mark_ = {begin, item}; }
@@ -46,6 +56,7 @@ class Isa : public Part<gem5::X86ISA::ISA>
     bool hung(Picoseconds patience);
 
     Extension extension;
+    std::unique_ptr<FrontEnd> front_end; // on the O3 CPU
     const bool out_of_order;
     const gem5::Cycles pause_cycles;
     uint64_t &jmpps_started;

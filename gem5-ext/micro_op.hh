@@ -39,6 +39,8 @@ class MicroOp : public gem5::X86ISA::X86MicroopBase
         context.setRegOperand(this, number, value);
     }
     static uint64_t next_instruction(const gem5::ExecContext &context);
+    // As it was decoded, since the core's own may lag behind a jmpp or pret
+    unsigned ring() const { return machInst.mode.cpl; }
     const isa::State &state() const { return core_.extension.state(); }
 
     Isa &core_;

@@ -73,6 +73,12 @@ Mmu::Found Mmu::walk_functional(const Lookup &lookup)
     return walk_now(lookup, true);
 }
 
+Mmu::Found Mmu::peek(const Lookup &lookup)
+{
+    const Found page = tlb(lookup).find(lookup.address);
+    return page ? page : walk_functional(lookup);
+}
+
 void Mmu::remember(const Lookup &lookup, const Found &page)
 {
     if (page) {

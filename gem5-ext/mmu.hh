@@ -33,6 +33,8 @@ class Mmu : public Part<gem5::ClockedObject>
     void miss_timing(const Lookup &lookup, std::function<bool()> abandoned,
                      std::function<void(const Found &)> finish);
     Found walk_functional(const Lookup &lookup);
+    // What a lookup would give, in no time
+    Found peek(const Lookup &lookup);
 
     void invalidate(uint64_t address);
     void flush(bool global_too);

@@ -141,12 +141,20 @@ gem5::StaticInstPtr clflush(const Origin &origin, const gem5::StaticInstPtr &sto
     return macro_op(origin, steps);
 }
 
-// gem5's own lets younger instructions start before its store has reached the register.
+// gem5's own lets younger instructions start before its store has reached the register. A front
+// end that follows jmpp and pret has already used the old value, and must start again.
 gem5::StaticInstPtr wrmsr(const Origin &origin)
 {
     using Flags = gem5::StaticInstFlags;
-    return macro_op(origin, {new WriteMsr(origin), new Marker(origin, {Flags::IsNonSpeculative,
-                                                                       Flags::IsSerializeAfter})});
+    const auto order =
+        origin.core.extension.speculative() ? Flags::IsSquashAfter : Flags::IsSerializeAfter;
+    return macro_op(origin,
+                    {new WriteMsr(origin), new Marker(origin, {Flags::IsNonSpeculative, order})});
+}
+
+gem5::StaticInstPtr dead_end(const Origin &origin, const gem5::Fault &fault)
+{
+    return macro_op(origin, {new Marker(origin, {gem5::StaticInstFlags::IsQuiesce}, fault)});
 }
 
 gem5::StaticInstPtr faulting(const Origin &origin, const isa::Fault &fault)

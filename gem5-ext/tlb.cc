@@ -4,7 +4,7 @@
 #include "cpu/thread_context.hh"
 #include "gem5-ext/debugger.hh"
 #include "gem5-ext/faults.hh"
-#include "gem5-ext/isa.hh"
+#include "gem5-ext/front_end.hh"
 #include "gem5-ext/pc_platform.hh"
 #include "gem5-ext/requests.hh"
 #include "mem/packet_access.hh"
@@ -121,11 +121,12 @@ gem5::Fault Tlb::apply(const gem5::RequestPtr &request, gem5::ThreadContext *thr
                        const Mmu::Found &page) const
 {
     Isa &core = isa_of(thread);
+    const Standing now = core.front_end ? core.front_end->standing(*request) : core.retired();
     const isa::Access access{request->getVaddr(), use_of(*request, mode),
-                             core.ring() == isa::user_ring &&
+                             now.ring == isa::user_ring &&
                                  (request->getFlags() & x86::CPL0FlagBit) == 0,
                              x86::CR0(core.readMiscRegNoEffect(x86::misc_reg::Cr0)).wp != 0};
-    const isa::Refusal refusal = isa::check_access(core.extension.state(), page, access);
+    const isa::Refusal refusal = isa::check_access(now.state, page, access);
     if (refusal && mode == BaseMMU::Execute && Debugger::traps(core, request->getPC()))
         return Debugger::fault();
     if (refusal && from_walker(*request)) {

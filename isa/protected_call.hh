@@ -21,14 +21,21 @@ static_assert(sizeof(CallFrame) == TWZ_CALL_FRAME_SIZE);
 // TF, DF, NT and AC: ring 3 could otherwise steer protected code with them.
 constexpr uint64_t flags_cleared_by_jmpp = 0x100 | 0x400 | 0x4000 | 0x40000;
 
-inline Refusal check_jmpp(const State &state, unsigned ring, uint64_t target,
-                          unsigned entries_per_page)
+inline Refusal check_caller(const State &state, unsigned ring)
 {
     if (!state.protected_calls())
         return invalid_opcode;
     // The matching pret would hand the kernel's own return address to ring 3.
     if ((state.depth == 0) != (ring == user_ring))
         return general_protection(TWZ_GP_WRONG_RING);
+    return std::nullopt;
+}
+
+inline Refusal check_jmpp(const State &state, unsigned ring, uint64_t target,
+                          unsigned entries_per_page)
+{
+    if (const Refusal refusal = check_caller(state, ring))
+        return refusal;
     if (target % (page_size / entries_per_page) != 0)
         return general_protection(TWZ_GP_BAD_OFFSET);
     return std::nullopt;
@@ -43,6 +50,15 @@ inline Refusal check_entry(uint64_t first_bytes)
     if (left < 2 || (first_bytes & 0xff) == 0x90 || (first_bytes & 0xffff) == 0x1f0f)
         return general_protection(TWZ_GP_NOP_ENTRY);
     return std::nullopt;
+}
+
+// Where a core may go on in ring 0 behind a jmpp that it has not checked yet. `inside` is the state
+// after that jmpp.
+inline bool is_entry(const State &inside, const std::optional<Page> &page, uint64_t address,
+                     uint64_t first_bytes, unsigned entries_per_page)
+{
+    return !check_jmpp(inside, 0, address, entries_per_page) &&
+           !check_access(inside, page, {address, Use::Entry, false}) && !check_entry(first_bytes);
 }
 
 inline uint64_t frame_address(const State &state, uint64_t rsp)

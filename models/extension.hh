@@ -18,6 +18,7 @@ class Extension
     Extension(const Settings &settings, Counters &counters)
         : fot_(settings, counters), walker_(settings, counters),
           entries_per_page_(settings.number("jmpp.entries_per_page")),
+          speculative_(settings.text("jmpp.design") == "speculative"),
           calls_(counters.add("jmpp.calls", Unit::Count, "jmpp instructions retired")),
           returns_(counters.add("jmpp.returns", Unit::Count, "pret instructions retired"))
     {
@@ -29,6 +30,8 @@ class Extension
     FotCache &fot() { return fot_; }
     FotWalker &walker() { return walker_; }
     unsigned entries_per_page() const { return entries_per_page_; }
+    // Whether jmpp and pret leave the pipeline running
+    bool speculative() const { return speculative_; }
 
     static bool owns_msr(uint32_t msr)
     {
@@ -102,6 +105,7 @@ class Extension
     FotCache fot_;
     FotWalker walker_;
     unsigned entries_per_page_;
+    bool speculative_;
     uint64_t &calls_;
     uint64_t &returns_;
 };

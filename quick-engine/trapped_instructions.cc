@@ -11,10 +11,13 @@ namespace
 constexpr unsigned longest_instruction = 15;
 constexpr Register stack_pointer = reg::general(isa::Rsp);
 
-void change_ring(Instruction &timing, Register target)
+void change_ring(Instruction &timing, Flow flow, bool speculative)
 {
-    timing.flow = Flow::IndirectJump;
-    timing.add({Work::Branch, {stack_pointer}, {stack_pointer, target}, Refetch});
+    timing.flow = speculative ? flow : Flow::IndirectJump;
+    timing.add({Work::Branch,
+                {stack_pointer},
+                {stack_pointer, reg::scratch},
+                speculative ? Free : Refetch});
 }
 
 } // namespace
@@ -102,7 +105,9 @@ isa::Refusal Core::extension_instruction(const isa::Instruction &decoded, Instru
     if (decoded.operation == Operation::Pret)
         return pret(timing);
     if (decoded.operation == Operation::Jmpp) {
-        timing.add({Work::Load, {reg::scratch}, {reg::general(decoded.rm)}});
+        // A speculative core's decoder looks at the target, so there is no load to time.
+        const Work look = extension_.speculative() ? Work::Integer : Work::Load;
+        timing.add({look, {reg::scratch}, {reg::general(decoded.rm)}});
         return jmpp(cpu_.reg(decoded.rm), timing);
     }
     if (const isa::Refusal fault = isa::check_fot(extension_.state()))
@@ -152,8 +157,10 @@ isa::Refusal Core::jmpp(uint64_t target, Instruction &timing)
     cpu_.set_flags(cpu_.flags() & ~isa::flags_cleared_by_jmpp);
     cpu_.reg(isa::Rsp) = frame_address;
     cpu_.pc() = target;
+    if (extension_.speculative())
+        accesses_.erase(accesses_.end() - 2);
     timing.add({Work::Store, {}, {reg::scratch, stack_pointer}});
-    change_ring(timing, reg::none);
+    change_ring(timing, Flow::IndirectCall, extension_.speculative());
     return std::nullopt;
 }
 
@@ -179,7 +186,7 @@ isa::Refusal Core::pret(Instruction &timing)
     cpu_.pc() = memory_.word(return_address);
     accesses_.back().continues = true; // one load takes the whole frame
     timing.add({Work::Load, {reg::scratch}, {stack_pointer}});
-    change_ring(timing, reg::scratch);
+    change_ring(timing, Flow::Return, extension_.speculative());
     return std::nullopt;
 }
 

@@ -13,15 +13,26 @@ from support import (
     twzsim,
 )
 
+both_designs = pytest.mark.parametrize("design", ["serializing", "speculative"])
+
 
 @every_cpu
-def test_protected_calls(engine):
-    counters = conform("protected", engine)
+@both_designs
+def test_protected_calls(engine, design):
+    counters = conform("protected", engine, jmpp__design=design)
     assert counters["cold"]["tlb.walks"] >= 1
     assert counters["cold"]["jmpp.calls"] == counters["cold"]["jmpp.returns"] == 1
     assert counters["wrong-path"]["jmpp.calls"] == 0
     if engine == O3:  # or the case would have proved nothing
         assert counters["wrong-path"]["jmpp.started"] >= 1
+
+
+@every_cpu
+@both_designs
+def test_ring_3_gets_nothing_at_the_edges_of_a_call(engine, design):
+    counters = conform("speculation", engine, jmpp__design=design, cpu__cores=2)
+    assert counters["no-entry"]["nvm.reads"] == counters["former-entry"]["nvm.reads"] == 0
+    assert counters["entry"]["nvm.reads"] == (engine == O3 and design == "speculative")
 
 
 @every_cpu

@@ -77,9 +77,11 @@ def test_example_nvm_latency(tmp_path):
 
 def test_example_protected_call(tmp_path):
     found = example("protected-call", tmp_path, QUICK)
-    assert all(
-        found[w, "jmpp_pret", "steady"] < found[w, "syscall_sysret", "steady"] for w in "248"
-    )
+    for width in "248":
+        fast, slow = (
+            found[design, width, "jmpp_pret", "steady"] for design in ("speculative", "serializing")
+        )
+        assert fast < slow < found["serializing", width, "syscall_sysret", "steady"]
 
 
 def test_reuse_and_what_makes_a_point_rerun(tmp_path):
@@ -156,9 +158,11 @@ def test_a_killed_sweep_resumes(engine, kill, tmp_path):
 
 
 @needs_gem5
-@pytest.mark.parametrize("cpu", ["o3", "timing"])
-def test_restored_and_switched_runs_compute_the_same_inside_a_protected_call(cpu, tmp_path):
-    engine = ["--engine", "gem5", "--cpu", cpu, *settings(guest__timer="50us")]
+@pytest.mark.parametrize(
+    ("cpu", "design"), [("o3", "serializing"), ("o3", "speculative"), ("timing", "speculative")]
+)
+def test_restored_and_switched_runs_compute_the_same_inside_a_protected_call(cpu, design, tmp_path):
+    engine = ["--engine", "gem5", "--cpu", cpu, *settings(guest__timer="50us", jmpp__design=design)]
     whole = twzsim("run", GUEST / "resume", *engine)
     switched = twzsim("run", GUEST / "resume", *engine, *settings(run__fast_forward="on"))
     sweep(tmp_path, f'workload = "{GUEST / "resume"}"', *engine)

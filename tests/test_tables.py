@@ -63,6 +63,14 @@ def test_protected_call_on_simurghs_machine():
 
 
 @both_engines
+def test_a_speculative_protected_call_costs_about_as_much_as_a_call(engine):
+    machine = settings(jmpp__design="speculative", run__fast_forward="on")
+    found = rows(twzsim("reproduce", "calls", *engine, *machine))
+    for variant in ("steady", "one-shot"):
+        assert found["jmpp_pret", variant] <= found["call_ret", variant] + 10
+
+
+@both_engines
 def test_figures_follow_the_hardware(engine):
     def measure(**values):
         machine = settings(run__fast_forward="on", **values)
