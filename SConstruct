@@ -59,7 +59,9 @@ def guest() -> Nodes:
     env = guest_environment(toolchain.MODULE_FLAGS)
     parts = objects(env, "libmodule", "guest-kernel/string.c")
     libmodule = env.Command(str(OUT / "libmodule.a"), parts, archive)
-    inputs = ["guest-userspace/module.ld", objects(env, "pfs", "guest-userspace/pfs/*.c"), libmodule]
+    env = guest_environment([*toolchain.MODULE_FLAGS, "-flto"])
+    parts = objects(env, "pfs", "guest-userspace/pfs/*.c")
+    inputs = ["guest-userspace/module.ld", parts, libmodule]
     pfs = env.Command(str(OUT / "pfs.elf"), inputs, "$ZIG ld.lld -pie -o $TARGET -T $SOURCES")
     return [kernel, libtwz, libmodule, pfs]
 

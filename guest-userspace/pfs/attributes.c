@@ -18,7 +18,7 @@ long call_stat(struct seat *self, struct request *request)
     const struct timespec time = {inode.modified / NANOSECONDS - (inode.modified % NANOSECONDS < 0),
                                   fraction};
     struct stat status;
-    memset(&status, 0, sizeof status);
+    __builtin_memset_inline(&status, 0, sizeof status); /* its padding too */
     status.st_dev = PFS_DEVICE;
     status.st_ino = offset_of(node.inode);
     status.st_nlink = inode.links;

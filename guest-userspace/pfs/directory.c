@@ -13,13 +13,40 @@
 #define LEVEL_BITS 4
 #define FIRST_SHIFT (SLOT_BITS + LEVEL_BITS * (MAX_DEPTH - 1))
 
-/* FNV-1a */
+typedef uint64_t __attribute__((may_alias, aligned(1))) word;
+
+/* It reads whole words, so up to 7 bytes past the name. */
 struct key key_of(const char *text, size_t length)
 {
-    uint64_t hash = 0xcbf29ce484222325;
-    for (size_t n = 0; n < length; n++)
-        hash = (hash ^ (uint8_t)text[n]) * 0x100000001b3;
-    return (struct key){text, length, scramble(hash)};
+    struct key key = {text, length, .hash = length};
+    const word *at = (const word *)text;
+    for (; length > sizeof *at; length -= sizeof *at)
+        key.hash = scramble(key.hash ^ *at++);
+    key.last_word = *at & ~0UL >> 8 * (sizeof *at - length);
+    key.hash = scramble(scramble(key.hash ^ key.last_word));
+    return key;
+}
+
+static bool matches(const struct name *name, const struct key *key)
+{
+    const word *ours = (const word *)name->text, *theirs = (const word *)key->text;
+    if (name->length != key->length)
+        return false;
+#pragma nounroll
+    for (size_t n = (key->length - 1) / sizeof *ours; n > 0; n--)
+        if (*ours++ != *theirs++)
+            return false;
+    return *ours == key->last_word;
+}
+
+void name_set_text(struct name *name, const struct key *key)
+{
+    size_t last = (key->length - 1) / sizeof(word);
+    name->length = key->length;
+#pragma nounroll
+    for (size_t n = 0; n < last; n++)
+        ((word *)name->text)[n] = ((const word *)key->text)[n];
+    ((word *)name->text)[last] = key->last_word;
 }
 
 static struct line *line_in(uint64_t block, uint64_t hash, uint64_t lines)
@@ -41,15 +68,14 @@ struct line *next_line(const struct line *line, uint64_t hash, unsigned depth)
     return line_in(next, scramble(scramble(hash + depth)), FURTHER_LINES);
 }
 
-uint64_t *slot_of(struct line *line, struct key key)
+uint64_t *slot_of(struct line *line, const struct key *key)
 {
-    for (unsigned depth = 0; line != NULL; line = next_line(line, key.hash, depth++)) {
+    uint64_t hash = key->hash;
+    for (unsigned depth = 0; line != NULL; line = next_line(line, hash, depth++)) {
         for (uint64_t *slot = line->slots; slot < line->slots + LINE_SLOTS; slot++) {
-            uint64_t word = GET(*slot);
-            if ((word ^ key.hash) >> TAG_SHIFT != 0 || word == 0 || word & MOVING)
-                continue;
-            const struct name *name = name_in(word);
-            if (name->length == key.length && memcmp(name->text, key.text, key.length) == 0)
+            uint64_t held = GET(*slot);
+            if ((held ^ hash) >> TAG_SHIFT == 0 && held != 0 && (held & MOVING) == 0 &&
+                matches(name_in(held), key))
                 return slot;
         }
     }
@@ -77,9 +103,9 @@ uint64_t *free_slot(struct seat *self, struct line *line, uint64_t hash)
     }
 }
 
-long look_up(struct seat *self, struct node directory, struct key key, struct lookup *result)
+long look_up(struct seat *self, struct node directory, const struct key *key, struct lookup *result)
 {
-    struct line *line = result->line = first_line(directory.inode, key.hash);
+    struct line *line = result->line = first_line(directory.inode, key->hash);
     do {
         if (!is_current(directory))
             return -AGAIN;
@@ -157,11 +183,11 @@ static long list_slot(const struct lister *lister, const uint64_t *slot, uint64_
     uint64_t seen;
     do {
         seen = line_when_free(lister->self, lister->first);
-        uint64_t word = GET(*slot);
-        const struct name *name = name_in(word);
-        listing.inode = word == 0 ? 0 : name->inode;
+        uint64_t held = GET(*slot);
+        const struct name *name = name_in(held);
+        listing.inode = held == 0 ? 0 : name->inode;
         listing.type = name->type;
-        listing.length = word == 0 ? 0 : GET(name->length);
+        listing.length = held == 0 ? 0 : GET(name->length);
         memcpy(listing.text, name->text, listing.length);
     } while (GET(lister->first->busy) != seen);
     if (!is_current(lister->directory))

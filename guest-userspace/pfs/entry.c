@@ -4,8 +4,9 @@
 
 #define TOO_LONG TWZ_STRINGIFY(ENAMETOOLONG)
 
-int64_t pfs_protected(uint64_t what, uint64_t a, uint64_t b, uint64_t c);
-int64_t pfs_plain(uint64_t what, uint64_t a, uint64_t b, uint64_t c, unsigned seat);
+__attribute__((used)) int64_t pfs_protected(uint64_t what, uint64_t a, uint64_t b, uint64_t c);
+__attribute__((used)) int64_t pfs_plain(uint64_t what, uint64_t a, uint64_t b, uint64_t c,
+                                        unsigned seat);
 
 TWZ_ENTRY(0, pfs_protected);
 TWZ_RAW_ENTRY(TWZ_FILES_PLAIN_ENTRY, "nop; jmp pfs_plain");
@@ -112,6 +113,14 @@ static void leave(struct seat *self)
     __atomic_store_n(&self->life, 0, __ATOMIC_RELEASE);
 }
 
+static __attribute__((cold)) long mount(struct seat *self)
+{
+    ns_per_cycle = (1000000000UL << 32) / memory->kernel.clock_hz;
+    memory->kernel.guarded_start = (uintptr_t)guarded_copy;
+    memory->kernel.guarded_end = (uintptr_t)guarded_end;
+    return sweep(self, NULL);
+}
+
 /* A sweep interrupts every core before it looks at the seats, which spares a fence here. */
 static long enter(struct seat *self, const struct twz_caller *caller)
 {
@@ -120,14 +129,11 @@ static long enter(struct seat *self, const struct twz_caller *caller)
         if (GET(ready))
             return 0;
         leave(self);
-        ns_per_cycle = (1000000000UL << 32) / memory->kernel.clock_hz;
-        memory->kernel.guarded_start = (uintptr_t)guarded_copy;
-        memory->kernel.guarded_end = (uintptr_t)guarded_end;
-        TRY(sweep(self, NULL));
+        TRY(mount(self));
     }
 }
 
-static long sweep_within(struct seat *self, struct pfs_report *report)
+static __attribute__((cold)) long sweep_within(struct seat *self, struct pfs_report *report)
 {
     leave(self);
     TRY(sweep(self, report));
@@ -162,7 +168,8 @@ static long on_handle(struct seat *self, uint64_t what, struct arguments given)
     return result;
 }
 
-static long on_paths(struct seat *self, enum pfs_operation operation, uintptr_t address)
+static __attribute__((noinline)) long on_paths(struct seat *self, enum pfs_operation operation,
+                                               uintptr_t address)
 {
     static path_call *const calls[PFS_OPERATIONS] = {
         [PFS_OPEN] = call_open,           [PFS_STAT] = call_stat,

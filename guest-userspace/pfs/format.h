@@ -62,7 +62,8 @@ struct name {
     uint16_t unused;
     uint64_t inode;
     uint32_t links; /* while it is dirty: what the inode's will be. A new name's 0 leaves them. */
-    char text[];
+    uint32_t padding;
+    char text[]; /* with zeros up to a whole word */
 };
 #define SHORT_NAME_SIZE 64
 #define LONG_NAME_SIZE 320
@@ -97,7 +98,7 @@ struct hash_block {
 };
 
 _Static_assert(sizeof(struct inode) == 64 && sizeof(struct line) == 64 &&
-                   sizeof(struct hash_block) == 64 && SHORT_NAME_MAX == 44,
+                   sizeof(struct hash_block) == 64 && SHORT_NAME_MAX == 40,
                "each is one cache line, whose stores persist in order");
 
 #endif

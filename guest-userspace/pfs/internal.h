@@ -110,6 +110,7 @@ struct key {
     const char *text;
     size_t length;
     uint64_t hash;
+    uint64_t last_word; /* with zeros past the end */
 };
 
 struct handle {
@@ -236,11 +237,13 @@ static inline enum kind name_kind(size_t length)
     return length <= SHORT_NAME_MAX ? SHORT_NAME : LONG_NAME;
 }
 struct key key_of(const char *text, size_t length);
+void name_set_text(struct name *name, const struct key *key);
 struct line *first_line(const struct inode *directory, uint64_t hash);
 struct line *next_line(const struct line *line, uint64_t hash, unsigned depth);
-uint64_t *slot_of(struct line *line, struct key key);
+uint64_t *slot_of(struct line *line, const struct key *key);
 uint64_t *free_slot(struct seat *self, struct line *line, uint64_t hash);
-long look_up(struct seat *self, struct node directory, struct key key, struct lookup *result);
+long look_up(struct seat *self, struct node directory, const struct key *key,
+             struct lookup *result);
 long check_empty(const struct inode *directory, struct line **busy);
 void hash_blocks_free(struct seat *self, uint64_t first);
 /* Calls `take` for each name from *position on, until it gives other than 0. */
@@ -264,7 +267,7 @@ struct place {
     bool slashed;
     unsigned number;
     struct pfs_path given;
-    char path[PATH_MAX + 8], expanded[PATH_MAX];
+    char path[PATH_MAX + 8], expanded[PATH_MAX + 8];
 };
 long walk(struct seat *self, struct place *place, enum following following);
 long find(struct seat *self, struct place *place, struct node *found);
@@ -286,7 +289,8 @@ long create(struct seat *self, struct place *place, uint32_t mode, const char *t
 struct inode *inode_new(struct seat *self, uint32_t mode, struct inode *parent);
 void inode_free_if_unused(struct seat *self, struct inode *inode);
 /* It is durable, and so is all that was flushed before. */
-struct name *name_new(struct seat *self, struct key key, const struct inode *inode, uint32_t links);
+struct name *name_new(struct seat *self, const struct key *key, const struct inode *inode,
+                      uint32_t links);
 void add_name(uint64_t *slot, struct name *name, uint64_t hash);
 void delete_name(struct seat *self, uint64_t *slot);
 void rename_within(struct seat *self, struct inode *directory, uint64_t *old, struct name *shadow);

@@ -96,7 +96,7 @@ static long create_held(struct held *held, const struct place *place, uint32_t m
     if (text == NULL || fill_link(self, inode, text) == 0) {
         inode->opens = handle != NULL;
         twz_clwb(inode);
-        name = name_new(self, place->key, inode, 0);
+        name = name_new(self, &place->key, inode, 0);
     }
     if (name == NULL) {
         inode->links = inode->opens = 0;
@@ -143,7 +143,7 @@ static long link_held(struct held *held, struct node node, const struct place *p
     if (inode->links == 0 || inode->links >= MAX_LINKS)
         return inode->links == 0 ? -ENOENT : -EMLINK;
     uint64_t *slot = free_slot(self, place->lookup.line, place->key.hash);
-    struct name *name = slot == NULL ? NULL : name_new(self, place->key, inode, inode->links + 1);
+    struct name *name = slot == NULL ? NULL : name_new(self, &place->key, inode, inode->links + 1);
     if (name == NULL)
         return -ENOSPC;
     add_name(slot, name, place->key.hash);
@@ -256,7 +256,7 @@ static long rename_held(struct held *held, const struct place *from, const struc
     TRY(crosses && is_directory ? permit(self, inode, W_OK) : 0);
     TRY(emptiness);
     bool has_room = victim != NULL || free_slot(self, to->lookup.line, to->key.hash) != NULL;
-    struct name *shadow = has_room ? name_new(self, to->key, inode, 0) : NULL;
+    struct name *shadow = has_room ? name_new(self, &to->key, inode, 0) : NULL;
     if (shadow == NULL)
         return -ENOSPC;
     if (crosses)

@@ -67,7 +67,7 @@ static long step(struct seat *self, struct place *place, const char *text, size_
     if (place->ending != NAMED)
         return place->ending == DOT ? 0 : parent_of(directory, &place->lookup.found);
     place->key = key_of(text, length);
-    return look_up(self, directory, place->key, &place->lookup);
+    return look_up(self, directory, &place->key, &place->lookup);
 }
 
 /* The last name may be absent. */

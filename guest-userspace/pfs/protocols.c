@@ -54,16 +54,16 @@ void inode_free_if_unused(struct seat *self, struct inode *inode)
     object_free(self, INODE, inode);
 }
 
-struct name *name_new(struct seat *self, struct key key, const struct inode *inode, uint32_t links)
+struct name *name_new(struct seat *self, const struct key *key, const struct inode *inode,
+                      uint32_t links)
 {
-    struct name *name = object_new(self, name_kind(key.length));
+    struct name *name = object_new(self, name_kind(key->length));
     if (name != NULL) {
-        name->length = key.length;
         name->type = IFTODT(inode->mode);
         name->inode = offset_of(inode);
         name->links = links;
-        memcpy(name->text, key.text, key.length);
-        twz_persist(name, sizeof *name + key.length);
+        name_set_text(name, key);
+        twz_persist(name, sizeof *name + key->length);
     }
     return name;
 }
@@ -120,7 +120,7 @@ static void finish_rename(struct seat *self, uint64_t *old, struct name *name, s
     struct line *line = first_line(target, key.hash);
     if (self == NULL)
         repair_chain(target, line, key.hash, false);
-    uint64_t *slot = slot_of(line, key);
+    uint64_t *slot = slot_of(line, &key);
     if (slot != NULL && name_in(*slot) != name)
         delete_name(self, slot);
     else if (slot == NULL && (slot = free_slot(NULL, line, key.hash)) == NULL)

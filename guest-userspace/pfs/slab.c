@@ -1,4 +1,4 @@
-/* Metadata objects. A slab is one block of one kind, zeroed durably before its first use.
+/* Metadata objects. A slab is one block of one kind, zeroed before its first use.
  *
  *   neither flag   free, and zero but for its first word and a link in its second
  *   VALID | DIRTY  allocated, by an operation that has not finished
@@ -29,6 +29,20 @@ _Alignas(64) bool untidy;
 /* The free objects that the last sweep found, until a seat takes them */
 static uint64_t swept[KINDS];
 
+/* A hash block's lines must be empty in NVM too. Other objects are flushed whole when they are
+ * made, so their slab is only fetched, by loads that overlap where stores would not. */
+static void zero_slab(char *slab, enum kind kind)
+{
+    if (kind == DIRECTORY || kind == HASH_BLOCK) {
+        zero_durably(slab, BLOCK);
+        fence();
+        return;
+    }
+    for (const volatile char *line = slab; line < slab + BLOCK; line += TWZ_CACHE_LINE)
+        (void)*line;
+    memset(slab, 0, BLOCK);
+}
+
 static uint64_t take_fresh(struct seat *self, enum kind kind)
 {
     uint64_t offset = self->fresh[kind];
@@ -37,8 +51,7 @@ static uint64_t take_fresh(struct seat *self, enum kind kind)
         if (offset == 0)
             return 0;
         self->slabs++;
-        zero_durably(at(offset), BLOCK);
-        fence();
+        zero_slab(at(offset), kind);
     }
     uint64_t size = object_sizes[kind];
     SET(self->fresh[kind], offset % BLOCK + 2 * size <= BLOCK ? offset + size : 0);
@@ -86,7 +99,7 @@ void object_free(struct seat *self, enum kind kind, void *freed)
         return;
     object_retire(object);
     SET(object->words[0], 0);
-    memset(object->words + 1, 0, sizeof object->words - sizeof *object->words);
+    __builtin_memset(object->words + 1, 0, sizeof object->words - sizeof *object->words);
     SET(object->state, object->state & ~FLAGS);
     if (self != NULL)
         push(&self->free[kind], object);

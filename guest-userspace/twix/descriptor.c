@@ -9,36 +9,46 @@
 
 TABLE struct descriptor descriptors[DESCRIPTOR_LIMIT];
 static unsigned descriptors_used;
-static _Alignas(64) bool table_lock;
+/* A bit for each in use, so that threads which open and close pass only one cache line around */
+static _Alignas(64) uint64_t taken[DESCRIPTOR_LIMIT / 64];
 static bool excluding;
-
-static void lock_table(void)
-{
-    for (unsigned tries = 1; threaded && (__atomic_load_n(&table_lock, __ATOMIC_RELAXED) ||
-                                          __atomic_test_and_set(&table_lock, __ATOMIC_ACQUIRE));
-         tries++) {
-        if (tries % SPINS == 0)
-            twz_syscall(TWZ_SYS_THREAD_YIELD, 0, 0, 0);
-        __builtin_ia32_pause();
-    }
-}
-
-static void unlock_table(void)
-{
-    __atomic_clear(&table_lock, __ATOMIC_RELEASE);
-}
 
 void descriptors_exclude(void)
 {
-    lock_table();
-    excluding = true;
+    if (!threaded)
+        return;
+    __atomic_store_n(&excluding, true, __ATOMIC_SEQ_CST);
+    for (const struct task *task = this_process->tasks; task != NULL; task = task->next) {
+        for (unsigned tries = 1; __atomic_load_n(&task->in_descriptors, __ATOMIC_ACQUIRE);
+             tries++) {
+            if (tries % SPINS == 0)
+                twz_syscall(TWZ_SYS_THREAD_YIELD, 0, 0, 0);
+            __builtin_ia32_pause();
+        }
+    }
 }
 
 void descriptors_admit(void)
 {
     if (excluding)
-        unlock_table();
-    excluding = false;
+        __atomic_store_n(&excluding, false, __ATOMIC_RELEASE);
+}
+
+static void leave_descriptors(void)
+{
+    __atomic_store_n(&this_thread()->task->in_descriptors, false, __ATOMIC_RELEASE);
+}
+
+/* False while another thread of the process has the lock */
+static bool enter_descriptors(void)
+{
+    if (!threaded)
+        return true;
+    __atomic_store_n(&this_thread()->task->in_descriptors, true, __ATOMIC_SEQ_CST);
+    if (!__atomic_load_n(&excluding, __ATOMIC_ACQUIRE))
+        return true;
+    leave_descriptors();
+    return false;
 }
 
 struct file *file_new(const struct file_type *type, struct inode *inode, int flags)
@@ -78,33 +88,53 @@ void file_release(struct file *file)
     shared_free(file, sizeof *file);
 }
 
+/* The lowest free one from `number` on */
+static long claim(unsigned number)
+{
+    while (number < DESCRIPTOR_LIMIT) {
+        uint64_t *word = &taken[number / 64], seen = __atomic_load_n(word, __ATOMIC_RELAXED);
+        uint64_t vacant = ~seen >> number % 64 << number % 64, wanted = seen | (vacant & -vacant);
+        if (vacant == 0) {
+            number = (number | 63) + 1;
+            continue;
+        }
+        if (!threaded)
+            *word = wanted;
+        if (!threaded || __sync_bool_compare_and_swap(word, seen, wanted))
+            return (number & -64U) + __builtin_ctzl(vacant);
+    }
+    return -EMFILE;
+}
+
 static void put_at(unsigned number, struct file *file, bool close_on_exec)
 {
     descriptors[number].window = NULL;
-    descriptors[number].handle = file->handle;
     descriptors[number].close_on_exec = close_on_exec;
     __atomic_store_n(&descriptors[number].file, file, __ATOMIC_RELEASE);
-    if (descriptors_used <= number)
-        descriptors_used = number + 1;
+    __atomic_store_n(&descriptors[number].handle, file->handle, __ATOMIC_RELEASE);
+    for (unsigned used; (used = __atomic_load_n(&descriptors_used, __ATOMIC_RELAXED)) <= number;)
+        __sync_bool_compare_and_swap(&descriptors_used, used, number + 1);
 }
 
-static unsigned lowest_free(unsigned number)
+static void vacate(unsigned number)
 {
-    while (number < DESCRIPTOR_LIMIT && descriptors[number].file != NULL)
-        number++;
-    return number;
+    descriptors[number].file = NULL;
+    descriptors[number].handle = 0;
+    if (threaded)
+        __atomic_fetch_and(&taken[number / 64], ~(1UL << number % 64), __ATOMIC_RELEASE);
+    else
+        taken[number / 64] &= ~(1UL << number % 64);
 }
 
-static long install_from(unsigned number, struct file *file, bool close_on_exec)
+static long install_from(unsigned lowest, struct file *file, bool close_on_exec)
 {
     if (file == NULL)
         return -ENOMEM;
-    number = lowest_free(number);
-    if (number == DESCRIPTOR_LIMIT) {
+    long number = claim(lowest);
+    if (number < 0)
         file_release(file);
-        return -EMFILE;
-    }
-    put_at(number, file, close_on_exec);
+    else
+        put_at(number, file, close_on_exec);
     return number;
 }
 
@@ -126,8 +156,7 @@ static long close_descriptor(unsigned number)
 {
     struct file *file = FILE_AT(number);
     struct descriptor *descriptor = &descriptors[number];
-    descriptor->file = NULL;
-    descriptor->handle = 0;
+    vacate(number);
     while (threaded && __atomic_fetch_add(&descriptor->busy, 0, __ATOMIC_SEQ_CST) != 0)
         twz_syscall(TWZ_SYS_THREAD_YIELD, 0, 0, 0);
     if (descriptor->window == NULL && file->inode->persistent && is_writable(file))
@@ -254,15 +283,16 @@ static long install_handle(pfs_handle handle, int flags)
     struct file *file = pfs_file_new(handle, flags);
     if (file == NULL)
         return -ENOMEM;
-    lock_table();
-    unsigned number = lowest_free(0);
-    if (number < DESCRIPTOR_LIMIT)
-        put_at(number, file, flags & O_CLOEXEC);
-    unlock_table();
-    if (number < DESCRIPTOR_LIMIT)
+    long number = -EMFILE;
+    if (enter_descriptors()) {
+        if ((number = claim(0)) >= 0)
+            put_at(number, file, flags & O_CLOEXEC);
+        leave_descriptors();
+    }
+    if (number >= 0)
         return number;
-    pfs_file_end(file);
-    return -EMFILE;
+    LOCKED;
+    return install(file, flags);
 }
 
 SYSCALL(openat, int directory, const char *path, int flags, uint32_t mode)
@@ -284,16 +314,18 @@ SYSCALL(creat, const char *path, uint32_t mode)
 }
 
 /* False if more is to be done, which needs the lock */
-static bool close_handle(struct descriptor *descriptor)
+static bool close_handle(unsigned number)
 {
-    lock_table();
-    struct file *file = descriptor->file;
-    bool alone = descriptor->handle != 0 && file->uses == 1 && !has_locked;
-    if (alone) {
-        descriptor->handle = 0;
-        descriptor->file = NULL;
-    }
-    unlock_table();
+    if (has_locked || !enter_descriptors())
+        return false;
+    struct descriptor *descriptor = &descriptors[number];
+    pfs_handle handle = handle_at(number);
+    struct file *file = __atomic_load_n(&descriptor->file, __ATOMIC_ACQUIRE);
+    bool alone = handle != 0 && file != NULL && file->uses == 1 &&
+                 __sync_bool_compare_and_swap(&descriptor->handle, handle, 0);
+    if (alone)
+        vacate(number);
+    leave_descriptors();
     if (alone)
         pfs_file_end(file);
     return alone;
@@ -301,7 +333,7 @@ static bool close_handle(struct descriptor *descriptor)
 
 SYSCALL(close, int descriptor)
 {
-    if (handle_at(descriptor) != 0 && close_handle(&descriptors[descriptor]))
+    if (handle_at(descriptor) != 0 && close_handle(descriptor))
         return 0;
     LOCKED;
     return close_descriptor(descriptor);

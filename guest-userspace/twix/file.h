@@ -49,8 +49,9 @@ struct file {
     bool watched;            /* by epoll, at some time */
 };
 
+/* A cache line each, so that threads with different ones share none */
 struct descriptor {
-    struct file *file;
+    _Alignas(64) struct file *file;
     char *window;
     uint64_t handle; /* the file's */
     uint32_t busy;   /* threads that use a regular file through it, without the lock */
@@ -91,8 +92,8 @@ void file_release(struct file *file);
 /* Gives the file a descriptor, or releases it. `flags` may have O_CLOEXEC. */
 long install(struct file *file, int flags);
 long install_pair(struct file *first, struct file *second, int flags, int *out);
-/* /pfs opens and closes without the lock. So once a process has threads and uses it, taking the
- * lock also takes one on its descriptors. */
+/* /pfs opens and closes without the lock. So in a process that uses it, taking the lock also
+ * waits for other threads to finish that, and makes them take the lock meanwhile. */
 void descriptors_exclude(void);
 void descriptors_admit(void);
 long descriptor_named(struct name name); /* in /proc/self/fd */

@@ -12,9 +12,9 @@ bool uses_pfs;
 struct file *working_file;
 pfs_handle working_handle;
 
-static unsigned way_count(const struct route *route)
+static bool has_two_ways(const struct route *route)
 {
-    return route->operation >= PFS_LINK ? 2 : 1;
+    return route->operation >= PFS_LINK;
 }
 
 static char *rest_of(unsigned way)
@@ -22,7 +22,7 @@ static char *rest_of(unsigned way)
     return thread_scratch() + way * PATH_MAX;
 }
 
-static bool starts_in_pfs(const struct way *way, struct pfs_path *path)
+static inline bool starts_in_pfs(const struct way *way, struct pfs_path *path)
 {
     char head[MOUNT_LENGTH + 1];
     long length = copy_text(head, *way->path, sizeof head);
@@ -32,7 +32,7 @@ static bool starts_in_pfs(const struct way *way, struct pfs_path *path)
     if (head[0] == '/') {
         path->from = 0;
         path->text = *way->path + MOUNT_LENGTH;
-        return memcmp(head, MOUNT, MOUNT_LENGTH) == 0 &&
+        return __builtin_memcmp(head, MOUNT, MOUNT_LENGTH) == 0 &&
                (head[MOUNT_LENGTH] == '/' || head[MOUNT_LENGTH] == 0);
     }
     path->from = *way->directory == AT_FDCWD ? working_handle : handle_at(*way->directory);
@@ -72,7 +72,7 @@ static long cross_locking(struct route *route, unsigned number)
 
 bool route_crosses(struct route *route)
 {
-    return cross_locking(route, 0) > 0 || (way_count(route) == 2 && cross_locking(route, 1) > 0);
+    return cross_locking(route, 0) > 0 || (has_two_ways(route) && cross_locking(route, 1) > 0);
 }
 
 static bool has_left(struct route *route, long result, unsigned first)
@@ -85,7 +85,8 @@ static bool has_left(struct route *route, long result, unsigned first)
 }
 
 /* Only one of two paths starts in /pfs. Gives 0 if either then turns out to cross. */
-static long reconcile(struct route *route, const struct pfs_path *path, unsigned inside)
+static __attribute__((cold)) long reconcile(struct route *route, const struct pfs_path *path,
+                                            unsigned inside)
 {
     struct pfs_request probe = {.paths = {*path}};
     if (TRY(cross_locking(route, 1 - inside)) > 0)
@@ -99,16 +100,16 @@ long route_to_pfs(struct route *route)
     struct pfs_request request;
     request.a = route->a;
     request.b = route->b;
+    request.paths[0].rest = rest_of(0);
+    request.paths[1].rest = rest_of(1);
     while (route->turns++ <= TURN_LIMIT) {
-        unsigned inside = 0;
-        for (unsigned n = 0; n < way_count(route); n++) {
-            request.paths[n].rest = rest_of(n);
-            inside |= starts_in_pfs(&route->ways[n], &request.paths[n]) << n;
-        }
-        if (inside == 0)
+        bool first = starts_in_pfs(&route->ways[0], &request.paths[0]);
+        bool second =
+            has_two_ways(route) ? starts_in_pfs(&route->ways[1], &request.paths[1]) : first;
+        if (!first && !second)
             return -ELSEWHERE;
-        if (inside != (1U << way_count(route)) - 1) {
-            TRY(reconcile(route, &request.paths[inside - 1], inside - 1));
+        if (first != second) {
+            TRY(reconcile(route, &request.paths[second], second));
             continue;
         }
         long result = pfs_call(route->operation, (uintptr_t)&request, 0, 0);

@@ -34,7 +34,8 @@ struct task {
     struct process *process;
     twz_id state;
     int tid;
-    bool doomed; /* by another thread's exec */
+    bool doomed;         /* by another thread's exec */
+    bool in_descriptors; /* opening or closing without the lock */
     uint64_t pending, blocked, awaited;
 };
 

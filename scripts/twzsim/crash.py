@@ -15,7 +15,7 @@ from twzsim.errors import GuestError, InputError
 from twzsim.files import digest, write_json
 from twzsim.options import Options, program_for
 from twzsim.simulation import Job, collect, simulate
-from twzsim.store import check, medium
+from twzsim.store import check, medium, pfs
 from twzsim.symbols import Symbols
 
 MAX_CUTS = 1_000_000
@@ -98,7 +98,9 @@ class _Verifier:
         image = self._job.image or self._out / "run/nvm.superblock"
         try:
             with medium.opened(image, "the store", nvm_image.read_pages(cut.pages)) as left:
-                check.checked(left)
+                pfs.checked(left)
+                if self._campaign.check_store:
+                    check.checked(left)
         except medium.DamageError as error:
             raise GuestError(str(error)) from error
 
@@ -106,7 +108,7 @@ class _Verifier:
         """Runs repeat exactly, so a state that has passed once is booted again only for a trace."""
         state = digest(cut.pages)
         self.states.add(state)
-        if self._campaign.check_store and state not in self._consoles:
+        if (self._campaign.check_store or self._job.program.twix) and state not in self._consoles:
             self._check_store(cut)
         if traced or state not in self._consoles:
             host = {"host.nvm_pages": str(cut.pages), **({"host.trace": "1"} if traced else {})}

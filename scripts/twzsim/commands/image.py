@@ -9,6 +9,10 @@ from twzsim.commands import shared
 from twzsim.store import images
 
 _OBJECT = "An OBJECT is 32 hexadecimal digits, a /path, or a name as twz_obj_open takes."
+_PFS = (
+    " /pfs has {files:,} files and {directories:,} directories in {blocks_used:,} blocks,"
+    " and {unfinished:,} things for its next mount to finish."
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,7 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     action("list", "show objects and their FOTs").add_argument(
         "objects", nargs="*", metavar="OBJECT"
     )
-    action("check", "check the allocators against what the objects use")
+    action("check", "check the allocators against what the objects use, and /pfs")
     out = action("export", "write an object's bytes to a sparse file")
     out.add_argument("object", metavar="OBJECT")
     out.add_argument("file", type=Path, metavar="FILE")
@@ -79,6 +83,8 @@ def execute(arguments: Namespace) -> dict[str, Any]:
             document = images.verify(image)
             size = units.show("size", document["size"])
             said = f"{image} is sound: {document['object_count']} objects in {size}."
+            if document["pfs"]["directories"]:
+                said += _PFS.format(**document["pfs"])
         case "export":
             document = images.export(
                 image, arguments.object, arguments.file, arguments.size, arguments.replace

@@ -9,7 +9,7 @@ from typing import Any
 from twzsim import machines, nvm_image
 from twzsim.errors import InputError
 from twzsim.nvm_image import PAGE
-from twzsim.store import attributes, check, fot, medium, names
+from twzsim.store import attributes, check, fot, medium, names, pfs
 from twzsim.store.objects import BASE, OBJECT_SIZE, Flag, Object, Store
 
 _RIGHTS = {Flag.READ: "r", Flag.WRITE: "w", Flag.EXEC: "x"}
@@ -104,7 +104,7 @@ def _summary(store: Store) -> dict[str, Any]:
 
 def verify(image: Path) -> dict[str, Any]:
     with _reading(image) as store:
-        return _summary(store)
+        return _summary(store) | {"pfs": vars(pfs.checked(store.medium))}
 
 
 def export(image: Path, text: str, file: Path, size: int | None, replace: bool) -> dict[str, Any]:

@@ -24,6 +24,7 @@ class Area(IntEnum):
     DESCRIPTORS = 1
     JOURNAL = 2
     FRAMES = 4
+    FILES = 5
 
 
 class DamageError(InputError):
