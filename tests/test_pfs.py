@@ -185,7 +185,17 @@ def test_a_program_is_killed_at_every_step(options, operations, tmp_path):
     [pytest.param(QUICK, 50, id="quick"), pytest.param(TIMING, 200, id="gem5", marks=long_on_gem5)],
 )
 def test_power_cuts_lose_no_completed_operation(parts, engine, cuts):
-    run = twzsim("crash", parts, *engine, *SMALL, "--cuts", cuts, "--", "size=60", "script")
+    run = twzsim(
+        "crash",
+        parts,
+        *engine,
+        *settings(nvm__size="1GiB"),
+        "--cuts",
+        cuts,
+        "--",
+        "size=60",
+        "script",
+    )
     assert run["cuts_that_lost_stores"] > 0
 
 
@@ -206,7 +216,14 @@ def test_a_mount_takes_time_in_proportion_to_the_files(parts, tmp_path):
 )
 def test_creates_in_one_directory_scale(parts, engine, count):
     one, four = (
-        regions(run_parts(parts, engine + settings(cpu__cores=cores), f"size={count}", "creates"))
+        regions(
+            run_parts(
+                parts,
+                [*engine, "--machine", "simurgh", *settings(cpu__cores=cores)],
+                f"size={count}",
+                "creates",
+            )
+        )
         for cores in (1, 4)
     )
     assert one["creates"]["cycles"] >= 3 * four["creates"]["cycles"]

@@ -41,8 +41,10 @@ static bool add_node(struct supply *supply, uint64_t *pointer, uint64_t first, u
     return true;
 }
 
-/* NULL if there is no node for the page, and no supply or no room for one */
-static uint64_t *pointer_to(struct inode *inode, uint64_t page, struct supply *supply)
+/* On the way to the page, to what has that height. NULL if there is no node above it, and no supply
+ * or no room for one. */
+static uint64_t *pointer_at(struct inode *inode, uint64_t page, unsigned wanted,
+                            struct supply *supply)
 {
     uint64_t *pointer = &inode->root;
     unsigned height = height_of(*pointer);
@@ -50,12 +52,17 @@ static uint64_t *pointer_to(struct inode *inode, uint64_t page, struct supply *s
         if (supply == NULL ||
             !add_node(supply, pointer, *pointer & (-BLOCK | UNWRITTEN), height + 1))
             return NULL;
-    while (height-- > 0) {
+    while (height-- > wanted) {
         if (*pointer == 0 && (supply == NULL || !add_node(supply, pointer, 0, 0)))
             return NULL;
         pointer = &node_at(*pointer)[(page >> height * FANOUT_BITS) % FANOUT];
     }
     return pointer;
+}
+
+static uint64_t *pointer_to(struct inode *inode, uint64_t page, struct supply *supply)
+{
+    return pointer_at(inode, page, 0, supply);
 }
 
 uint64_t data_block(struct inode *inode, uint64_t page)
@@ -265,32 +272,62 @@ long contents_resize(struct seat *self, struct inode *inode, uint64_t size)
     return 0;
 }
 
+/* A whole new node is streamed, and linked once it is durable. If room runs out it ends in zeros.
+ */
+static bool reserve_node(struct supply *supply, uint64_t *pointer)
+{
+    uint64_t node = block_take(supply), block = node;
+    if (node == 0)
+        return false;
+    for (uint64_t *each = at(node), *end = each + FANOUT; each < end;) {
+        block = block == 0 ? 0 : block_take(supply);
+        twz_ntstore(each++, block == 0 ? 0 : block | UNWRITTEN);
+        uint32_t count = least(supply->run.count, end - each);
+        for (uint64_t n = 1; n <= count; n++)
+            twz_ntstore(each++, (block + n * BLOCK) | UNWRITTEN);
+        supply->run = (struct range){supply->run.first + count, supply->run.count - count};
+        supply->wanted -= least(supply->wanted, count);
+    }
+    fence();
+    SET(*pointer, node);
+    twz_clwb(pointer);
+    return block != 0;
+}
+
+/* Pages that share a node */
+static bool reserve(struct supply *supply, struct inode *inode, uint64_t page, uint64_t count)
+{
+    uint64_t last = page + count - 1;
+    if (count == FANOUT && last > FANOUT) {
+        uint64_t *node = pointer_at(inode, last, 1, supply);
+        if (node == NULL || *node == 0)
+            return node != NULL && reserve_node(supply, node);
+    }
+    uint64_t *end = pointer_to(inode, last, supply), block = 1;
+    if (end++ == NULL)
+        return false;
+    for (uint64_t *each = end - count; block != 0 && each < end; each++)
+        if (*each == 0 && (block = block_take(supply)) != 0)
+            SET(*each, block | UNWRITTEN);
+    twz_write_back(end - count, count * sizeof *end);
+    return block != 0;
+}
+
 /* Its blocks are not zeroed, but marked. */
 long contents_allocate(struct seat *self, struct inode *inode, uint64_t offset, uint64_t size)
 {
     if (offset > MAX_FILE_SIZE || size > MAX_FILE_SIZE - offset)
         return -EFBIG;
     uint64_t page = offset / BLOCK, end = blocks_for(offset + size);
-    struct supply supply = supply_for(self, inode, end - page);
-    uint64_t *pointer = NULL;
-    for (; page < end; page++) {
-        if (pointer != NULL && page % (TWZ_CACHE_LINE / sizeof *pointer) == 0)
-            twz_clwb(pointer);
-        bool adjacent = pointer != NULL && page % FANOUT > 1;
-        pointer = adjacent ? pointer + 1 : pointer_to(inode, page, &supply);
-        if (pointer == NULL)
-            break;
-        uint64_t block = *pointer != 0 ? 0 : block_take(&supply);
-        if (block != 0)
-            SET(*pointer, block | UNWRITTEN);
-        else if (*pointer == 0)
-            break;
+    struct supply supply = supply_for(self, inode, end - page + (end - page) / FANOUT);
+    bool has_room = true;
+    for (uint64_t count; has_room && page < end; page += count) {
+        count = least(end - page, FANOUT - page % FANOUT);
+        has_room = reserve(&supply, inode, page, count);
     }
-    if (pointer != NULL)
-        twz_clwb(pointer);
-    persist(inode);
+    fence();
     supply_end(&supply);
-    if (page < end) {
+    if (!has_room) {
         contents_trim(self, inode);
         return -ENOSPC;
     }

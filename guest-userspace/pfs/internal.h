@@ -264,7 +264,8 @@ struct place {
     struct key key;
     struct lookup lookup;
     enum ending ending;
-    bool slashed;
+    bool slashed;  /* after its last name */
+    bool too_long; /* once its links were expanded */
     unsigned number;
     struct pfs_path given;
     char path[PATH_MAX + 8], expanded[PATH_MAX + 8];

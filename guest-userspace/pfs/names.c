@@ -241,12 +241,12 @@ static long rename_held(struct held *held, const struct place *from, const struc
     struct inode *source = from->directory.inode, *target = to->directory.inode;
     TRY(take_both(held, from, to));
     bool is_directory = S_ISDIR(inode->mode), crosses = source != target;
-    if (!is_directory && (from->slashed || to->slashed))
-        return -ENOTDIR;
     if (crosses && is_directory && lies_within(target, inode))
         return -EINVAL;
     if (crosses && victim != NULL && S_ISDIR(victim->mode) && lies_within(source, victim))
         return -ENOTEMPTY;
+    if (!is_directory && (from->slashed || to->slashed))
+        return -ENOTDIR;
     if (victim == inode)
         return 0;
     TRY(permit_removal(self, from));

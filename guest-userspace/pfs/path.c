@@ -31,20 +31,27 @@ long parent_of(struct node directory, struct node *parent)
 
 static long leave_with(const struct place *place, const char *path)
 {
+    if (place->too_long)
+        return -ENAMETOOLONG;
     TRY(copy_out((uintptr_t)place->given.rest, path, strlen(path) + 1));
     return -(PFS_LEAVES + (long)place->number);
 }
 
-/* Puts a link's text in front of the rest of the path. */
+/* Puts a link's text in front of the rest of the path. If both do not fit, the walk goes on with
+ * the text alone, as it may meet another error first. */
 static long expand(struct seat *self, struct place *place, const char *rest)
 {
     struct node link = place->lookup.found;
     size_t rest_size = strlen(rest) + 1;
     lock_to_read(self, link.inode);
     size_t length = link.inode->size;
-    long result = !is_current(link) ? -AGAIN : length + rest_size > PATH_MAX ? -ENAMETOOLONG : 0;
+    long result = is_current(link) ? 0 : -AGAIN;
     if (result == 0) {
-        memmove(place->expanded + length, rest, rest_size);
+        place->too_long |= length + rest_size > PATH_MAX;
+        if (length + rest_size > PATH_MAX)
+            place->expanded[length] = 0;
+        else
+            memmove(place->expanded + length, rest, rest_size);
         memcpy(place->expanded, at(data_block(link.inode, 0)), length);
     }
     unlock_read(self);
@@ -81,13 +88,13 @@ long walk(struct seat *self, struct place *place, enum following following)
         TRY(handle_find(place->given.from, &from));
     place->directory = *found = from.node;
     place->ending = NAMELESS;
-    place->slashed = false;
+    place->slashed = place->too_long = false;
     const char *at = place->path;
     for (unsigned links = 0;;) {
         while (*at == '/')
             at++;
         if (*at == 0)
-            return 0;
+            return place->too_long ? -ENAMETOOLONG : 0;
         if (found->inode == NULL)
             return -ENOENT;
         const char *start = at;
@@ -100,7 +107,8 @@ long walk(struct seat *self, struct place *place, enum following following)
         while (*next == '/')
             next++;
         place->slashed = next != at;
-        bool follows = *next != 0 || following == ALWAYS || (following == IF_SLASHED && next != at);
+        bool follows = *next != 0 || place->too_long || following == ALWAYS ||
+                       (following == IF_SLASHED && next != at);
         if (follows && found->inode != NULL && S_ISLNK(GET(found->inode->mode))) {
             TRY(++links > LINK_LIMIT ? -ELOOP : expand(self, place, at));
             at = place->expanded;

@@ -38,8 +38,8 @@ static void zero_slab(char *slab, enum kind kind)
         fence();
         return;
     }
-    for (const volatile char *line = slab; line < slab + BLOCK; line += TWZ_CACHE_LINE)
-        (void)*line;
+    for (const char *line = slab; line < slab + BLOCK; line += TWZ_CACHE_LINE)
+        (void)*(const volatile uint64_t *)line;
     memset(slab, 0, BLOCK);
 }
 

@@ -49,6 +49,13 @@ static void make_path(char *path)
     }
 }
 
+static void trim_slash(char *path)
+{
+    char *last = path + strlen(path) - 1;
+    if (*last == '/')
+        *last = 0;
+}
+
 static long any_offset(void)
 {
     return ONE_OF(0, 0, 0, PAGE, 2 * PAGE, 511L * PAGE, 512L * 512 * PAGE) + pick(3) * pick(PAGE);
@@ -118,7 +125,7 @@ static long on_file(unsigned operation, int file)
     case 7:
         return ftruncate(file, offset);
     case 8:
-        return fallocate(file, 0, offset, size);
+        return fallocate(file, 0, offset, pick(40) == 0 ? 1100L * PAGE : size);
     case 9: /* A directory's positions are each file system's own. */
         return S_ISDIR(status.st_mode) ? 0 : lseek(file, offset - 100, whence);
     case 10:
@@ -158,6 +165,11 @@ static long on_paths(unsigned operation, int *file)
         return unlinkat(from, path, 0);
     case 4:
     case 5:
+        /* Linux's versions differ on a last slash if one path lies within the other. */
+        if (from != AT_FDCWD || strlen(path) > 2 || strlen(other) > 2) {
+            trim_slash(path);
+            trim_slash(other);
+        }
         return syscall(SYS_renameat2, from, path, AT_FDCWD, other, pick(8) == 0);
     case 6:
         return linkat(from, path, AT_FDCWD, other, pick(2) ? AT_SYMLINK_FOLLOW : 0);

@@ -106,14 +106,15 @@ void crossings(void)
     FAILS(stat(memset(memset(text, 0, PAGE), 'n', 256), &(struct stat){0}), ENAMETOOLONG);
     CHECK(chdir("/tmp/back") == 0 && strcmp(getcwd(text, PAGE), "/pfs/in") == 0);
     CHECK(chdir("../..") == 0 && holds("pfs/in/moved", 'i') && chdir("pfs") == 0);
-    CHECK(dup2(MUST(open("in/moved", O_RDONLY)), 9) == 9 && holds("/dev/fd/9", 'i'));
+    int moved = MUST(open("in/moved", O_RDONLY));
+    CHECK(dup2(moved, 9) == 9 && close(moved) == 0 && holds("/dev/fd/9", 'i'));
 
     /* Locks on different files do not meet, and parts larger than twix gathers arrive whole. */
     int file = MUST(open("parts", O_RDWR | O_CREAT, 0644));
     CHECK(flock(9, LOCK_EX) == 0 && flock(file, LOCK_EX | LOCK_NB) == 0);
     struct iovec parts[] = {{text, PAGE}, {text, PAGE}, {"end", 3}};
     CHECK(pwritev(file, parts, 3, 1) == 2 * PAGE + 3 && preadv(file, parts, 2, 4) == 2 * PAGE);
-    CHECK(memcmp(text + PAGE - 3, "end", 3) == 0 && close(file) == 0);
+    CHECK(memcmp(text + PAGE - 3, "end", 3) == 0 && close(file) == 0 && close(9) == 0);
     remove_below(".");
 }
 

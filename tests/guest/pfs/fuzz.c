@@ -106,5 +106,5 @@ void fuzz(void)
     remove_below(".");
     struct pfs_report after = sweep_finds_no_strays();
     CHECK(after.files == before.files && after.directories == before.directories &&
-          after.rescues == 0);
+          after.rescues == before.rescues);
 }

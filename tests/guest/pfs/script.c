@@ -68,7 +68,7 @@ static void change_data(enum action action, int file, uint64_t *state)
     if (action == RESIZE) {
         MUST(ftruncate(file, pick(state, 6) == 0 ? 513 * PAGE : offset));
     } else if (action == ALLOCATE) {
-        MUST(fallocate(file, 0, offset, count));
+        MUST(fallocate(file, 0, offset, pick(state, 4) == 0 ? 1025 * PAGE : count));
     } else if (action == APPEND) {
         MUST(pwrite(file, data, count, end + (pick(state, 3) == 0 ? offset : 0)));
     } else if (action == WORD && end >= 8) {

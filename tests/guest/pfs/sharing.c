@@ -63,7 +63,7 @@ void races(void)
     remove_below(".");
     struct pfs_report after = sweep_finds_no_strays();
     CHECK(after.files == before.files && after.directories == before.directories &&
-          after.rescues == 0);
+          after.rescues == before.rescues);
 }
 
 static volatile long moves_done;

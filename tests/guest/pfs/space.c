@@ -35,6 +35,7 @@ void full(void)
     MUST(mkdir("keep", 0755));
     int sparse = MUST(open("sparse", O_RDWR | O_CREAT, 0644));
     MUST(ftruncate(sparse, 1L << 30));
+    FAILS(fallocate(sparse, 0, 1L << 30, 1L << 30), ENOSPC);
     uint64_t digest = digest_of(".", 'k'), free_blocks = sweep().free_blocks;
 
     long capacity = fill_with_data("filler");
