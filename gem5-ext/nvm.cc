@@ -16,10 +16,10 @@ Nvm::Channel::Channel(Nvm &owner, unsigned number)
 
 gem5::Tick Nvm::Channel::recvAtomic(gem5::PacketPtr packet)
 {
-    // The atomic CPU does not wait for memory, so accesses are served one after another.
-    const gem5::Tick arrival = std::max(gem5::curTick(), owner_.atomic_time_);
-    owner_.atomic_time_ = owner_.serve(*packet, arrival);
-    return owner_.atomic_time_ - arrival;
+    const gem5::Tick arrival = gem5::curTick() + owner_.lead_;
+    const gem5::Tick latency = owner_.serve(*packet, arrival) - arrival;
+    owner_.lead_ += latency;
+    return latency;
 }
 
 void Nvm::Channel::recvFunctional(gem5::PacketPtr packet)
@@ -33,12 +33,12 @@ bool Nvm::Channel::recvTimingReq(gem5::PacketPtr packet)
 {
     if (retry_.scheduled())
         return false;
-    const gem5::Tick now = gem5::curTick();
+    const gem5::Tick now = gem5::curTick() + owner_.lead_;
     const gem5::Tick room =
         owner_.controller_.admission(now, packet->getAddr() - owner_.start(), packet->isWrite());
     if (room > now) {
         owner_.controller_.count_stall(packet->isWrite(), room - now);
-        owner_.schedule(retry_, room);
+        owner_.schedule(retry_, room - owner_.lead_);
         return false;
     }
     const bool answered = packet->needsResponse();
@@ -48,7 +48,7 @@ bool Nvm::Channel::recvTimingReq(gem5::PacketPtr packet)
     if (packet->cmd == gem5::MemCmd::WriteClean)
         owner_.unacknowledged_[packet->getAddr()] = done - travel - now;
     if (answered)
-        schedTimingResp(packet, done);
+        schedTimingResp(packet, done - owner_.lead_);
     else
         finished_.reset(packet);
     return true;

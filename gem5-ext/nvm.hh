@@ -63,7 +63,9 @@ class Nvm : public Part<gem5::memory::AbstractMemory>
     std::set<uint64_t> touched_;
     std::map<uint64_t, uint64_t> last_store_;
     std::map<gem5::Addr, gem5::Tick> unacknowledged_;
-    gem5::Tick atomic_time_ = 0;
+    // How far the controller's clock is ahead, by the waits that the atomic CPU did not make.
+    // Otherwise the CPU that takes over would find all those accesses still queued.
+    gem5::Tick lead_ = 0;
 };
 
 } // namespace twz::ext

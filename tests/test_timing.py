@@ -46,6 +46,26 @@ def test_independent_flushes_overlap_and_a_fence_waits(engine, tmp_path):
 
 
 @both_engines
+def test_a_fast_forward_leaves_the_nvm_no_backlog(engine, tmp_path):
+    body = """
+        volatile char *data = twz_obj_new(TWZ_RW | TWZ_PERSISTENT);
+        for (int i = 0; i < 4096; i++) {
+            data[i % 64 * 64] = 1;
+            twz_persist(&data[i % 64 * 64], 1);
+        }
+        twz_setup_done();
+        twz_region_begin("first");
+        data[0] = 2;
+        twz_persist(data, 1);
+        twz_region_end("first");
+        return 0;"""
+    machine = settings(run__fast_forward="on")
+    first = regions(twzsim("run", program(tmp_path, body), *engine, *machine))["first"]
+    assert first["counters"]["nvm.writes"] == 1
+    assert first["cycles"] < 5000
+
+
+@both_engines
 def test_pause_holds_its_core(engine, tmp_path):
     body = """
         twz_region_begin("pauses");
