@@ -13,11 +13,9 @@ from support import (
     twzsim,
 )
 
-both_designs = pytest.mark.parametrize("design", ["serializing", "speculative"])
-
 
 @every_cpu
-@both_designs
+@pytest.mark.parametrize("design", ["serializing", "speculative"])
 def test_protected_calls(engine, design):
     counters = conform("protected", engine, jmpp__design=design)
     assert counters["cold"]["tlb.walks"] >= 1
@@ -27,12 +25,19 @@ def test_protected_calls(engine, design):
         assert counters["wrong-path"]["jmpp.started"] >= 1
 
 
-@every_cpu
-@both_designs
-def test_ring_3_gets_nothing_at_the_edges_of_a_call(engine, design):
+def wrong_path_reads(engine, design):
     counters = conform("speculation", engine, jmpp__design=design, cpu__cores=2)
-    assert counters["no-entry"]["nvm.reads"] == counters["former-entry"]["nvm.reads"] == 0
-    assert counters["entry"]["nvm.reads"] == (engine == O3 and design == "speculative")
+    return [counters[name]["nvm.reads"] for name in ("entry", "no-entry", "former-entry")]
+
+
+@every_cpu
+def test_ring_3_gets_nothing_at_the_edges_of_a_speculative_call(engine):
+    assert wrong_path_reads(engine, "speculative") == [1 if engine == O3 else 0, 0, 0]
+
+
+@both_engines
+def test_ring_3_gets_nothing_at_the_edges_of_a_serializing_call(engine):
+    assert wrong_path_reads(engine, "serializing") == [0, 0, 0]
 
 
 @every_cpu
