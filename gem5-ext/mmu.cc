@@ -54,7 +54,7 @@ gem5::PacketPtr Mmu::entry_read(const isa::Walk &walk) const
     return packet;
 }
 
-Mmu::Found Mmu::walk_now(const Lookup &lookup, bool functional)
+isa::Walk Mmu::walk_now(const Lookup &lookup, bool functional)
 {
     isa::Walk walk = new_walk(lookup);
     while (!walk.done()) {
@@ -65,12 +65,29 @@ Mmu::Found Mmu::walk_now(const Lookup &lookup, bool functional)
             port_.sendAtomic(packet.get());
         walk.consume(packet->getLE<uint64_t>());
     }
-    return walk.result();
+    return walk;
 }
 
 Mmu::Found Mmu::walk_functional(const Lookup &lookup)
 {
-    return walk_now(lookup, true);
+    return walk_now(lookup, true).result();
+}
+
+void Mmu::set_dirty(const Lookup &lookup, isa::Page page)
+{
+    const isa::Walk walk = walk_now(lookup, true);
+    if (const Found fresh = walk.result(); fresh && fresh->writable && !fresh->dirty) {
+        const std::unique_ptr<gem5::Packet> read(entry_read(walk));
+        port_.sendFunctional(read.get());
+        uint8_t low_bits = read->getLE<uint64_t>() | isa::dirty_bit;
+        gem5::Packet write(std::make_shared<gem5::Request>(walk.entry_address(), sizeof low_bits,
+                                                           gem5::Request::PHYSICAL, requestor_),
+                           gem5::MemCmd::WriteReq);
+        write.dataStatic(&low_bits);
+        port_.sendFunctional(&write);
+    }
+    page.dirty = true;
+    remember(lookup, page);
 }
 
 Mmu::Found Mmu::peek(const Lookup &lookup)
@@ -92,7 +109,7 @@ Mmu::Found Mmu::miss_atomic(const Lookup &lookup)
     Found page = second_.lookup(lookup.address);
     if (!page) {
         walks_++;
-        page = walk_now(lookup, false);
+        page = walk_now(lookup, false).result();
     }
     remember(lookup, page);
     return page;

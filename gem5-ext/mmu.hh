@@ -35,6 +35,8 @@ class Mmu : public Part<gem5::ClockedObject>
     Found walk_functional(const Lookup &lookup);
     // What a lookup would give, in no time
     Found peek(const Lookup &lookup);
+    // For the first write through a clean entry. It takes no time.
+    void set_dirty(const Lookup &lookup, isa::Page page);
 
     void invalidate(uint64_t address);
     void flush(bool global_too);
@@ -67,7 +69,7 @@ class Mmu : public Part<gem5::ClockedObject>
     twz::Tlb &tlb(const Lookup &lookup) { return lookup.fetch ? instruction_ : data_; }
     static isa::Walk new_walk(const Lookup &lookup);
     gem5::PacketPtr entry_read(const isa::Walk &walk) const;
-    Found walk_now(const Lookup &lookup, bool functional);
+    isa::Walk walk_now(const Lookup &lookup, bool functional);
     void remember(const Lookup &lookup, const Found &page);
     void second_level(Miss *miss);
     void start_walks();

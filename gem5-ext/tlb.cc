@@ -1,6 +1,7 @@
 #include "gem5-ext/tlb.hh"
 
 #include "arch/x86/types.hh"
+#include "cpu/base.hh"
 #include "cpu/thread_context.hh"
 #include "gem5-ext/debugger.hh"
 #include "gem5-ext/faults.hh"
@@ -70,6 +71,13 @@ gem5::Cycles access_msr(gem5::ThreadContext *thread, gem5::PacketPtr packet)
     return gem5::Cycles(1);
 }
 
+gem5::Cycles adjust_tsc(gem5::ThreadContext *thread, gem5::PacketPtr packet)
+{
+    thread->setMiscReg(x86::misc_reg::Tsc,
+                       thread->getCpuPtr()->curCycle() + packet->getLE<uint64_t>());
+    return gem5::Cycles(1);
+}
+
 // O3 may walk before an older store to the page tables has left the core. x86 does not fault then,
 // so the page is looked for again when the fault is due, and the instruction retried if it is
 // there.
@@ -111,6 +119,9 @@ gem5::Fault Tlb::unpaged(const gem5::RequestPtr &request, gem5::ThreadContext *t
     } else if (internal(*request) && msr <= UINT32_MAX && Extension::owns_msr(msr)) {
         request->setPaddr(address);
         request->setLocalAccessor(access_msr);
+    } else if (internal(*request) && msr == TWZ_MSR_TSC_ADJUST && mode == BaseMMU::Write) {
+        request->setPaddr(address);
+        request->setLocalAccessor(adjust_tsc);
     } else if (!serve_platform(*request)) {
         return TLB::translateAtomic(request, thread, mode);
     }
@@ -138,6 +149,8 @@ gem5::Fault Tlb::apply(const gem5::RequestPtr &request, gem5::ThreadContext *thr
         return std::make_shared<AbsentPage>(*refusal, mmu);
     if (refusal || !page)
         return to_gem5(refusal);
+    if (access.use == isa::Use::Write && !page->dirty)
+        mmu.set_dirty({thread, access.address, false}, *page);
     core.user_stores += access.user && access.use == isa::Use::Write ? 1 : 0;
     request->setPaddr(page->physical(access.address));
     if (page->uncacheable)

@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#define APIC_DIVIDER 16 /* cycles in a tick of its timer */
+
 /* Enables the APIC, and raises VECTOR_TIMER every `timer_period` of its ticks. */
 void apic_start(uint32_t timer_period);
 void apic_eoi(void);

@@ -79,7 +79,6 @@ void resume_view(struct object *view)
 {
     const struct twz_view_header *header =
         page_peek(view, TWZ_NULL_PAGE_SIZE + offsetof(struct twz_view, header));
-    resumable_views++;
     struct object *context = object_find(view->owner);
     bool has_context = twz_id_is_null(view->owner) || (context && context->flags & TWZ_CONTEXT);
     if (header == NULL || header->resume_entry >= USER_LIMIT || !has_context) {

@@ -25,7 +25,7 @@ void frames_init(uint64_t image, uint64_t start, uint64_t end)
         *frame_info(frame) = (struct frame){.references = 1};
 }
 
-static uint64_t take_frame(void)
+uint64_t frame_take(void)
 {
     uint64_t frame = free_list * TWZ_PAGE_SIZE;
     if (frame != 0) {
@@ -43,7 +43,7 @@ static uint64_t take_frame(void)
 
 uint64_t frame_allocate(void)
 {
-    uint64_t frame = take_frame();
+    uint64_t frame = frame_take();
     if (frame != 0)
         memset(direct(frame), 0, TWZ_PAGE_SIZE);
     return frame;
@@ -51,7 +51,7 @@ uint64_t frame_allocate(void)
 
 uint64_t frame_copy(const void *contents)
 {
-    uint64_t frame = take_frame();
+    uint64_t frame = frame_take();
     if (frame != 0)
         memcpy(direct(frame), contents, TWZ_PAGE_SIZE);
     return frame;
@@ -81,7 +81,7 @@ void pool_give(struct pool *pool, void *item)
 void *pool_take(struct pool *pool)
 {
     if (pool->free == NULL) {
-        uint64_t frame = take_frame();
+        uint64_t frame = frame_take();
         if (frame == 0)
             return NULL;
         for (uint64_t offset = pool->size; offset + pool->size <= TWZ_PAGE_SIZE;

@@ -7,7 +7,10 @@
 struct frame {
     uint32_t references;
     uint32_t next_free;
-    struct object *object; /* if the frame is an object's directory */
+    union {
+        struct object *object; /* if the frame is an object's directory */
+        struct table *table;   /* or, with checkpoints, a table of its leaves */
+    };
 };
 
 /* Frames from `image` to `start` are the boot image's, and are never free. */
@@ -16,6 +19,7 @@ struct frame *frame_info(uint64_t frame);
 /* The physical address of a DRAM page with one reference, or 0. It is zeroed, or a copy. */
 uint64_t frame_allocate(void);
 uint64_t frame_copy(const void *contents);
+uint64_t frame_take(void); /* as it was left */
 void frame_release(uint64_t frame);
 uint64_t frames_free(void);
 

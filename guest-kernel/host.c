@@ -1,7 +1,8 @@
 /* What the kernel tells the host. "console" is the program's output. "records" has pieces, each
  * after two words: the writing thread's PSTACK, which marks also carry, and the size. "kernel.log"
  * has an event a line, numbers in hexadecimal, and ends with how the run did:
- *   module BASE NAME | exit STATUS | panic PC REASON | deadlock PC
+ *   module BASE NAME | restored VERSION CONSOLE CLIENT
+ *   exit STATUS | panic PC REASON | deadlock PC
  *   [kernel-|thread-]fault PC VECTOR CODE ADDRESS CAUSE
  */
 #include "host.h"
@@ -9,6 +10,8 @@
 #include <twz/intrinsics.h>
 #include <twz/m5ops.h>
 
+#include "checkpoint/checkpoint.h"
+#include "checkpoint/output.h"
 #include "string.h"
 
 static struct twz_stream console = {.name = "console"};
@@ -32,6 +35,7 @@ static void log_number(uint64_t number)
 static _Noreturn void stop(void)
 {
     log_text("\n");
+    output_abandon();
     for (;;)
         twz_m5_exit();
 }
@@ -62,9 +66,19 @@ void host_module_loaded(const char *name, uint64_t base)
     log_text("\n");
 }
 
+void host_restored(uint64_t version, uint64_t console_sent, uint64_t client_sent)
+{
+    log_text("restored");
+    log_number(version);
+    log_number(console_sent);
+    log_number(client_sent);
+    log_text("\n");
+}
+
 void host_exit(uint64_t status)
 {
     twz_m5_mark(TWZ_M5_WORK_END, TWZ_WORK_PROGRAM);
+    checkpoint_end(status);
     log_text("exit");
     log_number(status & 0xff);
     stop();

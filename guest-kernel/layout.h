@@ -25,7 +25,8 @@
 #define VECTOR_TIMER 32
 #define VECTOR_POKE 33 /* look for a thread to run, or a signal */
 #define VECTOR_SHOOTDOWN 34
-#define VECTOR_STUBS 35
+#define VECTOR_CHECKPOINT 35
+#define VECTOR_STUBS 36
 #define VECTOR_STUB_SIZE 16
 #define SYSCALL_STUB_SIZE 128
 

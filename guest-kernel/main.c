@@ -3,6 +3,7 @@
 
 #include "apic.h"
 #include "boot_image.h"
+#include "checkpoint/checkpoint.h"
 #include "cpu.h"
 #include "first_threads.h"
 #include "frames.h"
@@ -18,6 +19,7 @@ static unsigned cores_ready = 1;
 static _Noreturn void other_core_main(unsigned core)
 {
     cpu_init(core);
+    checkpoint_set_clock();
     apic_start(boot_image()->timer_period);
     __atomic_fetch_add(&cores_ready, 1, __ATOMIC_RELEASE);
     kernel_lock();
@@ -44,9 +46,12 @@ void kernel_main(void)
     frames_init(TWZ_BOOT_ADDRESS, TWZ_BOOT_ADDRESS + boot->size, boot->dram_size);
     paging_init(boot->dram_size, boot->nvm_base + boot->nvm_size);
     objects_init(boot->seed);
-    store_recover(boot->nvm_base, boot->nvm_size, resume_view);
-    start_program();
-    apic_start(boot->timer_period);
+    store_recover(boot->nvm_base, boot->nvm_size);
+    bool restored = checkpoint_boot();
+    store_settle(resume_view);
+    if (!restored)
+        start_program();
+    apic_start(checkpointing ? checkpoint_settings.period : boot->timer_period);
     start_other_cores(boot->cores);
     twz_m5_mark(TWZ_M5_WORK_BEGIN, TWZ_WORK_PROGRAM);
     schedule();

@@ -1,6 +1,7 @@
 /* Objects by ID, and their lifetimes. */
 #include "object.h"
 
+#include "checkpoint/checkpoint.h"
 #include "context.h"
 #include "frames.h"
 #include "nvm/store.h"
@@ -54,7 +55,7 @@ struct object *object_of_record(const struct twz_object_record *record)
     return object;
 }
 
-static struct object *add(twz_id id, twz_id owner, uint32_t flags, uint64_t serial)
+struct object *object_add(twz_id id, twz_id owner, uint32_t flags, uint64_t serial)
 {
     struct object *object = pool_take(&pool);
     if (object != NULL) {
@@ -62,19 +63,12 @@ static struct object *add(twz_id id, twz_id owner, uint32_t flags, uint64_t seri
         object->owner = owner;
         object->serial = serial;
         object->flags = flags;
+        object->checkpointed = checkpointing && flags & TWZ_VOLATILE;
         object->references = 1;
         object->next = *bucket_of(id);
         *bucket_of(id) = object;
         count++;
     }
-    return object;
-}
-
-struct object *object_adopt(struct twz_object_record *record, uint32_t flags, uint64_t serial)
-{
-    struct object *object = add(record->id, record->owner, flags, serial);
-    if (object != NULL)
-        object->record = record;
     return object;
 }
 
@@ -95,9 +89,10 @@ int object_prepare(const twz_id *id, uint32_t flags, const struct object *contex
         return -TWZ_EEXIST;
     if ((serials + 1) >> TWZ_SERIAL_COUNTER_BITS != 0)
         return -TWZ_ENOSPC;
-    struct object *object = add(flags & TWZ_CHOSEN_ID ? *id : fresh_id(), context_id(context),
-                                (flags & TWZ_VOLATILE) | TWZ_DELETED | TWZ_HIDDEN,
-                                store_boot_count() << TWZ_SERIAL_COUNTER_BITS | ++serials);
+    struct object *object = object_add(
+        flags & TWZ_CHOSEN_ID ? *id : fresh_id(), context_id(context),
+        (flags & (TWZ_VOLATILE | TWZ_THREAD | TWZ_VIEW_OBJECT)) | TWZ_DELETED | TWZ_HIDDEN,
+        store_boot_count() << TWZ_SERIAL_COUNTER_BITS | ++serials);
     if (object == NULL)
         return -TWZ_ENOMEM;
     int error = flags & TWZ_VOLATILE ? 0 : store_add_object(object);
@@ -111,6 +106,7 @@ int object_prepare(const twz_id *id, uint32_t flags, const struct object *contex
 void object_publish(struct object *object, uint32_t flags)
 {
     object->flags = flags & ~TWZ_CHOSEN_ID;
+    object_changed(object);
     store_update_object(object);
 }
 
@@ -118,6 +114,7 @@ void object_delete(struct object *object, uint32_t flags)
 {
     object_hold(object);
     object->flags |= TWZ_DELETED | flags;
+    object_changed(object);
     store_update_object(object);
     object_release(object);
 }
@@ -136,6 +133,7 @@ static void forget(struct object *object)
     while (*place != object)
         place = &(*place)->next;
     *place = object->next;
+    node_retire(&object->node);
     pool_give(&pool, object);
     count--;
 }
@@ -172,7 +170,11 @@ int object_move(struct object *object, bool to_dram)
         return 0;
     if (object->flags & TWZ_RESUMABLE)
         return -TWZ_EBUSY;
-    struct object twin = {.id = object->id, .owner = object->owner};
+    struct object twin = {.id = object->id,
+                          .owner = object->owner,
+                          .serial = object->serial,
+                          .flags = object->flags,
+                          .checkpointed = checkpointing && to_dram};
     int error = to_dram ? 0 : store_add_object(&twin);
     if (error == 0)
         error = pages_copy(&twin, 0, object, 0, TWZ_SLOT_SIZE);
@@ -181,6 +183,7 @@ int object_move(struct object *object, bool to_dram)
     if (error == 0) {
         pages_exchange(object, &twin);
         object->flags ^= TWZ_VOLATILE;
+        object_changed(object);
         if (to_dram) {
             store_condemn(twin.record);
             ties_unrecord(object);

@@ -7,7 +7,16 @@
 #include <stddef.h>
 #include <twz/abi/store.h>
 
+#include "list.h"
+
 #define KERNEL_WRITTEN (TWZ_CONTEXT | TWZ_THREAD) /* programs can only read their pages */
+
+/* What a checkpoint saves as one */
+struct node {
+    struct link changed;
+    volatile struct twz_root *root; /* once it has been saved */
+    bool is_table;
+};
 
 struct object {
     twz_id id;
@@ -18,6 +27,7 @@ struct object {
     struct twz_object_record *record; /* if persistent */
     uint64_t directory;               /* its own page tables, which one entry links into a slot */
     bool lent; /* a window: its leaves are the file system's NVM, and only that fills them */
+    bool checkpointed;
     struct tie *ties;
     struct thread *thread;
     struct space *spaces;
@@ -28,6 +38,7 @@ struct object {
     struct object *next;             /* in its bucket */
     struct object *work;             /* for walks that must not recurse */
     uint64_t visited;
+    struct node node;
 };
 
 static inline uint64_t mix(uint64_t value)
@@ -51,8 +62,8 @@ struct object *object_of_record(const struct twz_object_record *record);
 int object_prepare(const twz_id *id, uint32_t flags, const struct object *context,
                    struct object **result);
 void object_publish(struct object *object, uint32_t flags);
-/* Indexes and holds an object that the store already has. NULL if DRAM is full. */
-struct object *object_adopt(struct twz_object_record *record, uint32_t flags, uint64_t serial);
+/* Indexes and holds an object from the store or a checkpoint. NULL if DRAM is full. */
+struct object *object_add(twz_id id, twz_id owner, uint32_t flags, uint64_t serial);
 
 void object_delete(struct object *object, uint32_t flags);
 int object_move(struct object *object, bool to_dram);

@@ -1,24 +1,25 @@
 /* Pages are allocated on first touch. A volatile object's leaves are the only record of its pages;
  * a persistent object's are a cache of its index in NVM. A leaf is writable only while no other
- * page shares its frame, and keeps its protection bits even when it has no frame. */
+ * page shares its frame, and keeps its protection bits even when it has no frame. A checkpointed
+ * object shares no frames, and checkpoint/tracking.c decides when its pages are writable. */
 #include "pages.h"
 
 #include <twz/abi/syscall.h>
 
+#include "checkpoint/tracking.h"
 #include "core.h"
 #include "frames.h"
 #include "nvm/page_index.h"
 #include "paging.h"
 #include "string.h"
 
-#define PROTECTION (PTE_DENY_READ | PTE_DENY_WRITE | PTE_NO_EXECUTE)
 #define TABLE_SPAN (1UL << LEVEL_LARGE)
 
-static uint64_t make_leaf(uint64_t frame, uint64_t protection, bool exclusive)
+uint64_t make_leaf(uint64_t frame, uint64_t protection, bool exclusive)
 {
-    protection &= PROTECTION;
+    protection &= PTE_PROTECTION;
     if (frame == 0 || protection & PTE_DENY_READ)
-        return frame | protection;
+        return frame | protection | (frame == 0 ? 0 : PTE_DIRTY);
     return frame | protection | PTE_PRESENT | PTE_TOUCHED | PTE_USER |
            (exclusive && !(protection & PTE_DENY_WRITE) ? PTE_WRITE : 0);
 }
@@ -60,15 +61,30 @@ static uint64_t frame_of(const struct object *object, uint64_t offset, uint64_t 
 
 static bool is_shared(const struct object *object, uint64_t frame)
 {
-    return object->record != NULL ? index_is_shared(frame) : frame_info(frame)->references > 1;
+    if (object->record != NULL)
+        return index_is_shared(frame);
+    return !object->checkpointed && frame_info(frame)->references > 1;
 }
 
 /* For a persistent object this also drops the frame that was there. */
-static uint64_t new_frame(const struct object *object, uint64_t offset, uint64_t original)
+static uint64_t new_frame(const struct object *object, uint64_t offset, uint64_t *leaf,
+                          uint64_t original)
 {
+    const void *contents = original == 0 ? NULL : direct(original);
     if (object->record != NULL)
-        return index_add(object->record, offset, original == 0 ? NULL : direct(original));
-    return original == 0 ? frame_allocate() : frame_copy(direct(original));
+        return index_add(object->record, offset, contents);
+    if (object->checkpointed)
+        return tracked_add(object, offset, leaf, contents);
+    return contents == NULL ? frame_allocate() : frame_copy(contents);
+}
+
+/* Of an object that is not persistent */
+static void release_frame(const struct object *object, const uint64_t *leaf)
+{
+    if (*leaf & PTE_FRAME && object->checkpointed)
+        tracked_remove(leaf);
+    else if (*leaf & PTE_FRAME)
+        frame_release(*leaf & PTE_FRAME);
 }
 
 void *page_reach(struct object *object, uint64_t offset, bool write)
@@ -76,13 +92,20 @@ void *page_reach(struct object *object, uint64_t offset, bool write)
     uint64_t *leaf = page_entry(object, offset, true);
     if (leaf == NULL)
         return NULL;
-    if (!(*leaf & (write ? PTE_WRITE : PTE_PRESENT))) {
+    uint64_t wanted = write ? PTE_WRITE | PTE_DIRTY : PTE_PRESENT;
+    if (object->checkpointed && *leaf & PTE_FRAME) {
+        if (write && (*leaf & wanted) != wanted) {
+            if (!tracked_open(leaf))
+                return NULL;
+            *leaf = make_leaf(*leaf & PTE_FRAME, *leaf, true);
+        }
+    } else if ((*leaf & wanted) != wanted) {
         if (object->lent)
             return NULL;
         uint64_t old = frame_of(object, offset, *leaf);
         bool shared = old != 0 && is_shared(object, old);
         bool replace = old == 0 || (write && shared);
-        uint64_t frame = replace ? new_frame(object, offset, old) : old;
+        uint64_t frame = replace ? new_frame(object, offset, leaf, old) : old;
         if (frame == 0)
             return NULL;
         bool was_present = *leaf & PTE_PRESENT;
@@ -104,11 +127,14 @@ const void *page_peek(struct object *object, uint64_t offset)
 bool page_share(struct object *object, uint64_t offset, uint64_t frame)
 {
     uint64_t *leaf = page_entry(object, offset, true);
-    if (leaf != NULL) {
+    if (leaf == NULL)
+        return false;
+    if (object->checkpointed)
+        frame = new_frame(object, offset, leaf, frame);
+    else
         frame_info(frame)->references++;
-        *leaf = make_leaf(frame, *leaf, false);
-    }
-    return leaf != NULL;
+    *leaf = make_leaf(frame, *leaf, object->checkpointed);
+    return frame != 0;
 }
 
 /* The first leaf from *offset on that is not 0, with *offset moved to it; NULL at the end */
@@ -148,8 +174,10 @@ static void remove_page(struct object *object, uint64_t offset, uint64_t keep)
     uint64_t *leaf = page_entry(object, offset, false);
     if (object->record != NULL)
         index_remove(object->record, offset);
-    else if (leaf != NULL && *leaf & PTE_FRAME)
-        frame_release(*leaf & PTE_FRAME);
+    else if (leaf != NULL)
+        release_frame(object, leaf);
+    if (leaf != NULL && *leaf & PTE_PROTECTION & ~keep)
+        protection_changes(object, offset, leaf); /* it did when that was set, so it cannot fail */
     if (leaf != NULL)
         *leaf &= keep;
 }
@@ -157,8 +185,9 @@ static void remove_page(struct object *object, uint64_t offset, uint64_t keep)
 void page_zero(struct object *object, uint64_t offset)
 {
     uint64_t frame = frame_of(object, offset, leaf_of(object, offset));
-    if (frame != 0 && is_shared(object, frame)) {
-        remove_page(object, offset, PROTECTION);
+    if (frame != 0 && (object->checkpointed ? page_reach(object, offset, true) == NULL
+                                            : is_shared(object, frame))) {
+        remove_page(object, offset, PTE_PROTECTION);
         shoot_down(object);
     } else if (frame != 0) {
         memset(direct(frame), 0, TWZ_PAGE_SIZE);
@@ -169,6 +198,7 @@ void pages_discard(struct object *object, uint64_t offset, uint64_t size)
 {
     uint64_t end = offset + size;
     bool changed = false;
+    copies_settle();
     for (; (offset = next_used(object, offset, end)) < end; offset += TWZ_PAGE_SIZE) {
         remove_page(object, offset, 0);
         changed = true;
@@ -180,6 +210,7 @@ void pages_discard(struct object *object, uint64_t offset, uint64_t size)
 static void stop_writes(const struct object *object, uint64_t offset, uint64_t end)
 {
     bool changed = false;
+    copies_settle();
     for (uint64_t *leaf; (leaf = next_leaf(object, &offset, end)) != NULL;
          offset += TWZ_PAGE_SIZE) {
         changed |= (*leaf & PTE_WRITE) != 0;
@@ -194,14 +225,14 @@ static int copy_page(struct object *to, uint64_t to_offset, struct object *from,
     uint64_t original = leaf_of(from, offset);
     uint64_t frame = frame_of(from, offset, original);
     uint64_t *leaf = page_entry(to, to_offset, true);
-    if (leaf == NULL)
+    if (leaf == NULL || (original & PTE_PROTECTION && !protection_changes(to, to_offset, leaf)))
         return -TWZ_ENOMEM;
-    *leaf = original & PROTECTION;
+    *leaf = original & PTE_PROTECTION;
     if (frame == 0)
         return 0;
-    bool share = (to->record == NULL) == (from->record == NULL);
+    bool share = (to->record == NULL) == (from->record == NULL) && !to->checkpointed;
     if (!share)
-        frame = new_frame(to, to_offset, frame);
+        frame = new_frame(to, to_offset, leaf, frame);
     else if (to->record == NULL)
         frame_info(frame)->references++;
     else if (!index_share(to->record, to_offset, frame))
@@ -227,12 +258,13 @@ int pages_copy(struct object *to, uint64_t to_offset, struct object *from, uint6
 int pages_protect(struct object *object, uint64_t offset, uint64_t size, unsigned rights)
 {
     uint64_t end = offset + size;
-    uint64_t protection = (rights & TWZ_READ ? 0 : PTE_DENY_READ) |
-                          (rights & TWZ_WRITE ? 0 : PTE_DENY_WRITE) |
-                          (rights & TWZ_EXEC ? 0 : PTE_NO_EXECUTE);
-    for (uint64_t at = offset; at < end; at = (at | (TABLE_SPAN - 1)) + 1)
-        if (page_entry(object, at, true) == NULL)
+    uint64_t protection = pte_protection(rights);
+    for (uint64_t at = offset; at < end; at = (at | (TABLE_SPAN - 1)) + 1) {
+        uint64_t *leaf = page_entry(object, at, true);
+        if (leaf == NULL || !protection_changes(object, at, leaf))
             return -TWZ_ENOMEM;
+    }
+    copies_settle();
     bool was_present = false;
     for (uint64_t *leaf = NULL; offset < end; offset += TWZ_PAGE_SIZE) {
         leaf =
@@ -259,6 +291,9 @@ void pages_exchange(struct object *object, struct object *twin)
     struct twz_object_record *record = object->record;
     object->record = twin->record;
     twin->record = record;
+    bool checkpointed = object->checkpointed;
+    object->checkpointed = twin->checkpointed;
+    twin->checkpointed = checkpointed;
     /* Slots link the directory itself, so it stays. A twin without one got no pages or protections,
      * and so the object has no leaves. */
     if (twin->directory == 0)
@@ -284,13 +319,14 @@ void pages_free(struct object *object)
     if (object->directory == 0)
         return;
     const uint64_t *tables = direct(object->directory);
+    copies_settle();
     for (unsigned i = 0; i < TABLE_ENTRIES; i++) {
         if (tables[i] == 0)
             continue;
         const uint64_t *leaves = direct(tables[i] & PTE_FRAME);
         for (unsigned j = 0; object->record == NULL && j < TABLE_ENTRIES; j++)
-            if (leaves[j] & PTE_FRAME)
-                frame_release(leaves[j] & PTE_FRAME);
+            release_frame(object, &leaves[j]);
+        table_retire(tables[i] & PTE_FRAME);
         frame_release(tables[i] & PTE_FRAME);
     }
     frame_release(object->directory);

@@ -4,6 +4,8 @@
 
 #include "object.h"
 
+/* It is writable if `exclusive`, and if the protection allows. */
+uint64_t make_leaf(uint64_t frame, uint64_t protection, bool exclusive);
 /* The leaf entry for an offset, present or not. NULL if it has no table and `create` is false, or
  * if DRAM is full. */
 uint64_t *page_entry(struct object *object, uint64_t offset, bool create);
@@ -12,7 +14,7 @@ uint64_t *page_entry(struct object *object, uint64_t offset, bool create);
 void *page_reach(struct object *object, uint64_t offset, bool write);
 /* The same for reading, but NULL if the page was never touched */
 const void *page_peek(struct object *object, uint64_t offset);
-/* Gives a volatile object another reference to a frame. */
+/* Gives a volatile object another reference to a frame, or a checkpointed one a copy. */
 bool page_share(struct object *object, uint64_t offset, uint64_t frame);
 /* Never fails, and leaves the protection. */
 void page_zero(struct object *object, uint64_t offset);

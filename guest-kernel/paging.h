@@ -10,12 +10,14 @@
 #define PTE_WRITE 2UL
 #define PTE_USER 4UL
 #define PTE_UNCACHED 0x18UL
-#define PTE_TOUCHED 0x60UL /* accessed and dirty, preset because neither engine writes them */
+#define PTE_DIRTY 0x40UL
+#define PTE_TOUCHED 0x60UL /* accessed and dirty; preset, as only hybrid copy asks about either */
 #define PTE_LARGE 0x80UL
 #define PTE_GLOBAL 0x100UL
 #define PTE_DENY_WRITE 0x200UL /* ours, like the next: kept with no page and while it is shared */
 #define PTE_DENY_READ 0x800UL
 #define PTE_NO_EXECUTE (1UL << 63)
+#define PTE_PROTECTION (PTE_DENY_READ | PTE_DENY_WRITE | PTE_NO_EXECUTE)
 #define PTE_FRAME 0x000ffffffffff000UL
 #define TABLE_ENTRIES 512
 
@@ -36,6 +38,18 @@ static inline uint64_t pte_rights(unsigned rights)
 {
     return PTE_PRESENT | PTE_TOUCHED | (rights & TWZ_WRITE ? PTE_WRITE : 0) |
            (rights & TWZ_EXEC ? 0 : PTE_NO_EXECUTE);
+}
+
+static inline uint64_t pte_protection(unsigned rights)
+{
+    return (rights & TWZ_READ ? 0 : PTE_DENY_READ) | (rights & TWZ_WRITE ? 0 : PTE_DENY_WRITE) |
+           (rights & TWZ_EXEC ? 0 : PTE_NO_EXECUTE);
+}
+
+static inline unsigned pte_denied(uint64_t leaf)
+{
+    return (leaf & PTE_DENY_READ ? TWZ_READ : 0) | (leaf & PTE_DENY_WRITE ? TWZ_WRITE : 0) |
+           (leaf & PTE_NO_EXECUTE ? TWZ_EXEC : 0);
 }
 
 /* The entry for `address` at level `to`, below a table of level `from`. NULL if a table on the way

@@ -5,6 +5,7 @@
 #include <twz/abi/syscall.h>
 #include <twz/intrinsics.h>
 
+#include "checkpoint/checkpoint.h"
 #include "elf.h"
 #include "files.h"
 #include "frames.h"
@@ -79,10 +80,20 @@ int protected_load(const struct twz_boot_file *file, uint64_t *entries)
     return 0;
 }
 
-void protected_abandon(const struct thread *thread, struct twz_registers *caller)
+const char *protected_module_name(unsigned number)
 {
-    const uint64_t *frame =
-        (const uint64_t *)(protected_stack_top(thread->seat) - TWZ_CALL_FRAME_SIZE);
+    return number < module_count ? modules[number].file->name : NULL;
+}
+
+uint64_t *protected_return(const struct thread *thread)
+{
+    return (uint64_t *)(protected_stack_top(thread->seat) - TWZ_CALL_FRAME_SIZE);
+}
+
+void protected_abandon(struct thread *thread, struct twz_registers *caller)
+{
+    const uint64_t *frame = protected_return(thread);
     *caller = (struct twz_registers){.rip = frame[0], .rsp = frame[1]};
+    undivert(thread, &caller->rip);
     twz_wrmsr(TWZ_MSR_DEPTH, 0);
 }

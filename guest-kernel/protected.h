@@ -9,7 +9,12 @@
 /* Maps a trusted module, once, and gives its first entry point. Returns 0 or a negative error. */
 int protected_load(const struct twz_boot_file *file, uint64_t *entries);
 /* Ends the current protected call, and gives the place that it would have returned to. */
-void protected_abandon(const struct thread *thread, struct twz_registers *caller);
+void protected_abandon(struct thread *thread, struct twz_registers *caller);
+
+/* Where its outermost call will return to */
+uint64_t *protected_return(const struct thread *thread);
+/* In the order that they were loaded; NULL after the last */
+const char *protected_module_name(unsigned number);
 
 uint64_t protected_stack_top(unsigned seat);
 /* Maps a seat's stack if any module is loaded. False if DRAM is full. */

@@ -2,6 +2,7 @@
 
 #include <twz/intrinsics.h>
 
+#include "checkpoint/checkpoint.h"
 #include "host.h"
 #include "paging.h"
 #include "protected.h"
@@ -9,6 +10,8 @@
 
 static struct thread *first;
 static struct thread **last = &first;
+static bool listeners_only;
+static struct thread *kept_out;
 
 bool threads_waiting(void)
 {
@@ -34,10 +37,30 @@ static void poke_an_idle_core(void)
 
 void make_runnable(struct thread *thread)
 {
+    if (listeners_only && !thread->listener) {
+        thread->next = kept_out;
+        kept_out = thread;
+        return;
+    }
     enqueue(thread);
     /* A core without a thread is about to schedule, and takes the first itself. */
     if (current() != NULL || first != thread)
         poke_an_idle_core();
+}
+
+void scheduler_admit_listeners(void)
+{
+    listeners_only = true;
+}
+
+void scheduler_admit_all(void)
+{
+    listeners_only = false;
+    while (kept_out != NULL) {
+        struct thread *thread = kept_out;
+        kept_out = thread->next;
+        make_runnable(thread);
+    }
 }
 
 void load_space(const struct space *space)
@@ -54,22 +77,39 @@ void load_bases(const struct thread *thread)
     twz_wrmsr(MSR_GS_BASE, thread->gs);
 }
 
-void suspend(const struct trap_frame *frame)
+void capture(const struct trap_frame *frame)
 {
     struct thread *thread = current();
     thread->frame = *frame;
     thread->depth = twz_rdmsr(TWZ_MSR_DEPTH);
     __asm__ volatile("fxsave64 %0" : "=m"(thread->floating_point));
+}
+
+void suspend(const struct trap_frame *frame)
+{
+    struct thread *thread = current();
+    capture(frame);
+    if (checkpointing) {
+        note_safety(thread);
+        object_changed(thread->state);
+    }
     thread->core = NULL;
     this_core()->thread = NULL;
 }
 
-static void check_for_deadlock(void)
+static bool any_core_is_busy(void)
 {
     for (const struct core *core = cores; core < cores + core_count; core++)
         if (core->thread != NULL)
-            return;
-    for (unsigned seat = 0; !deadline_is_set() && seat < TWZ_MAX_THREADS; seat++)
+            return true;
+    return false;
+}
+
+static void check_for_deadlock(void)
+{
+    if (any_core_is_busy() || wake_up_is_coming())
+        return;
+    for (unsigned seat = 0; seat < TWZ_MAX_THREADS; seat++)
         if (thread_at(seat) != NULL)
             host_deadlock(thread_at(seat)->frame.rip);
 }
@@ -87,6 +127,8 @@ static _Noreturn void idle(void)
 
 static _Noreturn void run_next(void)
 {
+    if (listeners_only && first == NULL && !any_core_is_busy())
+        scheduler_admit_all();
     struct thread *thread = first;
     if (thread == NULL)
         idle();

@@ -4,23 +4,26 @@
 #include <twz/abi/syscall.h>
 #include <twz/m5ops.h>
 
+#include "checkpoint/checkpoint.h"
 #include "scheduler.h"
 #include "user.h"
 
 #define BUCKETS 512
+#define CALL_LENGTH 2 /* of syscall, and of int */
 
 static struct waiter *buckets[BUCKETS];
 static struct thread *timed; /* by deadline */
 static uint64_t earliest = UINT64_MAX;
+static unsigned awaiting_events;
 
 static struct waiter **bucket_of(uint64_t serial, uint64_t offset)
 {
     return &buckets[mix(serial << TWZ_SLOT_SHIFT ^ offset) % BUCKETS];
 }
 
-bool deadline_is_set(void)
+bool wake_up_is_coming(void)
 {
-    return timed != NULL;
+    return timed != NULL || awaiting_events != 0;
 }
 
 bool deadline_passed(void)
@@ -32,6 +35,11 @@ bool deadline_passed(void)
 static void note_earliest(void)
 {
     __atomic_store_n(&earliest, timed == NULL ? UINT64_MAX : timed->deadline, __ATOMIC_RELAXED);
+}
+
+static bool awaits_event(const struct thread *thread)
+{
+    return thread->keeps_frame && thread->waiters[0].offset != EVENT_RESTORE;
 }
 
 void sync_finish(struct thread *thread, int64_t result)
@@ -50,7 +58,11 @@ void sync_finish(struct thread *thread, int64_t result)
         note_earliest();
     }
     thread->asleep = false;
-    thread->frame.rax = result;
+    awaiting_events -= awaits_event(thread);
+    if (!thread->keeps_frame)
+        thread->frame.rax = result;
+    thread->keeps_frame = false;
+    object_changed(thread->state);
     make_runnable(thread);
 }
 
@@ -75,10 +87,9 @@ uint32_t sync_wake(const struct object *object, uint64_t offset, uint32_t most)
     return woken;
 }
 
-static _Noreturn void sleep(const struct trap_frame *frame, uint64_t deadline)
+void sync_put_to_sleep(struct thread *thread, uint64_t deadline)
 {
-    struct thread *thread = current();
-    suspend(frame);
+    awaiting_events += awaits_event(thread);
     for (struct waiter *w = thread->waiters; w < thread->waiters + thread->waiter_count; w++) {
         w->previous = bucket_of(w->serial, w->offset);
         while (*w->previous != NULL)
@@ -94,9 +105,41 @@ static _Noreturn void sleep(const struct trap_frame *frame, uint64_t deadline)
         thread->next = *place;
         *place = thread;
         note_earliest();
-        twz_m5_deadline(deadline);
+        twz_m5_deadline(deadline > clock_offset ? deadline - clock_offset : 0);
     }
+}
+
+static _Noreturn void sleep(const struct trap_frame *frame, uint64_t deadline)
+{
+    struct thread *thread = current();
+    suspend(frame);
+    sync_put_to_sleep(thread, deadline);
     schedule();
+}
+
+/* No real object has its serial. */
+static const struct object events;
+
+void kernel_await(const struct trap_frame *frame, enum event event)
+{
+    struct thread *thread = current();
+    if (thread->signals != 0)
+        yield(frame);
+    thread->waiters[0] = (struct waiter){NULL, NULL, thread, events.serial, event, 0};
+    thread->waiter_count = 1;
+    thread->keeps_frame = true;
+    sleep(frame, 0);
+}
+
+void kernel_retry(struct trap_frame *frame, enum event event)
+{
+    frame->rip -= CALL_LENGTH;
+    kernel_await(frame, event);
+}
+
+void kernel_announce(enum event event)
+{
+    sync_wake(&events, event, UINT32_MAX);
 }
 
 int64_t sync_call(struct trap_frame *frame)

@@ -10,8 +10,19 @@ uint32_t sync_wake(const struct object *object, uint64_t offset, uint32_t most);
 /* Ends a sleep with that result. */
 void sync_finish(struct thread *thread, int64_t result);
 
+/* For a thread that is on no core, and whose waiters are filled in */
+void sync_put_to_sleep(struct thread *thread, uint64_t deadline);
+
+/* The kernel's own events. The running thread sleeps until one is announced or a signal comes, and
+ * then goes on from the frame as it is, or with kernel_retry makes its system call again. */
+enum event { EVENT_PAUSE, EVENT_CHECKPOINT, EVENT_MESSAGE, EVENT_RESTORE };
+_Noreturn void kernel_await(const struct trap_frame *frame, enum event event);
+_Noreturn void kernel_retry(struct trap_frame *frame, enum event event);
+void kernel_announce(enum event event);
+
 void sync_expire(void);
-bool deadline_is_set(void);
+/* Whether some thread sleeps until a deadline or an event that is no restore */
+bool wake_up_is_coming(void);
 /* Also without the lock, as a hint */
 bool deadline_passed(void);
 

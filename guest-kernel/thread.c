@@ -3,6 +3,7 @@
 
 #include <twz/abi/syscall.h>
 
+#include "checkpoint/checkpoint.h"
 #include "files.h"
 #include "frames.h"
 #include "host.h"
@@ -17,7 +18,7 @@
 static struct thread *seats[TWZ_MAX_THREADS];
 static unsigned lowest_free_seat;
 static uint64_t count;
-static uint64_t spawned;
+uint64_t threads_spawned;
 
 uint64_t threads_count(void)
 {
@@ -41,6 +42,24 @@ static void inherit(struct thread *thread, const struct thread *parent)
         thread->attached[i] = parent->attached[i];
 }
 
+struct thread *thread_add(struct object *state, struct object *view, struct object *context,
+                          unsigned seat)
+{
+    uint64_t frame = protected_stack_ready(seat) ? frame_allocate() : 0;
+    struct space *space = frame != 0 ? space_enter(view, context) : NULL;
+    if (space == NULL) {
+        if (frame != 0)
+            frame_release(frame);
+        return NULL;
+    }
+    struct thread *thread = direct(frame);
+    thread->state = state;
+    thread->space = space;
+    thread->seat = seat;
+    count++;
+    return state->thread = seats[seat] = thread;
+}
+
 int thread_spawn(struct object *view, struct object *context, const struct twz_start *start,
                  bool expendable, struct thread **result)
 {
@@ -53,25 +72,18 @@ int thread_spawn(struct object *view, struct object *context, const struct twz_s
     if (error != 0)
         return error;
     struct twz_thread_state *shown = page_reach(state, TWZ_NULL_PAGE_SIZE, true);
-    uint64_t frame =
-        shown != NULL && protected_stack_ready(lowest_free_seat) ? frame_allocate() : 0;
-    struct space *space = frame != 0 ? space_enter(view, context) : NULL;
-    if (space == NULL) {
-        if (frame != 0)
-            frame_release(frame);
+    struct thread *thread =
+        shown == NULL ? NULL : thread_add(state, view, context, lowest_free_seat);
+    if (thread == NULL) {
         object_release(state);
         return -TWZ_ENOMEM;
     }
 
-    struct thread *thread = direct(frame);
     __asm__ volatile("fxsave64 %0" : "=m"(thread->floating_point));
     frame_for_user(&thread->frame, &start->registers);
     thread->fs = start->fs;
     thread->gs = start->gs;
-    thread->state = state;
-    thread->space = space;
     thread->expendable = expendable;
-    thread->seat = lowest_free_seat;
     thread->attached[0] = context;
     thread->attached_count = 1;
     if (current() != NULL)
@@ -80,10 +92,9 @@ int thread_spawn(struct object *view, struct object *context, const struct twz_s
         if (thread->attached[i] != NULL)
             object_hold(thread->attached[i]);
 
-    *shown = (struct twz_thread_state){.running = 1, .number = ++spawned};
-    state->thread = *result = seats[thread->seat] = thread;
+    *shown = (struct twz_thread_state){.running = 1, .number = ++threads_spawned};
+    *result = thread;
     object_publish(state, STATE_FLAGS);
-    count++;
     files_note_caller(thread);
     make_runnable(thread);
     return 0;
@@ -102,6 +113,15 @@ int thread_enter(struct object *view, struct object *context)
     return 0;
 }
 
+void thread_show_end(struct object *state, uint32_t status)
+{
+    struct twz_thread_state *shown = page_reach(state, TWZ_NULL_PAGE_SIZE, true);
+    shown->status = status;
+    __atomic_store_n(&shown->running, 0, __ATOMIC_RELEASE);
+    sync_wake(state, TWZ_NULL_PAGE_SIZE + offsetof(struct twz_thread_state, running), UINT32_MAX);
+    object_changed(state);
+}
+
 void thread_end(uint32_t status)
 {
     struct thread *thread = current();
@@ -116,10 +136,8 @@ void thread_end(uint32_t status)
             object_release(thread->attached[i]);
 
     struct object *state = thread->state;
-    struct twz_thread_state *shown = page_reach(state, TWZ_NULL_PAGE_SIZE, true);
-    shown->status = status;
-    __atomic_store_n(&shown->running, 0, __ATOMIC_RELEASE);
-    sync_wake(state, TWZ_NULL_PAGE_SIZE + offsetof(struct twz_thread_state, running), UINT32_MAX);
+    thread_show_end(state, status);
+    link_remove(&thread->unsafe);
     state->thread = seats[thread->seat] = NULL;
     if (thread->seat < lowest_free_seat)
         lowest_free_seat = thread->seat;
@@ -131,6 +149,7 @@ void thread_end(uint32_t status)
 void thread_signal(struct thread *thread, unsigned number)
 {
     thread->signals |= signal_bit(number);
+    object_changed(thread->state);
     if (thread->asleep)
         sync_finish(thread, -TWZ_EINTR);
     else if (thread->core != NULL && thread->core != this_core())

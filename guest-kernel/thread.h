@@ -36,9 +36,16 @@ struct thread {
     uint32_t user, group;
     unsigned seat; /* picks its protected stack */
 
+    /* For checkpoints */
+    struct link unsafe;
+    uint64_t holds;
+    uint64_t diverted; /* where its protected call was to return */
+    bool listener, awaits_checkpoint;
+
     struct core *core;   /* while it runs */
     struct thread *next; /* in the run queue, or among those with deadlines */
     bool asleep;
+    bool keeps_frame; /* waking gives it no result */
     uint64_t deadline;
     unsigned waiter_count;
     struct waiter waiters[TWZ_SYNC_LIMIT];
@@ -58,6 +65,11 @@ static inline uint64_t signal_bit(unsigned number)
 /* A runnable thread that inherits from the running one, if there is one. */
 int thread_spawn(struct object *view, struct object *context, const struct twz_start *start,
                  bool expendable, struct thread **result);
+/* Seats a thread that has no registers yet. NULL if memory is full. */
+struct thread *thread_add(struct object *state, struct object *view, struct object *context,
+                          unsigned seat);
+void thread_show_end(struct object *state, uint32_t status);
+extern uint64_t threads_spawned;
 /* Moves the running thread. Returns 0 or a negative error. */
 int thread_enter(struct object *view, struct object *context);
 _Noreturn void thread_end(uint32_t status);

@@ -1,5 +1,6 @@
 #include "tie.h"
 
+#include "checkpoint/checkpoint.h"
 #include "frames.h"
 #include "nvm/store.h"
 
@@ -23,6 +24,7 @@ bool tie_adopt(struct object *object, struct object *holder, struct twz_tie_reco
         all->previous = &tie->next;
     all = holder->ties = tie;
     object_hold(object);
+    object_changed(holder);
     return true;
 }
 
@@ -67,6 +69,7 @@ static struct object *take(struct tie **place)
     struct object *object = tie->object;
     if (tie->record != NULL)
         store_remove_tie(tie->record);
+    object_changed(tie->holder);
     *place = tie->sibling;
     *tie->previous = tie->next;
     if (tie->next != NULL)
@@ -89,6 +92,15 @@ int tie_remove(struct object *object, struct object *holder)
 struct object *tie_pop(struct object *holder)
 {
     return holder->ties == NULL ? NULL : take(&holder->ties);
+}
+
+void ties_visit_unrecorded(const struct object *holder,
+                           void (*visit)(void *argument, const struct object *object),
+                           void *argument)
+{
+    for (const struct tie *tie = holder->ties; tie != NULL; tie = tie->sibling)
+        if (tie->record == NULL)
+            visit(argument, tie->object);
 }
 
 int ties_record(const struct object *object, const struct twz_object_record *record)
@@ -114,6 +126,7 @@ void ties_unrecord(const struct object *object)
         if (tie->record != NULL && (tie->object == object || tie->holder == object)) {
             store_remove_tie(tie->record);
             tie->record = NULL;
+            object_changed(tie->holder);
         }
     }
 }

@@ -6,6 +6,8 @@
 #include <twz/intrinsics.h>
 
 #include "apic.h"
+#include "checkpoint/tracking.h"
+#include "client.h"
 #include "host.h"
 #include "paging.h"
 #include "protected.h"
@@ -36,7 +38,7 @@ void frame_for_user(struct trap_frame *frame, const struct twz_registers *regist
     frame->ss = SELECTOR_USER_DATA;
 }
 
-static void registers_of(const struct trap_frame *frame, struct twz_registers *registers)
+void registers_of(const struct trap_frame *frame, struct twz_registers *registers)
 {
     memcpy(registers, frame->general, sizeof frame->general);
     registers->rip = frame->rip;
@@ -122,6 +124,8 @@ static void handle_fault(struct trap_frame *frame)
 
     kernel_lock();
     if (frame->vector == TWZ_VECTOR_PAGE_FAULT) {
+        if (checkpointing && fault.code & TWZ_PF_WRITE && copy_on_write(fault.address))
+            return;
         if (in_files && files_grow(fault.address))
             leave_kernel(frame);
         fault.cause = resolve_page_fault(&fault);
@@ -144,14 +148,18 @@ static void handle_interrupt(struct trap_frame *frame)
 {
     struct core *core = this_core();
     bool timer = frame->vector == VECTOR_TIMER;
-    if (timer && core->number == 0)
+    if (timer && core->number == 0) {
         __atomic_store_n(&ticks, ticks + 1, __ATOMIC_RELAXED);
+        if (checkpointing)
+            checkpoint_tick(frame);
+        client_poll();
+    }
     /* Most ticks change nothing, and need not wait for the lock. */
     if (timer && !threads_waiting() && !deadline_passed() &&
         (core->thread == NULL || __atomic_load_n(&core->thread->signals, __ATOMIC_RELAXED) == 0))
         return;
     kernel_lock();
-    if (!timer)
+    if (frame->vector == VECTOR_POKE)
         core->poked = false;
     sync_expire();
     if (core->thread == NULL)
@@ -163,7 +171,19 @@ static void handle_interrupt(struct trap_frame *frame)
 
 void trap(struct trap_frame *frame)
 {
+    if (frame->rip == DIVERTED_RETURN && undivert(current(), &frame->rip) &&
+        frame->vector == TWZ_VECTOR_PAGE_FAULT) {
+        kernel_lock();
+        offer_checkpoint(frame);
+        leave_kernel(frame);
+    }
     switch (frame->vector) {
+    case VECTOR_CHECKPOINT:
+        apic_eoi();
+        checkpoint_interrupt(frame);
+        if (this_core()->number == 0) /* it may have woken threads */
+            handle_interrupt(frame);
+        break;
     case VECTOR_SHOOTDOWN:
         apic_eoi();
         shootdown_serve();

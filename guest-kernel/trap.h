@@ -21,6 +21,7 @@ void trap(struct trap_frame *frame);
 void system_call(struct trap_frame *frame);
 uint64_t timer_ticks(void);
 
+void registers_of(const struct trap_frame *frame, struct twz_registers *registers);
 void frame_for_user(struct trap_frame *frame, const struct twz_registers *registers);
 /* Delivers a signal if one is due, drops the kernel's lock, and goes on from the frame. */
 _Noreturn void leave_kernel(struct trap_frame *frame);

@@ -5,6 +5,7 @@
 
 #include <twz/intrinsics.h>
 
+#include "checkpoint/checkpoint.h"
 #include "context.h"
 #include "core.h"
 #include "frames.h"
@@ -61,6 +62,8 @@ static bool set_link(const struct space *space, uint64_t *link, struct object *o
     *link = object == NULL
                 ? 0
                 : object->directory | (rights & TWZ_READ ? pte_rights(rights) | PTE_USER : 0);
+    if (object != before)
+        object_changed(space->view);
     if (object != NULL && object != before) {
         object_hold(object);
         object->sole_linker = object->links++ == 0 || object->sole_linker == space ? space : NULL;
@@ -70,6 +73,27 @@ static bool set_link(const struct space *space, uint64_t *link, struct object *o
         object_release(before);
     }
     return old & PTE_PRESENT && old != *link;
+}
+
+bool space_hold(const struct space *space, uint64_t slot, struct object *object)
+{
+    uint64_t *link = link_of(space, slot, true);
+    if (link == NULL || (object->directory == 0 && page_entry(object, 0, true) == NULL))
+        return false;
+    set_link(space, link, object, 0);
+    return true;
+}
+
+void space_visit_links(const struct space *space,
+                       void (*visit)(void *argument, const struct object *object, uint64_t slot),
+                       void *argument)
+{
+    for (uint64_t first = 0; first < TWZ_VIEW_SLOTS; first += SLOTS_A_TABLE) {
+        const uint64_t *links = link_of(space, first, false);
+        for (unsigned i = 0; links != NULL && i < SLOTS_A_TABLE; i++)
+            if (links[i] != 0)
+                visit(argument, linked(&links[i]), first + i);
+    }
 }
 
 /* Brings existing links in line with the view and the context, or drops them all. */
@@ -105,6 +129,16 @@ static bool leaf_denies(uint64_t leaf, unsigned access)
 {
     return leaf & (PTE_DENY_READ | (access == TWZ_WRITE ? PTE_DENY_WRITE | TWZ_PTE_EP : 0) |
                    (access == TWZ_EXEC ? PTE_NO_EXECUTE | TWZ_PTE_EP : 0));
+}
+
+uint64_t *space_writable_leaf(const struct space *space, uint64_t address)
+{
+    const uint64_t *link =
+        address < USER_LIMIT ? link_of(space, address / TWZ_SLOT_SIZE, false) : NULL;
+    if (link == NULL || !(*link & PTE_WRITE))
+        return NULL;
+    uint64_t *leaf = page_entry(linked(link), address % TWZ_SLOT_SIZE, false);
+    return leaf != NULL && *leaf & PTE_PRESENT && !leaf_denies(*leaf, TWZ_WRITE) ? leaf : NULL;
 }
 
 void *space_resolve(struct space *space, uint64_t address, unsigned access, enum twz_cause *cause)
@@ -189,6 +223,8 @@ static bool activate(struct object *view)
     if (header == NULL)
         return false;
     header->boot = store_boot_count() % (1U << 30);
+    header->checkpoints = (checkpointing ? TWZ_CHECKPOINTS_ON : 0) |
+                          (checkpoint_info.restored != 0 ? TWZ_CHECKPOINTS_RESTORED : 0);
     header->lock = 0;
     clear_translations(view);
     return true;
@@ -196,6 +232,7 @@ static bool activate(struct object *view)
 
 static void destroy(struct space *space)
 {
+    object_changed(space->view);
     revise_links(space, 0, TWZ_VIEW_SLOTS, true);
     const uint64_t *tables = direct(space->root);
     for (unsigned i = 0; i < TWZ_VIEW_SLOTS / SLOTS_A_TABLE; i++)
@@ -247,6 +284,7 @@ struct space *space_enter(struct object *view, struct object *context)
             return NULL;
         }
         view->spaces = spaces = space;
+        object_changed(view);
         if (context != NULL) {
             context->users++;
             object_hold(context);

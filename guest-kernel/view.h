@@ -25,6 +25,14 @@ void space_leave(struct space *space);
 /* Makes a user address resident for an access with one of the rights, and gives its kernel address.
  * NULL with the cause if it cannot go ahead. */
 void *space_resolve(struct space *space, uint64_t address, unsigned access, enum twz_cause *cause);
+/* The present leaf that a write to a user address would use, if no rights forbid that write */
+uint64_t *space_writable_leaf(const struct space *space, uint64_t address);
+
+void space_visit_links(const struct space *space,
+                       void (*visit)(void *argument, const struct object *object, uint64_t slot),
+                       void *argument);
+/* Links an object with no rights, which the first fault adds. False if DRAM is full. */
+bool space_hold(const struct space *space, uint64_t slot, struct object *object);
 
 extern unsigned resumable_views;
 

@@ -1,5 +1,5 @@
 // Four-level paging with the ep bit: the walk, and the rights check on its result.
-// Accessed and dirty bits are never written, as in gem5. There are no 1 GiB pages.
+// A write sets a leaf's dirty bit. Accessed bits are never written, and there are no 1 GiB pages.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +13,7 @@ namespace twz::isa
 constexpr unsigned small_page_bits = 12;
 constexpr unsigned large_page_bits = 21;
 constexpr uint64_t page_size = 1UL << small_page_bits;
+constexpr uint8_t dirty_bit = 0x40;
 
 // What a TLB holds. Rights are those of all levels together.
 struct Page {
@@ -24,6 +25,7 @@ struct Page {
     bool ep = false;
     bool global = false;
     bool uncacheable = false;
+    bool dirty = true;
 
     uint64_t physical(uint64_t address) const { return frame | (address & ~(~0UL << size_bits)); }
 };
@@ -37,6 +39,7 @@ class Walk
     Walk(uint64_t cr3, uint64_t address) : address_(address), table_(cr3 & frame_mask) {}
 
     bool done() const { return done_; }
+    // Once it is done, the leaf's
     uint64_t entry_address() const { return table_ + (address_ >> shift_ & 511) * 8; }
     // Empty if the address is unmapped
     std::optional<Page> result() const { return mapped_ ? std::optional(page_) : std::nullopt; }
@@ -61,6 +64,7 @@ class Walk
         page_.ep = (entry & TWZ_PTE_EP) != 0;
         page_.global = (entry & bit_global) != 0;
         page_.uncacheable = (entry & bit_uncacheable) != 0;
+        page_.dirty = (entry & dirty_bit) != 0;
         done_ = mapped_ = true;
     }
 

@@ -139,8 +139,8 @@ void Core::retire(const Stretch &stretch)
         pipeline_.skip(stretch);
     else
         pipeline_.execute(stretch);
-    if (nvm_log_.tracing())
-        nvm_log_.retired(number_, stretch);
+    if (const Instruction *cut = nvm_log_.tracing() ? nvm_log_.retired(number_, stretch) : nullptr)
+        stop("cut", "", cut->pc);
 }
 
 void Core::time_instructions(size_t end, uint64_t next_pc)
@@ -306,6 +306,10 @@ bool Core::write_msr(uint32_t msr, uint64_t value)
         apic_.set_deadline(value);
         return true;
     }
+    if (msr == TWZ_MSR_TSC_ADJUST) {
+        tsc_adjust_ = value;
+        return true;
+    }
     if (!Extension::owns_msr(msr))
         return false;
     extension_.write_msr(msr, value);
@@ -320,7 +324,7 @@ uint64_t Core::timestamp(uintptr_t site)
         time_instructions(instruction_at(site), 0);
     if (const Cycle now = machine_.read_clock(pipeline_.now()); now > pipeline_.now())
         pipeline_.idle_until(now);
-    return pipeline_.now();
+    return pipeline_.now() + tsc_adjust_;
 }
 
 void Core::halted()

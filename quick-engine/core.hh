@@ -53,6 +53,7 @@ class Core final : public CpuEvents
     void exception_raised(bool software) override;
     void fetch_refused() override;
     std::optional<isa::Page> walk(uint64_t address) override { return mmu_.peek(address); }
+    void set_dirty(uint64_t address) override { mmu_.set_dirty(address); }
     const isa::State &extension_state() const override { return extension_.state(); }
     void control_register_written(unsigned number) override;
     void page_invalidated(uint64_t address) override { mmu_.invalidate(address); }
@@ -87,6 +88,7 @@ class Core final : public CpuEvents
     isa::Refusal jmpp(uint64_t target, Instruction &timing);
     isa::Refusal pret(Instruction &timing);
     isa::Refusal flush(const FlushInstruction &flush);
+    void write_virtual(uint64_t address, const std::string &bytes);
     isa::Refusal m5op(unsigned function);
     isa::Refusal checked_access(const isa::Access &access, Transfer transfer, uint64_t &physical);
     void complete(const Instruction &timing);
@@ -101,6 +103,7 @@ class Core final : public CpuEvents
     Machine &machine_;
     PhysicalMemory &memory_;
     NvmLog &nvm_log_;
+    uint64_t tsc_adjust_ = 0;
     unsigned number_;
     Caches caches_;
     Mmu mmu_;

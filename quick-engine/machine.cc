@@ -16,7 +16,7 @@ constexpr Cycle supervision_interval = 100'003; // a prime, so that it does not 
 
 Machine::Machine(const Settings &settings)
     : memory(settings), clock(settings), caches(memory, settings, counters),
-      report(settings, counters), nvm_log(memory, settings),
+      report(settings, counters), nvm_log(memory, settings), client(settings.text("host.folder")),
       pause_cycles(settings.number("cpu.pause_cycles")), quantum_(settings.number("run.quantum")),
       hang_time_(settings.number("run.hang_time"))
 {
@@ -29,6 +29,8 @@ Machine::~Machine() = default;
 void Machine::run(const Settings &settings)
 {
     cores_.front()->boot(load_guest(settings, memory));
+    if (settings.has("host.cut_time"))
+        cut_ = clock.cycle(settings.number("host.cut_time"));
     if (settings.has("host.gdb"))
         debugger = std::make_unique<Debugger>(cores_, settings.text("host.folder"));
     for (;;) {
@@ -64,7 +66,9 @@ void Machine::plan_turn(const Core &running)
 void Machine::supervise(Core &next)
 {
     const Cycle now = next.ready();
-    next_supervision_ = now + supervision_interval;
+    if (now >= cut_)
+        stop("cut", "", next.pc(), cut_);
+    next_supervision_ = std::min(now + supervision_interval, cut_);
     std::vector<CoreSample> samples;
     uint64_t pc = next.pc();
     for (const auto &core : cores_) {
@@ -111,9 +115,10 @@ void Machine::stop(const char *reason, const std::string &detail, uint64_t pc, C
 {
     if (debugger)
         debugger->finish(reason, pc);
-    if (!nvm_log.finish())
+    const bool cut = std::string_view(reason) == "cut";
+    if (!nvm_log.finish(cut))
         Report::cannot_write("the NVM's pages or trace");
-    report.stop(reason, detail, pc, moment(now));
+    report.stop(reason, cut ? std::to_string(nvm_log.stores_lost()) : detail, pc, moment(now));
 }
 
 } // namespace twz::quick

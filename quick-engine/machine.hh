@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "models/client_link.hh"
 #include "models/watchdog.hh"
 #include "quick-engine/apic.hh"
 #include "quick-engine/caches.hh"
@@ -48,6 +49,7 @@ class Machine
     CodeCache code;
     Report report;
     NvmLog nvm_log;
+    ClientLink client;
     std::unique_ptr<Debugger> debugger; // with --gdb
     const Cycle pause_cycles;
 
@@ -64,6 +66,7 @@ class Machine
     Cycle next_ready_ = never; // of the other cores
     Cycle last_read_ = 0;
     Cycle next_supervision_ = 0;
+    Cycle cut_ = never;
     Watchdog watchdog_;
     Picoseconds hang_time_;
 };

@@ -41,14 +41,24 @@ Mmu::Translation Mmu::miss(Cycle now, uint64_t address, bool fetch)
     return {page, done};
 }
 
+isa::Walk Mmu::walk_now(uint64_t address) const
+{
+    isa::Walk walk(cpu_.control_register(3), address);
+    while (!walk.done())
+        walk.consume(memory_.word(walk.entry_address()));
+    return walk;
+}
+
 std::optional<isa::Page> Mmu::peek(uint64_t address) const
 {
     if (!cpu_.paging())
         return isa::Page{address & ~(isa::page_size - 1)};
-    isa::Walk walk(cpu_.control_register(3), address);
-    while (!walk.done())
-        walk.consume(memory_.word(walk.entry_address()));
-    return walk.result();
+    return walk_now(address).result();
+}
+
+void Mmu::set_dirty(uint64_t address) const
+{
+    *memory_.at(walk_now(address).entry_address()) |= isa::dirty_bit;
 }
 
 void Mmu::invalidate(uint64_t address)

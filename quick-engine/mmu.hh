@@ -38,6 +38,7 @@ class Mmu
 
     // Takes no time and leaves the TLBs alone.
     std::optional<isa::Page> peek(uint64_t address) const;
+    void set_dirty(uint64_t address) const;
     // What the core may still be running from, after the page was unmapped
     std::optional<isa::Page> last_fetched(uint64_t address) { return instruction_.find(address); }
     void invalidate(uint64_t address);
@@ -51,6 +52,7 @@ class Mmu
 
     static constexpr uint64_t no_page = ~0UL;
 
+    isa::Walk walk_now(uint64_t address) const;
     Translation miss(Cycle now, uint64_t address, bool fetch);
     Miss &miss_of(uint64_t address) { return misses_[address / isa::page_size % misses_.size()]; }
 

@@ -1,14 +1,17 @@
 // What the guest does to the NVM. The pages that it wrote go to nvm.pages at the end, if asked for.
-// For `twzsim crash`, nvm.trace has each store, flush and fence as an Event, in the order
-// in which they ran.
+// For `twzsim crash`, nvm.trace has each store, flush and fence as an NvmEvent, in the order
+// in which they ran; or nvm.sites has how many each instruction made, for choosing a PowerCut.
 #pragma once
 
 #include <fstream>
+#include <optional>
 #include <set>
+#include <unordered_map>
 #include <vector>
 
 #include "quick-engine/instruction.hh"
 #include "quick-engine/physical_memory.hh"
+#include "quick-engine/power_cut.hh"
 
 namespace twz::quick
 {
@@ -18,36 +21,33 @@ class NvmLog
   public:
     NvmLog(const PhysicalMemory &memory, const Settings &settings);
 
-    bool tracing() const { return trace_.is_open(); }
+    bool tracing() const { return tracing_; }
     // Right after a store to the NVM, while memory holds what it wrote
     void stored(const Access &access);
-    void retired(unsigned core, const Stretch &stretch);
+    void written_by_host(uint64_t physical);
+    // Gives the instruction that power fails at, if any.
+    const Instruction *retired(unsigned core, const Stretch &stretch);
     void block_ended() { words_.clear(); }
     // False if a file could not be written
-    bool finish();
+    bool finish(bool power_failed);
+    uint64_t stores_lost() const { return cut_ ? cut_->stores_lost() : 0; }
 
   private:
-    // scripts/twzsim/persistence.py reads these.
-    enum Kind : uint8_t { Store, NonTemporalStore, Flush, OrderedFlush, Fence };
-
-    struct Event {
-        uint64_t kind;   // with the core's number from bit 8 up
-        uint64_t offset; // of an aligned 8-byte word, the unit that persists atomically
-        uint64_t value;
-        uint64_t pc;
-    };
-
     struct Word {
         uint16_t instruction;
-        Event event;
+        NvmEvent event;
     };
 
-    void retired(unsigned core, const Instruction &instruction, const Access *first,
+    // These two return false if power fails first.
+    bool retired(unsigned core, const Instruction &instruction, const Access *first,
                  const Access *last);
-    void append(unsigned core, Event event);
+    bool append(unsigned core, NvmEvent event);
 
     const PhysicalMemory &memory_;
-    std::string pages_path_;
+    std::string folder_;
+    bool saves_pages_, counts_sites_, tracing_;
+    std::optional<PowerCut> cut_;
+    std::unordered_map<uint64_t, uint64_t> sites_;
     std::set<uint64_t> pages_;
     uint64_t last_page_ = ~0UL;
     std::ofstream trace_;

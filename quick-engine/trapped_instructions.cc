@@ -205,6 +205,21 @@ isa::Refusal Core::flush(const FlushInstruction &flush)
     return std::nullopt;
 }
 
+// Counts the bytes in RAX.
+void Core::write_virtual(uint64_t address, const std::string &bytes)
+{
+    for (const char byte : bytes) {
+        const uint64_t next = address + cpu_.reg(isa::Rax)++;
+        const std::optional<isa::Page> page = walk(next);
+        if (!page || memory_.at(page->physical(next)) == nullptr)
+            stop("crash", "an m5op needs a resident buffer", cpu_.pc());
+        const uint64_t physical = page->physical(next);
+        *memory_.at(physical) = byte;
+        if (memory_.in_nvm(physical))
+            nvm_log_.written_by_host(physical);
+    }
+}
+
 isa::Refusal Core::m5op(unsigned function)
 {
     const uint64_t first = cpu_.reg(isa::Rdi);
@@ -235,13 +250,15 @@ isa::Refusal Core::m5op(unsigned function)
         return std::nullopt;
     }
     case TWZ_M5_READ_FILE:
-        for (const char byte : machine_.report.read_input(cpu_.reg(isa::Rdx), second)) {
-            const uint64_t address = first + cpu_.reg(isa::Rax)++;
-            const std::optional<isa::Page> page = walk(address);
-            if (!page || memory_.at(page->physical(address)) == nullptr)
-                stop("crash", "m5 readfile needs a resident buffer", cpu_.pc());
-            *memory_.at(page->physical(address)) = byte;
-        }
+        write_virtual(first, machine_.report.read_input(cpu_.reg(isa::Rdx), second));
+        return std::nullopt;
+    case TWZ_M5_EXCHANGE:
+        if (const auto answer =
+                machine_.client.exchange(machine_.clock.time(machine_.read_clock(pipeline_.now())),
+                                         read_virtual(first, second), cpu_.reg(isa::Rcx)))
+            write_virtual(cpu_.reg(isa::Rdx), *answer);
+        else
+            stop("crash", "the client has gone", cpu_.pc());
         return std::nullopt;
     default:
         stop("unimplemented", "m5op " + std::to_string(function), cpu_.pc());

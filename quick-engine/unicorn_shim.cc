@@ -497,9 +497,13 @@ bool WRAP(x86_cpu_tlb_fill)(void * /*cpu*/, uint64_t address, int /*size*/, int 
     }
     if (fault || !page)
         return false;
+    const bool writes = uses[kind] == isa::Use::Write;
+    if (writes && !page->dirty)
+        events->set_dirty(address);
     int rights = 0;
     for (unsigned bit = 0; bit < 3; bit++)
-        if (isa::permits(state, *page, uses[bit], user, core->write_protect()))
+        if (isa::permits(state, *page, uses[bit], user, core->write_protect()) &&
+            (uses[bit] != isa::Use::Write || writes || page->dirty))
             rights |= 1 << bit;
     const uint64_t start = address & ~(isa::page_size - 1);
     tlb_set_page_x86_64(cpu, start, page->physical(start), rights, mmu_index,

@@ -35,6 +35,7 @@ class CpuEvents
     virtual void fetch_refused() = 0;
     virtual void undefined_instruction() = 0;
     virtual std::optional<isa::Page> walk(uint64_t address) = 0;
+    virtual void set_dirty(uint64_t address) = 0;
     virtual const isa::State &extension_state() const = 0;
     virtual void control_register_written(unsigned number) = 0;
     virtual void page_invalidated(uint64_t address) = 0;

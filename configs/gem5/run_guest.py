@@ -6,6 +6,7 @@ host.restore        such a folder to start from
 host.booted         a checkpoint before the program, which then starts on the chosen CPU
 host.save_nvm       1 to leave the NVM's pages in nvm.pages at the end
 host.cuts           ticks, separated by spaces, at which to save what a power cut would leave
+host.cut_time       a tick at which to save the same, as nvm.pages, and stop
 host.gdb            1 to wait for gdb
 """
 
@@ -48,8 +49,11 @@ class Run:
         self.before: dict[str, Any] = {"instructions": 0, "counters": {}}  # at a checkpoint
         self.persist = self.system.cpu[0].persist.getCCObject()  # it speaks for all cores
         self.cuts = sorted(set(map(int, str(values.get("host.cuts", "")).split())))
+        if "host.cut_time" in values:
+            self.cuts = [values["host.cut_time"]]
         if self.cuts:
             self.system.nvm.track_stores(self.persist)
+        self.lost = 0  # stores, in the last cut
         self.started = time.monotonic()
         self.debugger = None
         if "host.gdb" in values:
@@ -110,6 +114,7 @@ class Run:
             "pc": self._pc(),
             "lost": {} if whole else self.system.nvm.unsaved(core),
         }
+        self.lost = len(cut["lost"])
         (launch.FOLDER / f"cut-{tick}.json").write_text(json.dumps(cut))
 
     def _work_item(self, edge: str, item: int) -> Optional[str]:
@@ -126,6 +131,8 @@ class Run:
     def _pause(self) -> Optional[str]:
         while self.cuts and self.cuts[0] <= m5.curTick():
             self._save_cut()
+            if "host.cut_time" in self.values:
+                return "cut"
         (launch.FOLDER / "progress").write_text(f"{self._instructions()}\n")
         if self.active[0].isa[0].hung(self.values["run.hang_time"]):
             return "hang"
@@ -163,10 +170,13 @@ class Run:
                 reason = cause
             else:
                 reason, detail = "crash", cause
+        detail = str(self.lost) if reason == "cut" else detail
         self._mark("stop", reason=reason, detail=detail, pc=pc or self._pc())
         if self.debugger:
             self.debugger.finish(reason, self.marks[-1]["pc"])
-        if self.values.get("host.save_nvm"):
+        if reason == "cut":
+            (launch.FOLDER / f"cut-{m5.curTick()}.pages").rename(launch.FOLDER / "nvm.pages")
+        elif self.values.get("host.save_nvm"):
             self.system.nvm.save(str(launch.FOLDER / "nvm.pages"), self.persist)
         launch.write_marks(self.marks)
 

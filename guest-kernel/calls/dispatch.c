@@ -1,3 +1,4 @@
+#include "../client.h"
 #include "../sync.h"
 #include "calls.h"
 
@@ -54,6 +55,10 @@ static call *const calls[TWZ_SYS_END - TWZ_SYS_FIRST] = {
     CALL(SET_CREDENTIALS) = sys_set_credentials,
     CALL(LOAD_FILES) = sys_load_files,
     CALL(WINDOW) = sys_window,
+    CALL(CHECKPOINT) = sys_checkpoint,
+    CALL(CHECKPOINT_HOLD) = sys_checkpoint_hold,
+    CALL(CLIENT_SEND) = sys_client_send,
+    CALL(CLIENT_RECEIVE) = sys_client_receive,
 };
 
 void system_call(struct trap_frame *frame)

@@ -47,6 +47,7 @@ static int open_window(struct trap_frame *frame)
     if (error != 0)
         return error;
     window->lent = true;
+    window->checkpointed = false;
     object_publish(window, flags);
     frame->rdi = window->id.low;
     frame->rsi = window->id.high;

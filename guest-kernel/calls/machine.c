@@ -1,11 +1,12 @@
 /* The host, the boot image, and facts about the machine */
 #include "../boot_image.h"
+#include "../checkpoint/checkpoint.h"
+#include "../checkpoint/output.h"
 #include "../frames.h"
 #include "../host.h"
 #include "../nvm/store.h"
 #include "../pages.h"
 #include "../protected.h"
-#include "../string.h"
 #include "calls.h"
 
 int64_t sys_exit(struct trap_frame *frame)
@@ -16,9 +17,17 @@ int64_t sys_exit(struct trap_frame *frame)
     host_exit(frame->rdi);
 }
 
+static void to_console(const void *data, uint64_t size)
+{
+    output_write(TWZ_RING_CONSOLE, data, size);
+}
+
 int64_t sys_console_write(struct trap_frame *frame)
 {
-    return user_stream(frame->rdi, frame->rsi, host_console) ? (int64_t)frame->rsi : -TWZ_EFAULT;
+    uint64_t size =
+        output_is_held() && frame->rsi > TWZ_MESSAGE_LIMIT ? TWZ_MESSAGE_LIMIT : frame->rsi;
+    output_make_room(frame, TWZ_RING_CONSOLE);
+    return user_stream(frame->rdi, size, to_console) ? (int64_t)size : -TWZ_EFAULT;
 }
 
 int64_t sys_host_write(struct trap_frame *frame)
@@ -55,11 +64,8 @@ static int find_file(const struct trap_frame *frame, uint64_t room,
         return -TWZ_ENOENT;
     if (!copy_from_user(name, frame->rdi, frame->rsi) || !user_range_ready(frame->rdx, room, true))
         return -TWZ_EFAULT;
-    const struct twz_boot *boot = boot_image();
-    for (*file = boot->files; *file < boot->files + boot->file_count; ++*file)
-        if (memcmp((*file)->name, name, sizeof name) == 0)
-            return 0;
-    return -TWZ_ENOENT;
+    *file = boot_file(name);
+    return *file == NULL ? -TWZ_ENOENT : 0;
 }
 
 int64_t sys_load_protected(struct trap_frame *frame)

@@ -70,7 +70,8 @@ int64_t sys_object_info(struct trap_frame *frame)
     if (error != 0)
         return error;
     const struct twz_object_info info = {
-        object->id, object->flags, context_rights(current_context(), object), pages_count(object)};
+        object->id, object->flags | (object->checkpointed ? TWZ_CHECKPOINTED : 0),
+        context_rights(current_context(), object), pages_count(object)};
     return copy_to_user(frame->rdi, &info, sizeof info) ? 0 : -TWZ_EFAULT;
 }
 

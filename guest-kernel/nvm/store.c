@@ -2,6 +2,7 @@
 
 #include "../host.h"
 #include "../tie.h"
+#include "../view.h"
 #include "allocator.h"
 #include "page_index.h"
 
@@ -39,8 +40,15 @@ static void recover_objects(void)
         if (flags & (TWZ_VOLATILE | TWZ_THREAD) ||
             (!(flags & TWZ_HIDDEN) && object_find(record->id) != NULL))
             nvm_corrupt();
-        if (object_adopt(record, flags, record->state >> TWZ_SERIAL_SHIFT) == NULL)
+        struct object *object =
+            object_add(record->id, record->owner, flags, record->state >> TWZ_SERIAL_SHIFT);
+        if (object == NULL)
             panic("DRAM is too small to index the NVM");
+        object->record = record;
+        if (flags & TWZ_RESUMABLE) {
+            object_hold(object);
+            resumable_views++;
+        }
     }
 }
 
@@ -57,7 +65,7 @@ static void recover_ties(void)
     }
 }
 
-void store_recover(uint64_t base, uint64_t size, void (*resume)(struct object *view))
+void store_recover(uint64_t base, uint64_t size)
 {
     if (size == 0)
         return;
@@ -66,14 +74,22 @@ void store_recover(uint64_t base, uint64_t size, void (*resume)(struct object *v
     roots = nvm_area(TWZ_AREA_ROOTS);
     recover_objects();
     recover_ties();
+}
+
+void store_visit(void (*visit)(struct object *object))
+{
+    for (uint64_t next = roots->objects; next != 0; next = object_of(next)->record->links.next)
+        visit(object_of(next));
+}
+
+void store_settle(void (*resume)(struct object *view))
+{
     /* Each object is held until the walk has passed it, so the next one is never freed. */
-    for (uint64_t next = roots->objects; next != 0;) {
+    for (uint64_t next = roots == NULL ? 0 : roots->objects; next != 0;) {
         struct object *object = object_of(next);
         next = object->record->links.next;
-        if (object->flags & TWZ_RESUMABLE) {
-            object_hold(object);
+        if (object->flags & TWZ_RESUMABLE && object->users == 0)
             resume(object);
-        }
         object_release(object);
     }
 }

@@ -7,9 +7,12 @@
 
 #include "../object.h"
 
-/* Rebuilds every persistent object and tie, and frees what a power cut left deleted. Calls `resume`
- * for each resumable view. `size` is 0 on a machine without NVM. */
-void store_recover(uint64_t base, uint64_t size, void (*resume)(struct object *view));
+/* Rebuilds and holds every persistent object and tie. `size` is 0 on a machine without NVM. */
+void store_recover(uint64_t base, uint64_t size);
+void store_visit(void (*visit)(struct object *object));
+/* Frees what a power cut left deleted, and calls `resume` for each resumable view with no thread.
+ */
+void store_settle(void (*resume)(struct object *view));
 uint64_t store_boot_count(void);
 uint64_t store_identity(void);
 void store_describe(struct twz_info *info);

@@ -4,6 +4,7 @@
  * Remove: unlink it with one store; write back; fence; put it on the free list.
  * A power cut may strand one entry. Readers take no lock, so they need no right to write: they
  * start again if an entry was freed meanwhile. */
+#include <twz/checkpoint.h>
 #include <twz/name.h>
 #include <twz/object.h>
 #include <twz/persist.h>
@@ -146,19 +147,23 @@ int twz_dir_add(struct twz_directory *directory, const struct twz_name *name, bo
         length++;
     if (length == 0 || length > TWZ_NAME_LIMIT)
         return length == 0 ? -TWZ_EINVAL : -TWZ_ENAMETOOLONG;
+    twz_checkpoint_hold();
     twz_mutex_lock(&directory->lock);
     int error = add_locked(directory, name, length, replace);
     twz_mutex_unlock(&directory->lock);
+    twz_checkpoint_release();
     return error;
 }
 
 int twz_dir_remove(struct twz_directory *directory, const char *text, size_t length)
 {
+    twz_checkpoint_hold();
     twz_mutex_lock(&directory->lock);
     struct entry *old;
     uint32_t *link = search(directory, text, length, &old);
     if (old != NULL)
         relink(directory, link, old->next, old);
     twz_mutex_unlock(&directory->lock);
+    twz_checkpoint_release();
     return old == NULL ? -TWZ_ENOENT : 0;
 }

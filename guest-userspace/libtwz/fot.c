@@ -7,6 +7,7 @@
  *
  * The count, the free list and the index are only hints, checked against the entries, so they need
  * no order. Losing one costs at most a duplicate entry or a longer search. */
+#include <twz/checkpoint.h>
 #include <twz/name.h>
 #include <twz/persist.h>
 #include <twz/string.h>
@@ -26,6 +27,16 @@ struct fot_header {
     uint64_t count;     /* the highest entry in use */
     uint64_t free_list; /* an entry, under a tag that counts changes */
 };
+
+static void release_at_end(const int *unused)
+{
+    (void)unused;
+    twz_checkpoint_release();
+}
+
+/* Keeps checkpoints away to the end of the block. */
+#define HELD                                                                                       \
+    __attribute__((cleanup(release_at_end), unused)) const int held = (twz_checkpoint_hold(), 0)
 
 static struct fot_header *header_of(const void *holder)
 {
@@ -101,6 +112,7 @@ static void settle(const void *holder, uint64_t index, uint64_t state)
 
 static long add_entry(const void *holder, twz_id target, uint64_t state)
 {
+    HELD;
     uint64_t index = claim(holder);
     if (index == 0)
         return -TWZ_ENOSPC;
@@ -182,6 +194,7 @@ int twz_fot_retarget(const void *holder, uint64_t index, twz_id target, unsigned
         return -TWZ_ENOENT;
     if (!valid_rights(rights))
         return -TWZ_EINVAL;
+    HELD;
     long hidden = add_entry(holder, target, TWZ_FOT_TAKEN);
     if (hidden < 0)
         return (int)hidden;
@@ -195,6 +208,7 @@ int twz_fot_retarget(const void *holder, uint64_t index, twz_id target, unsigned
 
 int twz_fot_free(const void *holder, uint64_t index)
 {
+    HELD;
     /* It is free for others only after the shootdown. */
     if (!replace_state(holder, index, TWZ_FOT_TAKEN))
         return -TWZ_ENOENT;

@@ -4,6 +4,7 @@
  * Commit: write back all that is recorded; fence; zero `used`; write back; fence.
  * Undo:   restore from the last record to the first, and end as a commit does. It can be repeated.
  */
+#include <twz/checkpoint.h>
 #include <twz/object.h>
 #include <twz/persist.h>
 #include <twz/pointer.h>
@@ -49,15 +50,22 @@ static void finish(struct twz_tx *tx, bool undo)
 
 void twz_tx_begin(struct twz_tx *tx)
 {
+    twz_checkpoint_hold();
     twz_mutex_lock(&tx->lock);
     finish(tx, true);
     tx->sequence++;
 }
 
+static void end(struct twz_tx *tx)
+{
+    twz_mutex_unlock(&tx->lock);
+    twz_checkpoint_release();
+}
+
 void twz_tx_recover(struct twz_tx *tx)
 {
     twz_tx_begin(tx);
-    twz_mutex_unlock(&tx->lock);
+    end(tx);
 }
 
 static int append(struct twz_tx *tx, const void *data, size_t size, bool save)
@@ -93,11 +101,11 @@ int twz_tx_include(struct twz_tx *tx, const void *data, size_t size)
 void twz_tx_commit(struct twz_tx *tx)
 {
     finish(tx, false);
-    twz_mutex_unlock(&tx->lock);
+    end(tx);
 }
 
 void twz_tx_abort(struct twz_tx *tx)
 {
     finish(tx, true);
-    twz_mutex_unlock(&tx->lock);
+    end(tx);
 }

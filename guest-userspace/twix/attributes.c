@@ -81,9 +81,9 @@ SYSCALL(access, const char *path, int wanted)
 /* A write may be saving the size just now. */
 static long save(struct inode *inode)
 {
-    twz_mutex_lock(&inode->data_lock);
+    lock_data(inode);
     inode_save(inode);
-    twz_mutex_unlock(&inode->data_lock);
+    unlock_data(inode);
     return 0;
 }
 

@@ -49,6 +49,8 @@ long contents_copy_pages(struct inode *inode, uint64_t offset, struct twz_range 
 static long materialise(struct inode *inode)
 {
     twz_id id;
+    if (inode->stale)
+        return -ESTALE;
     if (!twz_id_is_null(inode->object))
         return 0;
     if (twz_obj_create(&id, TWZ_RIGHTS | TWZ_VOLATILE) < 0)
@@ -65,9 +67,9 @@ static long materialise(struct inode *inode)
 
 long contents_materialise(struct inode *inode)
 {
-    twz_mutex_lock(&inode->data_lock);
+    lock_data(inode);
     long result = materialise(inode);
-    twz_mutex_unlock(&inode->data_lock);
+    unlock_data(inode);
     return result;
 }
 
@@ -78,7 +80,8 @@ long contents_read(struct inode *inode, char **window, uint64_t offset, void *to
         TRY(map(inode, window));
         data = *window;
     }
-    return copy(to, data + offset, size);
+    long result = copy(to, data + offset, size);
+    return result < 0 && inode->stale ? -ESTALE : result;
 }
 
 /* From `start` to the end of the page that holds the byte before `end` */
@@ -139,9 +142,9 @@ long contents_resize(struct inode *inode, uint64_t size)
 {
     if (size > OBJECT_SIZE)
         return -EFBIG;
-    twz_mutex_lock(&inode->data_lock);
+    lock_data(inode);
     long result = resize(inode, size);
-    twz_mutex_unlock(&inode->data_lock);
+    unlock_data(inode);
     return result;
 }
 

@@ -1,4 +1,4 @@
-/* The console, null, zero and random devices.
+/* The console, null, zero and random devices, and the host's client.
  *
  * The console's input is a file that the host appends to, in records of a 16-bit length and that
  * many bytes. An empty record is a terminal's Ctrl-D, which ends one read. */
@@ -95,6 +95,39 @@ static long read_random(struct file *file, struct transfer *transfer)
     return 0;
 }
 
+/* A read takes one message, and a write gives one. */
+static long read_client(struct file *file, struct transfer *transfer)
+{
+    (void)file;
+    char message[TWZ_MESSAGE_LIMIT];
+    struct thread *self = this_thread();
+    long size = -EINTR;
+    unlock();
+    while (size == -EINTR) {
+        self->attention = 0;
+        __asm__ volatile("" : : : "memory");
+        size = is_interrupted(self->task) ? -RESTART
+                                          : twz_syscall(TWZ_SYS_CLIENT_RECEIVE, (uintptr_t)message,
+                                                        least(transfer->left, sizeof message),
+                                                        (uintptr_t)&self->attention);
+    }
+    self->attention = 1;
+    lock();
+    return size < 0 ? size : scatter(transfer, message, size);
+}
+
+static long write_client(struct file *file, struct transfer *transfer)
+{
+    (void)file;
+    char message[TWZ_MESSAGE_LIMIT];
+    size_t size = least(transfer->left, sizeof message);
+    struct transfer attempt = *transfer;
+    TRY(gather(&attempt, message, size));
+    TRY(size == 0 ? 0 : twz_client_send(message, size));
+    *transfer = attempt;
+    return 0;
+}
+
 /* By Linux's device numbers */
 long device_open(struct file *file)
 {
@@ -102,6 +135,7 @@ long device_open(struct file *file)
     static const struct file_type zero = {.read = read_zeros, .write = write_away};
     static const struct file_type random = {.read = read_random, .write = write_away};
     static const struct file_type console = {read_console, write_console, poll_console, NULL};
+    static const struct file_type client = {.read = read_client, .write = write_client};
     switch (file->inode->device) {
     case makedev(1, 3):
         file->type = &null;
@@ -116,6 +150,9 @@ long device_open(struct file *file)
     case makedev(5, 1):
         file->type = &console;
         file->in = &input;
+        return 0;
+    case makedev(240, 0): /* for local use */
+        file->type = &client;
         return 0;
     default:
         return -ENXIO;

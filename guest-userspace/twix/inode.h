@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
+#include <twz/checkpoint.h>
 
 #include "twix.h"
 
@@ -18,6 +19,7 @@ struct inode {
     struct twz_mutex data_lock; /* for changing the above */
     uint32_t mode;
     bool persistent;
+    bool stale;  /* a restore brought it back, but its object is gone */
     bool mapped; /* shared and writable, at some time: only then can it have unflushed data */
     uint32_t links, uses;
     uint32_t user, group, device;
@@ -75,6 +77,21 @@ static inline struct inode *inode_hold(struct inode *inode)
     return inode;
 }
 
+/* For changing the data. No checkpoint has half of a change to a persistent file. */
+static inline void lock_data(struct inode *inode)
+{
+    if (inode->persistent)
+        twz_checkpoint_hold();
+    twz_mutex_lock(&inode->data_lock);
+}
+
+static inline void unlock_data(struct inode *inode)
+{
+    twz_mutex_unlock(&inode->data_lock);
+    if (inode->persistent)
+        twz_checkpoint_release();
+}
+
 /* contents.c. `window` caches where this process has the object mapped, and starts as NULL. */
 long contents_read(struct inode *inode, char **window, uint64_t offset, void *to, size_t size);
 /* The caller has the data lock. */
@@ -87,6 +104,9 @@ long contents_sync(struct inode *inode);
 long contents_copy_pages(struct inode *inode, uint64_t offset, struct twz_range to);
 char *window_open(twz_id object);
 void window_close(const char *window);
+
+/* nvm_files.c. After a restore, whose inodes are older than their objects. */
+void nvm_refresh(void);
 
 /* dram_files.c */
 struct archive;

@@ -122,14 +122,14 @@ static long write_regular(struct file *file, char **window, struct transfer *tra
                           long position)
 {
     struct inode *inode = file->inode;
-    twz_mutex_lock(&inode->data_lock);
+    lock_data(inode);
     uint64_t offset = file->flags & O_APPEND  ? inode->size
                       : position == AT_OFFSET ? file->offset
                                               : (uint64_t)position;
     long result = write_parts(inode, window, transfer, offset);
     if (position == AT_OFFSET && transfer->done != 0)
         file->offset = offset + transfer->done;
-    twz_mutex_unlock(&inode->data_lock);
+    unlock_data(inode);
     return result;
 }
 

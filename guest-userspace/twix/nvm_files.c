@@ -77,6 +77,15 @@ static long read_link(struct inode *inode, const char *from)
     return 0;
 }
 
+static void take_attributes(struct inode *inode, const struct attributes *attributes)
+{
+    inode->size = least(attributes->size, OBJECT_SIZE);
+    inode->modified = attributes->modified;
+    inode->links = most(attributes->links, 1);
+    inode->user = attributes->user;
+    inode->group = attributes->group;
+}
+
 static long load(const struct twz_name *name, struct inode **found)
 {
     struct attributes attributes;
@@ -93,11 +102,7 @@ static long load(const struct twz_name *name, struct inode **found)
     if (inode == NULL)
         return -ENOMEM;
     inode->uses = 0;
-    inode->size = least(attributes.size, OBJECT_SIZE);
-    inode->modified = attributes.modified;
-    inode->links = most(attributes.links, 1);
-    inode->user = attributes.user;
-    inode->group = attributes.group;
+    take_attributes(inode, &attributes);
     if (S_ISLNK(inode->mode) && read_link(inode, window) < 0) {
         shared_free(inode, sizeof *inode);
         return -ENOMEM;
@@ -106,6 +111,22 @@ static long load(const struct twz_name *name, struct inode **found)
     remember(inode, name->id);
     *found = inode;
     return 0;
+}
+
+/* No other thread runs, but one may have been stopped with the lock. */
+void nvm_refresh(void)
+{
+    for (struct inode **bucket = cached; bucket < cached + BUCKETS; bucket++) {
+        for (struct inode *inode = *bucket; inode != NULL; inode = inode->next_cached) {
+            struct attributes attributes;
+            const char *window = window_open(inode->object);
+            inode->stale =
+                window == NULL || copy(&attributes, twz_obj_meta(window), sizeof attributes) < 0;
+            if (!inode->stale && attributes.mode != 0 && inode->links != 0)
+                take_attributes(inode, &attributes);
+            window_close(window);
+        }
+    }
 }
 
 static long find(struct inode *directory, struct name name, struct inode **found)

@@ -119,7 +119,7 @@ int take_signal(uint64_t among, siginfo_t *info)
     return number;
 }
 
-static bool is_interrupted(const struct task *task)
+bool is_interrupted(const struct task *task)
 {
     const struct process *process = task->process;
     return ((task->pending | process->pending) & (~task->blocked | task->awaited)) != 0 ||

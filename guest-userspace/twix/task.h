@@ -142,6 +142,7 @@ long wait_under_mask(const uint64_t *mask);
 int take_signal(uint64_t among, siginfo_t *info);
 /* Without the lock. As `await`, and 1 if the word differed or was woken. */
 long sleep_on(const volatile uint32_t *word, uint32_t value, uint64_t deadline);
+bool is_interrupted(const struct task *task);
 
 /* delivery.c. Without the lock: runs what signals ask for, and resumes the program. */
 _Noreturn void leave(struct twz_registers *registers, long restart);

@@ -1,5 +1,6 @@
 /* One thread for the whole system sends SIGALRM and fetches the console's input. It starts on first
- * need, in the first process's view, which lasts as long as the run. */
+ * need, in the first process's view, which lasts as long as the run. With checkpoints, another
+ * waits there for a restore. */
 #include <sys/time.h>
 
 #include "file.h"
@@ -33,10 +34,21 @@ static _Noreturn void serve(void)
     }
 }
 
+static _Noreturn void await_restores(void)
+{
+    for (struct twz_checkpoint_info info = {0};; nvm_refresh())
+        twz_syscall(TWZ_SYS_CHECKPOINT, (uintptr_t)&info,
+                    TWZ_CHECKPOINT_WAIT | TWZ_CHECKPOINT_RESTORE | TWZ_CHECKPOINT_LISTENER, 0);
+}
+
 void timer_prepare(void)
 {
     home = TWZ_VIEW->entries[TWZ_SLOT_VIEW].id;
     timer_thread = thread_new();
+    twz_id state;
+    struct thread *listener;
+    if (TWZ_VIEW->header.checkpoints != 0 && (listener = thread_new()) != NULL)
+        thread_launch(listener, home, await_restores, &state);
 }
 
 long timer_start(void)

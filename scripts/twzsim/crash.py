@@ -4,13 +4,16 @@ import os
 import shlex
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from twzsim import cuts, engines, folders, nvm_image, processes, programs, progress
+from twzsim.checkpoints import settings as checkpoints
+from twzsim.checkpoints.cuts import Cutter
 from twzsim.errors import GuestError, InputError
 from twzsim.files import digest, write_json
 from twzsim.options import Options, program_for
@@ -138,6 +141,9 @@ def run(campaign: Campaign, options: Options) -> dict[str, Any]:
         options.kernels(["twz"]).get("twz"),
         programs.find(campaign.program, root_file=options.rootfs),
     )
+    source = programs.with_client(source, options.client)
+    if source.manifest.client and not checkpoints.enabled(machine):
+        raise InputError("crash takes a client only with checkpoint.interval")
     if not machine.number("nvm.size"):
         raise InputError("crash needs a machine with NVM")
     if machine.values["run.fast_forward"] == "on":
@@ -162,35 +168,82 @@ def run(campaign: Campaign, options: Options) -> dict[str, Any]:
         folders.claim(options.out, "crash") as out,
         progress.step("power cuts", len(numbers)) as step,
     ):
-        verifier = _Verifier(job, campaign, out)
-        violations, outcomes, lossy, recovery_cuts = [], Counter[str](), 0, 0
-        symbols = None
-        made = _make_cuts(job, campaign, numbers, out / "run")
-        while batch := list(islice(made, _BATCH)):
-            symbols = symbols or job.symbols(out / "run")
-            for _, (cut, outcome) in processes.in_parallel(verifier.verify, batch, campaign.jobs):
-                step.advance()
-                lossy += bool(cut.lost)
-                recovery_cuts += len(cut.moments) - 1
-                if isinstance(outcome, str):
-                    outcomes[outcome] += 1
-                else:
-                    replay = campaign.replay(replace(options, engine=engine.name), cut.number)
-                    violations.append(_violation(cut, outcome, symbols) | {"replay": replay})
-
+        cut = _restore_each if checkpoints.enabled(machine) else _verify_each
+        found = cut(job, campaign, numbers, out, step.advance)
+        for each in found["violations"]:
+            each["replay"] = campaign.replay(replace(options, engine=engine.name), each["cut"])
+        found["violations"].sort(key=lambda each: each["cut"])
         result = collect(job, out / "run", step.seconds())
         result.provenance["seed"] = campaign.seed
-        document = result.document() | {
-            "status": "error" if violations else "ok",
-            "cuts": len(numbers),
-            "cuts_that_lost_stores": lossy,
-            "recovery_cuts": recovery_cuts,
-            "distinct_states": len(verifier.states),
-            "outcomes": dict(sorted(outcomes.items())),
-            "violations": sorted(violations, key=lambda each: each["cut"]),
-        }
+        status = "error" if found["violations"] else "ok"
+        document = result.document() | {"status": status, "cuts": len(numbers)} | found
         write_json(out / folders.RESULT, document)
     return document
+
+
+def _verify_each(
+    job: Job, campaign: Campaign, numbers: Sequence[int], out: Path, advance: Callable[[], None]
+) -> dict[str, Any]:
+    verifier = _Verifier(job, campaign, out)
+    violations, outcomes, lossy, recovery_cuts = [], Counter[str](), 0, 0
+    symbols = None
+    made = _make_cuts(job, campaign, numbers, out / "run")
+    while batch := list(islice(made, _BATCH)):
+        symbols = symbols or job.symbols(out / "run")
+        for _, (cut, outcome) in processes.in_parallel(verifier.verify, batch, campaign.jobs):
+            advance()
+            lossy += bool(cut.lost)
+            recovery_cuts += len(cut.moments) - 1
+            if isinstance(outcome, str):
+                outcomes[outcome] += 1
+            else:
+                violations.append(_violation(cut, outcome, symbols))
+    return {
+        "cuts_that_lost_stores": lossy,
+        "recovery_cuts": recovery_cuts,
+        "distinct_states": len(verifier.states),
+        "outcomes": dict(sorted(outcomes.items())),
+        "violations": violations,
+    }
+
+
+def _restore_each(
+    job: Job, campaign: Campaign, numbers: Sequence[int], out: Path, advance: Callable[[], None]
+) -> dict[str, Any]:
+    if job.image:
+        identity = checkpoints.identity(job.program.name, job.arguments)
+        checkpoints.check_image(job.image, job.machine, identity)
+    cutter = Cutter(job, out, campaign.recovery_cuts, campaign.check_store)
+    if campaign.at is not None and not 0 < campaign.at < cutter.end:
+        raise InputError(f"--at must fall within the run, which ends at {cutter.end}ps")
+    symbols = job.symbols(out / "run")
+    violations, outcomes, lossy, recovery_cuts = [], Counter[str](), 0, 0
+    places, states = Counter[str](), set[str]()
+    live = partial(cutter.live, seed=campaign.seed, at=campaign.at)
+    for number, life in processes.in_parallel(live, numbers, campaign.jobs):
+        advance()
+        lossy += bool(life.lost)
+        recovery_cuts += len(life.cuts[1:])
+        states |= life.states
+        places.update(symbols.function(pc) for _, pc in life.cuts)
+        console = life.console.decode(errors="replace")
+        if life.failure is None:
+            outcomes[console] += 1
+            shutil.rmtree(out / f"cut-{number}")
+        else:
+            life.failure.details["console"] = console
+            cut = cuts.Cut(number, [cuts.Moment(*each) for each in life.cuts], Path(), ())
+            violations.append(
+                _violation(cut, life.failure, symbols) | {"lost_store_count": life.lost}
+            )
+    return {
+        "cuts_that_lost_stores": lossy,
+        "recovery_cuts": recovery_cuts,
+        "distinct_states": len(states),
+        "outcomes": dict(sorted(outcomes.items())),
+        "places": dict(sorted(places.items())),
+        "violations": violations,
+    }
 
 
 def _make_cuts(

@@ -65,6 +65,8 @@ def explain(stop: Mark, kernel_log: list[str], symbols: Symbols, machine: Parame
             return f"the guest hangs in {place}: idle for run.hang_time ({shown['run.hang_time']})"
         case "timeout", _:
             return f"the guest was still in {place} after run.timeout ({shown['run.timeout']})"
+        case "cut", _:
+            return f"power was cut in {place}"
         case "killed", _:
             return f"gdb ended the run in {place}"
         case "unimplemented", _ if stop["detail"].startswith("x87 "):

@@ -17,35 +17,57 @@ from twzsim import (
     ratios,
     summaries,
     table_runs,
+    units,
 )
+from twzsim.checkpoints import settings as checkpoints
 from twzsim.console import Console
 from twzsim.errors import GuestError, InputError, unknown
 from twzsim.files import write_json
 from twzsim.options import Options, kernel_for, program_for
+from twzsim.parameters import Parameters, Value
 from twzsim.results import Result
 from twzsim.simulation import Job, simulate
 from twzsim.table_runs import Run
 
 DEFAULT_TABLES = ("pointers", "calls", "syscalls")
 MAX_SCALE = 1000
-_PLANNED_TABLES = ("checkpoint",)
 _PLOT_FOLDER = Path("twzsim-out")  # without --out
 
 
 def _simulate_on_image(job: Job, image: Path, folder: Path, say: Callable[[str], None]) -> Result:
     """A program that exits, with any status, is an orderly shutdown."""
+    identity = checkpoints.identity(job.program.name, job.arguments)
+    notes = checkpoints.check_image(image, job.machine, identity)
     try:
-        result = simulate(replace(job, image=image, host={"host.save_nvm": 1}), folder, say)
+        result = simulate(
+            replace(job, image=image, host={**job.host, "host.save_nvm": 1}), folder, say
+        )
     except GuestError as error:
         if error.details.get("exit_code"):
             nvm_image.commit(image, nvm_image.read_pages(folder / "nvm.pages"))
         raise
     nvm_image.commit(image, nvm_image.read_pages(folder / "nvm.pages"))
+    result.notes += notes
     return result
 
 
+def _cut_settings(options: Options, machine: Parameters) -> dict[str, Value]:
+    if options.cut_at is None:
+        return {}
+    if options.systems() != ("twz",) or not machine.number("nvm.size"):
+        raise InputError("--cut-at needs --os twz and a machine with NVM")
+    try:
+        time = units.parse("time", options.cut_at)
+    except ValueError as error:
+        raise InputError(f"--cut-at: {error}") from error
+    if not 0 < time < 2**63:
+        raise InputError("--cut-at must be after power-on, and within 100 days")
+    return {"host.cut_time": time, "host.cut_seed": machine.number("guest.seed")}
+
+
 def run(program: str, arguments: Sequence[str], options: Options) -> Result:
-    return run_source(programs.find(program, root_file=options.rootfs), arguments, options)
+    source = programs.find(program, root_file=options.rootfs)
+    return run_source(programs.with_client(source, options.client), arguments, options)
 
 
 def run_source(
@@ -61,6 +83,7 @@ def run_source(
     if "linux" in systems:
         options.check_linux(source, machine)
     boot_image.check_arguments(arguments)
+    cut = _cut_settings(options, machine)
     folders.check(options.out, "run")
     engine = engines.prepare(options.choice())
     compiled = program_for(source, engine, machine, systems[0])
@@ -73,6 +96,7 @@ def run_source(
         kernel,
         table=source.manifest.table,
         console=console,
+        host=cut,
     )
     if options.gdb:
         job = replace(job, debug_sources=source.folder)
@@ -109,8 +133,6 @@ def table_titles() -> dict[str, str]:
 def table_names(asked: Sequence[str]) -> list[str]:
     known = list(table_titles())
     for name in asked:
-        if name in _PLANNED_TABLES:
-            raise InputError(f"this version has no {name} table; it has {', '.join(known)}")
         if name not in (*known, "all"):
             raise unknown("table", name, (*known, "all"))
     return known if "all" in asked else list(dict.fromkeys(asked or DEFAULT_TABLES))

@@ -20,7 +20,14 @@ _LINK_LIMIT = 40
 _ENTRY_LIMIT = 500_000
 _BOOT_TIME = 1577836800  # twix's clock.c
 _NVM, _DESCRIPTORS, _EXECUTABLE, _PFS = 1, 2, 3, 4
-_DEVICES = {b"null": 0x103, b"zero": 0x105, b"random": 0x108, b"urandom": 0x109, b"console": 0x501}
+_DEVICES = {
+    b"null": 0x103,
+    b"zero": 0x105,
+    b"random": 0x108,
+    b"urandom": 0x109,
+    b"console": 0x501,
+    b"client": 0xF000,
+}
 
 
 @dataclass(eq=False)

@@ -63,6 +63,8 @@ class Options:
     out: Path | None = None
     gdb: bool = False  # for `run`
     os: str | None = None  # twz, unless a sweep's file says otherwise
+    client: Path | None = None  # for `run` and `crash`
+    cut_at: str | None = None  # for `run`: a time after power-on
 
     def parameters(self) -> Parameters:
         changes = parse_all(self.set)
@@ -96,10 +98,12 @@ class Options:
             raise InputError("an NVM image holds twz's objects, so Linux takes none")
         if self.gdb:
             raise InputError("--gdb does not work with Linux")
+        if source.manifest.client:
+            raise InputError("Linux has no channel to a client")
 
     def flags(self) -> list[str]:
         """The command-line form, without --out."""
-        names = ("engine", "cpu", "gem5", "machine", "kernel", "nvm", "rootfs", "os")
+        names = ("engine", "cpu", "gem5", "machine", "kernel", "nvm", "rootfs", "os", "client")
         given = [(f"--{name}", str(getattr(self, name))) for name in names if getattr(self, name)]
         given += [("--set", f"{key}={value}") for key, value in self.set.items()]
         return [word for pair in given for word in pair]

@@ -12,6 +12,7 @@ from twzsim.paths import CONFIGS, ROOT
 
 Value = int | str
 CACHE_LINE = 64
+_SHORTEST_INTERVAL = 20 * 10**6
 
 
 @dataclass(frozen=True)
@@ -98,6 +99,7 @@ class Parameters:
         _check_caches(self)
         _check_tables(self)
         _check_memory(self)
+        _check_checkpoints(self)
 
     def number(self, key: str) -> int:
         return int(self.values[key])
@@ -166,3 +168,19 @@ def _check_memory(machine: Parameters) -> None:
     for key, (least, what) in floors.items():
         if number(key) < least:
             raise InputError(f"{key} must be at least {what}")
+
+
+def _check_checkpoints(machine: Parameters) -> None:
+    if not machine.number("checkpoint.interval"):
+        return
+    if machine.number("checkpoint.interval") < _SHORTEST_INTERVAL:
+        raise InputError("checkpoint.interval must be 0s, for none, or at least 20us")
+    if not machine.number("nvm.size"):
+        raise InputError("checkpoint.interval needs a machine with NVM")
+    if machine.values["guest.heap"] == "nvm":
+        raise InputError(
+            "with guest.heap = nvm the heap would not roll back with its program;"
+            " checkpoint.interval puts it in NVM by itself"
+        )
+    if machine.values["pfs.entry"] != "jmpp":
+        raise InputError("a checkpoint can wait for /pfs only with pfs.entry = jmpp")

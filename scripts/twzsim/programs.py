@@ -27,6 +27,7 @@ from twzsim.paths import ROOT, WORKLOADS, build_folder
 MANIFEST = "workload.toml"
 IN_ROOTFS = "rootfs:"
 PFS = "pfs"  # the module that is the file system; a workload may bring its own
+_TAKEN_NAMES = ("root", "checkpoint")  # in the boot image
 _NAME_LIMIT = 39  # struct twz_boot_file
 _ROOT_FILE = "root"  # twix's start.c
 _HOSTED_FLAGS = ["-O2", "-g", "-gdwarf-4", "-fdebug-compilation-dir=."]
@@ -77,7 +78,9 @@ class Runs(BaseModel):
     engine: Literal["quick", "gem5"] | None = None
     os: Literal["twz", "linux"] = "twz"
     set: dict[str, Any] = {}
+    keep: dict[str, Any] = {}  # like `set`, but --set does not change it
     grid: dict[str, list[int | str]] = {}
+    restore: bool = False  # measure the boot after a power cut
     variant: str | None = None
 
 
@@ -106,6 +109,7 @@ class Manifest(BaseModel):
     packages: list[str] = []  # of workloads/packages.toml; they need the C library
     busybox: bool = False  # in /bin, unless there is a --rootfs; it needs libc = true
     modules: dict[str, Module] = {}
+    client: str | None = None  # a Python file; see docs/checkpoints.md
     table: Table | None = None
     linux: Linux | None = None
 
@@ -145,6 +149,7 @@ class Program:
     twix: Path | None = None
     root: Path | None = None
     linux: LinuxStart | None = None
+    client: Path | None = None
 
     @property
     def files(self) -> tuple[BootFile, ...]:
@@ -161,7 +166,7 @@ def _one_file(name: str) -> Manifest:
 def _from_folder(folder: Path) -> Source:
     manifest = read_model(folder / MANIFEST, Manifest)
     for name in manifest.modules:
-        if len(name.encode()) > _NAME_LIMIT or not name.isprintable() or name == _ROOT_FILE:
+        if len(name.encode()) > _NAME_LIMIT or not name.isprintable() or name in _TAKEN_NAMES:
             raise InputError(
                 f"{folder / MANIFEST}: a module's name is at most {_NAME_LIMIT} printable bytes,"
                 f" and not {_ROOT_FILE!r}"
@@ -339,6 +344,22 @@ def _root_archive(source: Source, data: bytes, heap: str) -> bytes:
     return tree.archive(path, flags)
 
 
+def _client(source: Source) -> Path | None:
+    if source.manifest.client is None:
+        return None
+    try:
+        return keep((source.folder / source.manifest.client).read_bytes(), ".py")
+    except OSError as error:
+        raise InputError(f"cannot read the client {error.filename}: {error.strerror}") from error
+
+
+def with_client(source: Source, client: Path | None) -> Source:
+    if client is None:
+        return source
+    manifest = source.manifest.model_copy(update={"client": str(client.resolve())})
+    return replace(source, manifest=manifest)
+
+
 def compile_program(source: Source, libraries: Path, pointers: str, heap: str) -> Program:
     """`libraries` is an engine's folder; then come the values of guest.pointers and guest.heap."""
     flags = ["-DTWZ_HARDWARE_POINTERS"] if pointers == "hardware" else []
@@ -357,6 +378,7 @@ def compile_program(source: Source, libraries: Path, pointers: str, heap: str) -
         keep(data, ".elf") if data.startswith(executables.MAGIC) else None,
         tuple(modules),
         has_set_up=any(b"\0.twz.setup\0" in image for image in images),
+        client=_client(source),
     )
     if bare:
         return program

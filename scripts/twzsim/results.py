@@ -38,7 +38,7 @@ class Result:
     host_seconds: float = 0.0
     instructions: int = 0
     cycles: int = 0
-    exit_code: int = 0
+    exit_code: int | None = 0  # None after a power cut
     console: str = ""
     counters: dict[str, int] = field(default_factory=dict)
     regions: list[Region] = field(default_factory=list)

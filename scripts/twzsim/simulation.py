@@ -3,10 +3,14 @@
 import json
 import shutil
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from twzsim import boot_image, debugging, endings, machines, nvm_image, twix_notes
+from twzsim.checkpoints import reports
+from twzsim.checkpoints import settings as checkpoints
+from twzsim.checkpoints.client import Session
 from twzsim.console import INPUT, Console
 from twzsim.engines import Engine
 from twzsim.errors import GuestError, HostError
@@ -33,6 +37,7 @@ _GUEST_FILES = (
     "kernel.log",
     "records",
     "marks.jsonl",
+    reports.FILE,
     twix_notes.FILE,
     linux_logs.SERIAL,
 )
@@ -53,6 +58,8 @@ class Job:
     host: Mapping[str, Value] = field(default_factory=dict)  # further host.* settings
     debug_sources: Path | None = None  # the program's folder, if the run waits for gdb
     console: Console | None = None  # for a run that the user talks to
+    client: Session | None = None  # the program's client, if an earlier boot began with it
+    same_run: bool = False  # it goes on from a power cut
 
     @property
     def kernel_file(self) -> Path:
@@ -126,7 +133,9 @@ def settings(job: Job, folder: Path) -> dict[str, Value]:
     if job.program.linux:
         return _linux_settings(job, folder)
     _continue_files(job.restore, folder)
-    (folder / "boot.img").write_bytes(boot_image.build(job.program, job.arguments, job.machine))
+    (folder / "boot.img").write_bytes(
+        boot_image.build(job.program, job.arguments, job.machine, job.same_run)
+    )
     if job.console:
         (folder / INPUT).write_bytes(b"")
     image = job.image
@@ -198,7 +207,7 @@ def _require_success(job: Job, folder: Path, marks: list[Mark]) -> None:
             cause, engine=job.engine.name, exit_code=exit_code, console=_console(folder)
         )
     items = [mark["item"] for mark in marks if mark.get("item") in (REGION_ITEM, SETUP_ITEM)]
-    if job.fast_forwards and items[:1] != [SETUP_ITEM]:
+    if job.fast_forwards and not reports.resumption(log) and items[:1] != [SETUP_ITEM]:
         raise GuestError(
             "with run.fast_forward, a program must call twz_setup_done before any region"
         )
@@ -213,12 +222,24 @@ def _label(rows: list[Row], table: Table, machine: Parameters) -> None:
         row.published = table.published.get(row.row, {}).get(row.variant)
 
 
+def _describe_checkpoints(job: Job, result: Result, folder: Path, marks: list[Mark]) -> None:
+    """The rows cover the time from the first region to the last, or else the whole run."""
+    edges = [mark["cycles"] for mark in marks if mark.get("item") == REGION_ITEM]
+    span = range(edges[0], edges[-1]) if edges else range(marks[-1]["cycles"])
+    variant = str(job.machine.values["checkpoint.copy"])
+    reports.describe(result, reports.read(folder), span, job.machine.cycle_picoseconds(), variant)
+
+
 def collect(job: Job, folder: Path, seconds: float) -> Result:
     marks = read_marks(folder)
-    _require_success(job, folder, marks)
-    begin, *_, end = (mark for mark in marks if mark.get("item") == PROGRAM_ITEM)
+    cut, resumed = marks[-1]["reason"] == "cut", reports.resumption(kernel_log(folder))
+    if not cut:
+        _require_success(job, folder, marks)
+    begin, end, *_ = *(mark for mark in marks if mark.get("item") == PROGRAM_ITEM), *marks[-1:] * 2
     whole = between("", begin, end)
-    measured = Measurements(marks, _read(folder / "records"), job.machine.cycle_picoseconds())
+    # A region may span a power cut, so neither side of one has any.
+    regions, records = ([], b"") if cut or resumed else (marks, _read(folder / "records"))
+    measured = Measurements(regions, records, job.machine.cycle_picoseconds())
     if job.table:
         _label(measured.rows, job.table, job.machine)
     run = {
@@ -235,6 +256,7 @@ def collect(job: Job, folder: Path, seconds: float) -> Result:
         host_seconds=round(seconds, 3),
         instructions=whole.instructions,
         cycles=whole.cycles,
+        exit_code=None if cut else 0,
         console=_console(folder),
         counters=whole.counters,
         regions=measured.regions(),
@@ -244,6 +266,14 @@ def collect(job: Job, folder: Path, seconds: float) -> Result:
         result.provenance["debugged"] = True
     result.notes = twix_notes.read(folder) + _notes(job, result)
     result.notes += endings.thread_faults(kernel_log(folder), job.symbols(folder))
+    if resumed:
+        result.notes.append(
+            f"The run went on from checkpoint {resumed.version}, so it has no regions."
+        )
+    if cut:
+        result.notes.append("Power was cut before the program ended, so it has no regions.")
+    if checkpoints.enabled(job.machine):
+        _describe_checkpoints(job, result, folder, marks)
     return result
 
 
@@ -261,10 +291,20 @@ def simulate(job: Job, folder: Path, say: Callable[[str], None] = lambda _: None
         if job.console:
             job.console.exchange(folder)
 
-    seconds = job.engine.launch("guest", settings(job, folder), folder, say, watch)
+    def replies_sent() -> int | None:
+        resumed = reports.resumption(kernel_log(folder))
+        return resumed.client if resumed and checkpoints.holds_output(job.machine) else None
+
+    client = job.client or (job.program.client and Session(job.program.client, job.arguments))
+    values = settings(job, folder)
+    with client.serving(folder, replies_sent) if client else nullcontext():
+        seconds = job.engine.launch("guest", values, folder, say, watch)
     if job.console:
         job.console.exchange(folder)
-    return collect(job, folder, seconds)
+    result = collect(job, folder, seconds)
+    if client and result.exit_code is not None:
+        result.rows += client.rows()
+    return result
 
 
 def make_checkpoint(job: Job, folder: Path) -> None:

@@ -65,3 +65,8 @@ class Symbols:
             if text := image.describe(address - base):
                 return text
         return f"{address:#x}"
+
+    def function(self, address: int) -> str:
+        """The innermost source file too, since much is inlined"""
+        symbol, _, lines = self.describe(address).partition(" (")
+        return symbol.partition("+")[0] + (f" ({lines.partition(':')[0]})" if lines else "")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from twzsim import engines, packages, processes, programs, progress
+from twzsim.checkpoints.restore import timed_restore
 from twzsim.options import Options, guest_choices, program_for
 from twzsim.parameters import Parameters, Value, parameter, parse_all
 from twzsim.programs import Program, Runs, Table
@@ -24,6 +25,7 @@ class Run:
     arguments: tuple[str, ...]
     system: str
     machine: Parameters
+    restore: bool = False
 
     @property
     def label(self) -> str:
@@ -63,11 +65,19 @@ def plan(name: str, scale: int, options: Options) -> Iterator[Run]:
         )
         for values in itertools.product(*axes):
             changes = dict(zip(group.grid, values, strict=True))
-            machine = base.changed(parse_all(group.set) | changes | fixed)
+            machine = base.changed(parse_all(group.set) | changes | fixed | parse_all(group.keep))
             point = {key: parameter(key).show(value) for key, value in changes.items()}
             words = tuple(machine.fill(word.replace("{scale}", str(scale))) for word in group.args)
             yield Run(
-                name, own, group.name, point, group.workload or name, words, group.os, machine
+                name,
+                own,
+                group.name,
+                point,
+                group.workload or name,
+                words,
+                group.os,
+                machine,
+                group.restore,
             )
 
 
@@ -100,7 +110,7 @@ def measure(
             return None
         job = Job(engine, run.machine, program, run.arguments, kernels[run.system], table=run.table)
         with progress.step(run.name) as step:
-            return simulate(job, out / run.name, step.say)
+            return (timed_restore if run.restore else simulate)(job, out / run.name, step.say)
 
     parts = dict(processes.in_parallel(start, range(len(runs)), processes.cores()))
     measured = [(run, part) for number, run in enumerate(runs) if (part := parts[number])]

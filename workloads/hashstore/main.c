@@ -18,7 +18,7 @@ static struct {
     _Alignas(64) pthread_mutex_t mutex;
 } locks[LOCKS];
 static struct item **buckets;
-static uint64_t operations, keys, hot;
+static uint64_t operations, keys, hot, warm_up;
 static unsigned threads;
 static uint64_t seen[MAX_THREADS]; /* a digest of what each thread got from its own keys */
 
@@ -53,10 +53,10 @@ static uint64_t visit(uint64_t key, bool is_set)
     return sets;
 }
 
-static uint64_t play(unsigned thread, uint64_t (*apply)(uint64_t key, bool is_set))
+static uint64_t play(unsigned thread, uint64_t count, uint64_t (*apply)(uint64_t key, bool is_set))
 {
     uint64_t random = fold(0, thread), digest = 0;
-    for (uint64_t n = 0; n < operations; n++) {
+    for (uint64_t n = 0; n < count; n++) {
         const bool is_set = n % 2;
         const uint64_t row = draw(&random, hot / threads);
         const unsigned owner = is_set ? thread : draw(&random, threads);
@@ -69,7 +69,12 @@ static uint64_t play(unsigned thread, uint64_t (*apply)(uint64_t key, bool is_se
 
 static void work(unsigned thread)
 {
-    seen[thread] = play(thread, visit);
+    seen[thread] = play(thread, operations, visit);
+}
+
+static void warm(unsigned thread)
+{
+    play(thread, warm_up, visit);
 }
 
 static uint32_t *later_sets;
@@ -86,10 +91,14 @@ int main(int argc, char **argv)
     threads = threads_argument(argc, argv, 2);
     keys = number_argument(argc, argv, 3, "the keys", 4096, 1 << 22);
     hot = number_argument(argc, argv, 4, "the hot keys", keys, keys);
+    warm_up = number_argument(argc, argv, 5, "the operations that warm up", 0, UINT32_MAX);
+    operations *= number_argument(argc, argv, 6, "the scale", 1, 1000);
     TWZ_CHECK(hot >= threads);
     buckets = zeroed(keys, sizeof(void *));
     for (uint64_t key = 0; key < keys; key++)
         visit(key, true);
+    if (warm_up != 0)
+        run_threads(threads, warm);
 
     twz_setup_done();
     twz_region_begin("work");
@@ -99,7 +108,8 @@ int main(int argc, char **argv)
     uint64_t digest = 0;
     later_sets = zeroed(keys, sizeof *later_sets);
     for (unsigned thread = 0; thread < threads; thread++) {
-        TWZ_CHECK(play(thread, replay) == seen[thread]);
+        play(thread, warm_up, replay);
+        TWZ_CHECK(play(thread, operations, replay) == seen[thread]);
         digest = fold(digest, seen[thread]);
     }
     for (uint64_t key = 0; key < keys; key++)

@@ -18,6 +18,8 @@
 #define TWZ_MSR_FOT_FLUSH 0x54570003
 #define TWZ_MSR_FOT_BUCKETS 0x54570004
 #define TWZ_MSR_FOT_SLOTS 0x54570005
+/* x86's own IA32_TSC_ADJUST, which the engines only let be written */
+#define TWZ_MSR_TSC_ADJUST 0x3b
 
 #define TWZ_CONTROL_PROTECTED 1 /* ep, jmpp and pret */
 #define TWZ_CONTROL_FOT 2       /* fotlea, fotgen and fotfill */

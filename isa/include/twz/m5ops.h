@@ -5,7 +5,8 @@
 
 #define TWZ_M5_EXIT 0x21
 #define TWZ_M5_WRITE_FILE 0x4f
-#define TWZ_M5_DEADLINE 0x55 /* one that gem5 leaves to its users */
+#define TWZ_M5_DEADLINE 0x55 /* gem5 leaves this and the next to its users */
+#define TWZ_M5_EXCHANGE 0x56
 #define TWZ_M5_READ_FILE 0x50
 #define TWZ_M5_WORK_BEGIN 0x5a
 #define TWZ_M5_WORK_END 0x5b
@@ -43,10 +44,11 @@ static inline void twz_m5_append(struct twz_stream *stream, const void *data, ui
     stream->length += size;
 }
 
-/* Says that a thread sleeps until this value of the TSC. Others that spin meanwhile are no hang. */
-static inline void twz_m5_deadline(uint64_t tsc)
+/* Says that a thread sleeps until this cycle of the boot. Others that spin meanwhile are no hang.
+ */
+static inline void twz_m5_deadline(uint64_t cycle)
 {
-    __asm__ volatile(".byte 0x0f, 0x04; .short %c0" : : "i"(TWZ_M5_DEADLINE), "D"(tsc) : "rax");
+    __asm__ volatile(".byte 0x0f, 0x04; .short %c0" : : "i"(TWZ_M5_DEADLINE), "D"(cycle) : "rax");
 }
 
 /* Reads from the run's input file into memory that is resident and writable. */
@@ -57,6 +59,17 @@ static inline uint64_t twz_m5_read(void *data, uint64_t size, uint64_t offset)
                      : "=r"(count), "+d"(offset)
                      : "i"(TWZ_M5_READ_FILE), "D"(data), "S"(size)
                      : "rax", "rbx", "rcx", "cc", "memory");
+    return count;
+}
+
+/* Gives bytes to the client on the host, and returns how many it put in `answer`. */
+static inline uint64_t twz_m5_exchange(const void *data, uint64_t size, void *answer, uint64_t room)
+{
+    uint64_t count;
+    __asm__ volatile(".byte 0x0f, 0x04; .short %c3; mov %%rax, %0; xor %%eax, %%eax; cpuid"
+                     : "=r"(count), "+d"(answer), "+c"(room)
+                     : "i"(TWZ_M5_EXCHANGE), "D"(data), "S"(size)
+                     : "rax", "rbx", "cc", "memory");
     return count;
 }
 

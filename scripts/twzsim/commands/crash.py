@@ -39,10 +39,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_all(parser)
 
 
-def _show(violation: dict[str, Any]) -> None:
+def _show(violation: dict[str, Any], speaker: str) -> None:
     display.line(f"Cut {violation['cut']}, {violation['moment']}: {violation['failure']}")
     for text in violation["console"].splitlines():
-        display.line(f"  verify said: {text}")
+        display.line(f"  {speaker} said: {text}")
     for store in violation["lost_stores"]:
         place = f"the last at NVM offset {store['nvm_offset']:#x}"
         display.line(f"  lost {store['count']} from {store['source']}, {place}")
@@ -67,7 +67,7 @@ def execute(arguments: Namespace) -> dict[str, Any]:
     violations = document["violations"]
     if not arguments.json:
         for violation in violations[:_VIOLATIONS_SHOWN]:
-            _show(violation)
+            _show(violation, "it" if "places" in document else "verify")
         again = f", and {document['recovery_cuts']} in recovery" if arguments.recovery_cuts else ""
         display.line(
             f"{document['cuts']} cuts on the {document['engine']} engine{again}:"

@@ -26,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         added.set_defaults(action=name)
         added.add_argument("image", type=Path, metavar=image)
         added.add_argument("--json", action="store_true", default=SUPPRESS, help="print JSON")
-        if name not in ("list", "check"):
+        if name not in ("list", "check", "forget"):
             added.add_argument("--replace", action="store_true", help="overwrite what exists")
         return added
 
@@ -34,6 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "objects", nargs="*", metavar="OBJECT"
     )
     action("check", "check the allocators against what the objects use, and /pfs")
+    action("forget", "drop the whole-system checkpoint, and keep the persistent objects")
     out = action("export", "write an object's bytes to a sparse file")
     out.add_argument("object", metavar="OBJECT")
     out.add_argument("file", type=Path, metavar="FILE")
@@ -85,6 +86,11 @@ def execute(arguments: Namespace) -> dict[str, Any]:
             said = f"{image} is sound: {document['object_count']} objects in {size}."
             if document["pfs"]["directories"]:
                 said += _PFS.format(**document["pfs"])
+            if document["checkpoint"]:
+                said += f" It holds checkpoint {document['checkpoint']} of an unfinished run."
+        case "forget":
+            document = images.forget(image)
+            said = f"Dropped checkpoint {document['forgotten']}. The next boot frees its memory."
         case "export":
             document = images.export(
                 image, arguments.object, arguments.file, arguments.size, arguments.replace

@@ -9,6 +9,7 @@ from twzsim.commands import shared
 
 def add_arguments(parser: ArgumentParser) -> None:
     shared.add_program(parser)
+    parser.add_argument("--cut-at", metavar="TIME", help="cut power at this time after power-on")
     shared.add_all(parser)
 
 

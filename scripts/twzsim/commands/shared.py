@@ -44,6 +44,9 @@ def add_program(parser: ArgumentParser) -> None:
         help="a workload, a C or C++ file, a static Linux executable, or rootfs:PATH;"
         " its arguments follow --",
     )
+    parser.add_argument(
+        "--client", type=Path, metavar="FILE", help="a Python client outside the machine"
+    )
 
 
 def add_machine(parser: ArgumentParser) -> None:
@@ -98,4 +101,6 @@ def options(arguments: Namespace) -> Options:
         out=arguments.out,
         gdb=given.get("gdb", False),
         os=given.get("os"),
+        client=given.get("client"),
+        cut_at=given.get("cut_at"),
     )

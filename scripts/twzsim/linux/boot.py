@@ -59,6 +59,8 @@ def check(machine: Parameters) -> None:
         raise InputError("Linux needs an nvm.size of 0, or of at least 16MiB")
     if machine.values["guest.heap"] == "nvm":
         raise InputError("guest.heap = nvm needs twix; Linux keeps its heap in DRAM")
+    if machine.number("checkpoint.interval"):
+        raise InputError("Linux has no whole-system checkpoints; set checkpoint.interval = 0s")
 
 
 def _command_line(machine: Parameters) -> bytes:

@@ -9,7 +9,7 @@ from twzsim.store.medium import WORD, Area, Medium
 TOP_ORDER = 6
 SLAB_ITEMS = 64
 FULL = (1 << SLAB_ITEMS) - 1
-FREE, DATA, SLAB = 0x100, 0x200, 0x400  # a descriptor's state
+FREE, DATA, SLAB, CHUNK = 0x100, 0x200, 0x400, 0x800  # a descriptor's state
 DESCRIPTOR_SIZE = 32
 STATE, USE = 16, 24  # in a descriptor
 

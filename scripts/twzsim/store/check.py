@@ -4,12 +4,15 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 
-from twzsim.store.allocator import DATA, FREE, FULL, SLAB, SLAB_ITEMS, TOP_ORDER, Slab
+from twzsim.nvm_image import PAGE
+from twzsim.store import checkpoint
+from twzsim.store.allocator import CHUNK, DATA, FREE, FULL, SLAB, SLAB_ITEMS, TOP_ORDER, Slab
 from twzsim.store.medium import Medium
 from twzsim.store.objects import FRAME_LEVEL, Flag, Store
 
 _ORDERS = {
     DATA: 0,
+    CHUNK: TOP_ORDER,
     **{FREE | order: order for order in range(TOP_ORDER + 1)},
     **{SLAB | kind: kind.order for kind in Slab},
 }
@@ -40,10 +43,13 @@ def _booked(store: Store) -> Uses:
     medium, allocator = store.medium, store.allocator
     booked: Uses = Counter()
     lists: dict[int, set[int]] = {head: set() for head in chain(allocator.free, allocator.partial)}
+    chunks = lists[checkpoint.chunk_list(medium)] = set()
     for descriptor, state, use in _blocks(store):
         memory = allocator.memory(descriptor)
         if state & FREE:
             lists[allocator.free[state - FREE]].add(descriptor)
+        elif state == CHUNK:
+            chunks.add(descriptor)
         elif not use:
             raise medium.damage(f"the block at offset {memory:#x} is taken, but unused")
         elif state == DATA:
@@ -56,7 +62,9 @@ def _booked(store: Store) -> Uses:
                 lists[allocator.partial[kind]].add(descriptor)
     for head, wanted in lists.items():
         if set(medium.members(head)) != wanted:
-            raise medium.damage("a list of free blocks or slabs does not match their states")
+            raise medium.damage(
+                "a list of free blocks, slabs or chunks does not match their states"
+            )
     return booked
 
 
@@ -78,6 +86,16 @@ def _used(store: Store) -> Uses:
     return used
 
 
+def _check_checkpoint(store: Store) -> None:
+    medium = store.medium
+    starts = map(store.allocator.memory, medium.members(checkpoint.chunk_list(medium)))
+    free = {start + PAGE * number for start in starts for number in range(1 << TOP_ORDER)}
+    for frame in checkpoint.frames(medium):
+        if frame not in free:
+            raise medium.damage(f"its checkpoint uses offset {frame:#x} twice, or does not own it")
+        free.remove(frame)
+
+
 def checked(medium: Medium) -> Store:
     """Raises DamageError."""
     store = Store(medium)
@@ -87,4 +105,5 @@ def checked(medium: Medium) -> Store:
         raise medium.damage(
             f"offset {place[0]:#x} has {used[place]} uses, and its allocator counts {booked[place]}"
         )
+    _check_checkpoint(store)
     return store

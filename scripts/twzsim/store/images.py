@@ -9,7 +9,7 @@ from typing import Any
 from twzsim import machines, nvm_image
 from twzsim.errors import InputError
 from twzsim.nvm_image import PAGE
-from twzsim.store import attributes, check, fot, medium, names, pfs
+from twzsim.store import attributes, check, checkpoint, fot, medium, names, pfs
 from twzsim.store.objects import BASE, OBJECT_SIZE, Flag, Object, Store
 
 _RIGHTS = {Flag.READ: "r", Flag.WRITE: "w", Flag.EXEC: "x"}
@@ -99,12 +99,27 @@ def listing(image: Path, wanted: Sequence[str]) -> dict[str, Any]:
 
 def _summary(store: Store) -> dict[str, Any]:
     contents = store.medium
-    return {"size": contents.size, "boots": contents.boot_count, "object_count": len(store.objects)}
+    found = checkpoint.unfinished(contents)
+    return {
+        "size": contents.size,
+        "boots": contents.boot_count,
+        "object_count": len(store.objects),
+        "checkpoint": found and found.version,
+    }
 
 
 def verify(image: Path) -> dict[str, Any]:
     with _reading(image) as store:
         return _summary(store) | {"pfs": vars(pfs.checked(store.medium))}
+
+
+def forget(image: Path) -> dict[str, Any]:
+    nvm_image.size_of(image)
+    with _writing(image, 0) as store:
+        if (found := checkpoint.unfinished(store.medium)) is None:
+            raise InputError(f"{image} holds no checkpoint")
+        checkpoint.forget(store.medium)
+        return _summary(store) | {"forgotten": found.version}
 
 
 def export(image: Path, text: str, file: Path, size: int | None, replace: bool) -> dict[str, Any]:

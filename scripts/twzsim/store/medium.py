@@ -23,6 +23,7 @@ class Area(IntEnum):
     ROOTS = 0
     DESCRIPTORS = 1
     JOURNAL = 2
+    CHECKPOINTS = 3
     FRAMES = 4
     FILES = 5
 

@@ -27,6 +27,7 @@ _SET_UP_KEYS = (
     "jmpp.entries_per_page",
     "guest.",
     "linux.",
+    "pfs.",
     "run.",
 )
 
@@ -55,6 +56,7 @@ def _identity(job: Job, kernel: str) -> str:
             [job.engine.folder.name, gem5 and gem5.key, job.engine.choice.cpu, kernel],
             [[file.name, file.path.name, file.trusted] for file in job.program.files],
             [job.program.name, job.arguments, job.image and job.image.name],
+            job.program.client and job.program.client.name,
             job.table and job.table.model_dump(),
         ]
     )
@@ -100,7 +102,9 @@ def tasks(spec: Spec, out: Path) -> list[Task]:
             spec.source.manifest.table,
         )
         task = Task(point.coordinates, job, out / "points" / _identity(job, kernel))
-        if job.fast_forwards and point.choice.gem5:
+        # A client, and the kernel's checkpoints, see more of the machine than those keys.
+        alone = compiled.client or machine.number("checkpoint.interval")
+        if job.fast_forwards and point.choice.gem5 and not alone:
             set_up = on_atomic_cpu(job, _SET_UP_KEYS)
             task = replace(
                 task, set_up=set_up, checkpoint=out / "checkpoints" / _identity(set_up, kernel)

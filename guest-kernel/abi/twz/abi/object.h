@@ -46,10 +46,12 @@ static inline bool twz_id_is_null(twz_id id)
  * power cut nor the thread's death leaks it */
 #define TWZ_DELETED 0x400U
 #define TWZ_RESUMABLE 0x800U /* a view that is held, and gets a thread at each boot */
+/* Never given, only shown: with checkpoints on, a volatile object lies in NVM and rolls back. */
+#define TWZ_CHECKPOINTED 0x1000U
 
 struct twz_object_info {
     twz_id id;       /* given */
-    uint32_t flags;  /* as created, and the three above */
+    uint32_t flags;  /* as created, and the four above */
     uint32_t rights; /* of the caller's context */
     uint64_t pages;
 };

@@ -12,7 +12,7 @@ enum twz_area {
     TWZ_AREA_ROOTS,       /* struct twz_roots */
     TWZ_AREA_DESCRIPTORS, /* a twz_descriptor for each frame */
     TWZ_AREA_JOURNAL,     /* struct twz_journal */
-    TWZ_AREA_CHECKPOINTS, /* reserved, all zero */
+    TWZ_AREA_CHECKPOINTS, /* see checkpoint_store.h */
     TWZ_AREA_FRAMES,      /* whole blocks of the top order */
     TWZ_AREA_FILES,       /* the protected file system's; whole large pages */
     TWZ_AREA_COUNT = 14,
@@ -73,7 +73,8 @@ struct twz_roots {
 /* Of a block's first frame. The state of its other frames is 0. */
 #define TWZ_BLOCK_FREE 0x100UL /* with the order */
 #define TWZ_BLOCK_DATA 0x200UL
-#define TWZ_BLOCK_SLAB 0x400UL /* with the enum twz_slab */
+#define TWZ_BLOCK_SLAB 0x400UL  /* with the enum twz_slab */
+#define TWZ_BLOCK_CHUNK 0x800UL /* of the top order, for checkpoints */
 struct twz_descriptor {
     struct twz_links links;
     uint64_t state;

@@ -11,7 +11,7 @@ enum twz_syscall {
     TWZ_SYS_FIRST = 0x1000, /* above Linux's numbers */
     TWZ_SYS_NULL = TWZ_SYS_FIRST,
     TWZ_SYS_EXIT,            /* status; ends the run, or outside the root context the thread */
-    TWZ_SYS_CONSOLE_WRITE,   /* data, size */
+    TWZ_SYS_CONSOLE_WRITE,   /* data, size; returns how much, which is all unless output is held */
     TWZ_SYS_TICKS,           /* returns the number of core 0's timer interrupts */
     TWZ_SYS_OBJECT_CREATE,   /* twz_id *, rights and flags, twz_id * to copy or NULL */
     TWZ_SYS_INVALIDATE_VIEW, /* first slot, count, twz_id * of the view or NULL for one's own */
@@ -55,6 +55,12 @@ enum twz_syscall {
     TWZ_SYS_SET_CREDENTIALS, /* user, group; only user 0 in the root context may change them */
     TWZ_SYS_LOAD_FILES,      /* struct twz_way_in *; see <twz/abi/files.h> */
     TWZ_SYS_WINDOW,          /* the file system only */
+
+    TWZ_SYS_CHECKPOINT,      /* struct twz_checkpoint_info *, flags */
+    TWZ_SYS_CHECKPOINT_HOLD, /* 1 to keep checkpoints away, or 0 to undo that; they nest */
+    TWZ_SYS_CLIENT_SEND,     /* data, size */
+    /* Room, its size, and NULL or a byte that a signal's handler may set to end the wait */
+    TWZ_SYS_CLIENT_RECEIVE,
     TWZ_SYS_END,
 };
 

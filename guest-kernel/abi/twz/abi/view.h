@@ -29,8 +29,11 @@ struct twz_view_header {
     /* Where a resumable view's thread starts after a reboot, with the argument in RDI */
     uint64_t resume_entry, resume_stack, resume_argument;
 
-    uint32_t library[8];
+    uint32_t library[7];
+    uint32_t checkpoints; /* the kernel's, like `boot` */
 };
+#define TWZ_CHECKPOINTS_ON 1U
+#define TWZ_CHECKPOINTS_RESTORED 2U
 
 struct twz_view {
     uint64_t translations[TWZ_TRANSLATIONS]; /* libtwz's cache, which a shootdown zeroes */

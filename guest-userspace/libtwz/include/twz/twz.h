@@ -4,6 +4,7 @@
 
 #include <twz/alloc.h>
 #include <twz/bstream.h>
+#include <twz/checkpoint.h>
 #include <twz/context.h>
 #include <twz/event.h>
 #include <twz/fault.h>

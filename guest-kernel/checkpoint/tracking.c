@@ -1,0 +1,250 @@
+/* Copy on write. A checkpointed page lies in NVM, and is its own backup until it is written: the
+ * pause only takes away the right to write it. The first write then makes a backup.
+ *
+ * Order: copy; fence; stamp the backup with the committed version; fence; allow the write. */
+#include "tracking.h"
+
+#include "../frames.h"
+#include "page.h"
+
+static struct pool page_pool = {.size = sizeof(struct page)};
+static struct pool table_pool = {.size = sizeof(struct table)};
+static uint64_t count, faults;
+
+static struct {
+    _Alignas(64) struct link *written;
+    _Alignas(64) const struct page *copying;
+} by_core[MAX_CORES];
+
+static struct table **table_of(const uint64_t *leaf)
+{
+    return &frame_info(physical_of(leaf))->table;
+}
+
+static unsigned index_of(const uint64_t *leaf)
+{
+    return (uintptr_t)leaf / sizeof *leaf % TABLE_ENTRIES;
+}
+
+static struct page *page_of(const uint64_t *leaf)
+{
+    const struct table *table = *table_of(leaf);
+    return table == NULL ? NULL : table->pages[index_of(leaf)];
+}
+
+struct table *table_for(const struct object *object, uint64_t offset, uint64_t *leaf)
+{
+    if (*table_of(leaf) != NULL)
+        return *table_of(leaf);
+    uint64_t pages = frame_allocate();
+    struct table *table = pages == 0 ? NULL : pool_take(&table_pool);
+    if (table != NULL)
+        *table = (struct table){.node = {.is_table = true},
+                                .serial = object->serial,
+                                .offset = offset >> LEVEL_LARGE << LEVEL_LARGE,
+                                .leaves = leaf - index_of(leaf),
+                                .pages = direct(pages)};
+    else if (pages != 0)
+        frame_release(pages);
+    return *table_of(leaf) = table;
+}
+
+bool protection_changes(const struct object *object, uint64_t offset, uint64_t *leaf)
+{
+    if (!checkpointing || object->serial == 0)
+        return true;
+    struct table *table = table_for(object, offset, leaf);
+    if (table != NULL)
+        note_change(&table->node);
+    return table != NULL;
+}
+
+void table_retire(uint64_t frame)
+{
+    struct table *table = frame_info(frame)->table;
+    if (table != NULL) {
+        node_retire(&table->node);
+        frame_release(physical_of(table->pages));
+        pool_give(&table_pool, table);
+    }
+}
+
+static bool ensure_backup(root_t *root)
+{
+    if (root->backups[0].frame == 0)
+        root->backups[0].frame = chunk_frame_take();
+    return root->backups[0].frame != 0;
+}
+
+bool tracked_adopt(const struct object *object, uint64_t offset, uint64_t *leaf, root_t *root)
+{
+    /* The kernel writes these where it cannot fail. */
+    if (object->flags & (TWZ_THREAD | TWZ_VIEW_OBJECT) && !ensure_backup(root))
+        return false;
+    struct table *table = table_for(object, offset, leaf);
+    struct page *page = table == NULL ? NULL : pool_take(&page_pool);
+    if (page == NULL)
+        return false;
+    page->root = root;
+    page->leaf = leaf;
+    table->pages[index_of(leaf)] = page;
+    count++;
+    return true;
+}
+
+static void note_written(struct page *page)
+{
+    link_add(&by_core[this_core()->number].written, &page->written);
+}
+
+uint64_t tracked_add(const struct object *object, uint64_t offset, uint64_t *leaf,
+                     const void *contents)
+{
+    root_t *root = root_take(TWZ_ROOT_PAGE, object->serial, offset & -TWZ_PAGE_SIZE);
+    if (root == NULL)
+        return 0;
+    root->backups[1].frame = chunk_frame_take();
+    if (root->backups[1].frame == 0 || !tracked_adopt(object, offset, leaf, root)) {
+        root_retire(root);
+        return 0;
+    }
+    write_back(root, sizeof *root);
+    struct page *page = page_of(leaf);
+    journal_fill(runtime_frame(page), contents, TWZ_PAGE_SIZE);
+    twz_sfence();
+    note_written(page);
+    return physical_of(runtime_frame(page));
+}
+
+void copies_settle(void)
+{
+    for (unsigned core = 0; checkpointing && core < core_count; core++)
+        while (__atomic_load_n(&by_core[core].copying, __ATOMIC_ACQUIRE) != NULL)
+            __builtin_ia32_pause();
+}
+
+static bool is_open(const struct page *page)
+{
+    return link_is_listed(&page->written) || page->dram != 0;
+}
+
+enum claim { NO_ROOM, READY, MUST_COPY };
+
+/* The part of opening a page that needs the lock */
+static enum claim claim(struct page *page)
+{
+    root_t *root = page->root;
+    if (is_open(page))
+        return READY;
+    if (root_is_new(root) || root->backups[0].version == committed()) {
+        note_written(page);
+        return READY;
+    }
+    if (!ensure_backup(root))
+        return NO_ROOM;
+    faults++;
+    if (!heat(page))
+        note_written(page);
+    return MUST_COPY;
+}
+
+/* With eADR the copy may stay in the caches, where the last one probably still is. Stores leave
+ * the core one at a time, so their lines are asked for ahead. */
+void copy_to_nvm(void *to, const void *from)
+{
+    const unsigned line = TWZ_CACHE_LINE / sizeof(uint64_t);
+    if (checkpoint_settings.adr) {
+        journal_fill(to, from, TWZ_PAGE_SIZE);
+        return;
+    }
+    uint64_t *out = to;
+    const uint64_t *in = from;
+    for (unsigned at = 0; at < TWZ_PAGE_SIZE / sizeof *out; at += line) {
+        __builtin_prefetch(out + at);
+#pragma unroll
+        for (unsigned i = 0; i < line; i++)
+            out[at + i] = in[at + i];
+    }
+}
+
+static void make_backup(const struct page *page)
+{
+    copy_to_nvm(nvm_at(page->root->backups[0].frame), runtime_frame(page));
+    twz_sfence();
+    page->root->backups[0].version = committed();
+    persist(page->root, sizeof *page->root);
+}
+
+bool tracked_open(const uint64_t *leaf)
+{
+    copies_settle();
+    enum claim state = claim(page_of(leaf));
+    if (state == MUST_COPY)
+        make_backup(page_of(leaf));
+    return state != NO_ROOM;
+}
+
+static bool is_being_copied(const struct page *page)
+{
+    for (unsigned core = 0; core < core_count; core++)
+        if (__atomic_load_n(&by_core[core].copying, __ATOMIC_ACQUIRE) == page)
+            return true;
+    return false;
+}
+
+bool copy_on_write(uint64_t address)
+{
+    uint64_t *leaf = space_writable_leaf(current()->space, address);
+    struct page *page = leaf == NULL ? NULL : page_of(leaf);
+    if (page == NULL)
+        return false;
+    if (is_open(page) && is_being_copied(page)) {
+        kernel_unlock();
+        while (is_being_copied(page))
+            __builtin_ia32_pause();
+        return true;
+    }
+    enum claim state = claim(page);
+    if (state == NO_ROOM)
+        return false;
+    const struct page **copying = &by_core[this_core()->number].copying;
+    *copying = page;
+    kernel_unlock();
+    if (state == MUST_COPY)
+        make_backup(page);
+    __atomic_fetch_or(leaf, PTE_WRITE | PTE_DIRTY, __ATOMIC_RELEASE);
+    __atomic_store_n(copying, NULL, __ATOMIC_RELEASE);
+    return true;
+}
+
+void tracked_remove(const uint64_t *leaf)
+{
+    struct page *page = page_of(leaf);
+    (*table_of(leaf))->pages[index_of(leaf)] = NULL;
+    link_remove(&page->written);
+    if (page->dram != 0)
+        hot_remove(page);
+    root_retire(page->root);
+    pool_give(&page_pool, page);
+    count--;
+}
+
+void close_written_pages(void)
+{
+    struct link **list = &by_core[this_core()->number].written;
+    for (struct link *link = *list; link != NULL; link = link->next) {
+        const struct page *page = OWNER(link, struct page, written);
+        link->previous = NULL;
+        *page->leaf &= ~PTE_WRITE;
+        write_back(direct(*page->leaf & PTE_FRAME), TWZ_PAGE_SIZE);
+    }
+    *list = NULL;
+}
+
+void describe_pages(void)
+{
+    report.faults = faults;
+    report.pages = count;
+    report.frames = chunk_frames_used();
+    faults = 0;
+}

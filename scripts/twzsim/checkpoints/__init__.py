@@ -1,0 +1,1 @@
+"""Whole-system checkpoints, from the host: settings, reports, clients and power cuts."""
