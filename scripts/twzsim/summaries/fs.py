@@ -94,10 +94,11 @@ def _shared_creates(result: Result, points: Points, variant: str) -> None:
         return
     for point in own:
         counters = point.region.counters
+        writes = max(counters["nvm.writes"], 1)
         for name, value, unit in [
             ("speed_up", own[0].row.value / point.row.value, "times"),
             ("media_busy", point.media_busy(), "%"),
-            ("writes_stalled", 100 * counters["nvm.wpq_stalls"] / counters["nvm.writes"], "%"),
+            ("writes_stalled", 100 * counters["nvm.wpq_stalls"] / writes, "%"),
             ("instructions", point.region.instructions / point.row.samples, "an operation"),
         ]:
             result.rows.append(_derived(point.row, f"create_shared_{name}", variant, value, unit))
