@@ -97,7 +97,7 @@ uint64_t *free_slot(struct seat *self, struct line *line, uint64_t hash)
                 return NULL;
             persist(block);
             SET(line->next, offset_of(block));
-            twz_clwb(line);
+            persist(line);
             object_settle(block);
         }
     }

@@ -19,11 +19,11 @@ static long take_line(struct held *held, const struct place *place)
     struct seat *self = held->self;
     struct inode *directory = place->directory.inode;
     const struct lookup *lookup = &place->lookup;
-    if (held->lines == 1 && self->lines[0].line == lookup->line)
-        return lookup->line->busy == (lookup->seen | self->id) ? 0 : -AGAIN;
     self->lines[held->lines].directory = directory;
     self->lines[held->lines].hash = place->key.hash;
     SET(self->lines[held->lines].line, lookup->line);
+    if (held->lines == 1 && self->lines[0].line == lookup->line)
+        return lookup->line->busy == (lookup->seen | self->id) ? 0 : -AGAIN;
     if (!SWAP(lookup->line->busy, lookup->seen, lookup->seen | self->id))
         return -AGAIN;
     held->lines++;

@@ -39,6 +39,7 @@ class Campaign:
     jobs: int = 1
     recovery_cuts: int = 0  # after each cut
     check_store: bool = False
+    untimed: bool = False  # `verify`
 
     def numbers(self, engine: str) -> Sequence[int]:
         limit = MAX_GEM5_CUTS if engine == "gem5" else MAX_CUTS
@@ -57,6 +58,7 @@ class Campaign:
         words += ["--cuts", str(self.cuts), "--seed", str(self.seed)]
         words += ["--recovery-cuts", str(self.recovery_cuts)] if self.recovery_cuts else []
         words += ["--check-store"] if self.check_store else []
+        words += ["--untimed"] if self.untimed else []
         words += ["--only", str(number), *(["--at", f"{self.at}ps"] if self.at else [])]
         return shlex.join(
             [*words, *options.flags(), *(["--", *self.arguments] if self.arguments else [])]
@@ -115,6 +117,7 @@ class _Verifier:
             self._check_store(cut)
         if traced or state not in self._consoles:
             host = {"host.nvm_pages": str(cut.pages), **({"host.trace": "1"} if traced else {})}
+            host |= {"run.fast_forward": "on"} if self._campaign.untimed else {}
             self._consoles[state] = simulate(replace(self._job, host=host), folder).console
         return self._consoles[state]
 

@@ -47,16 +47,18 @@ class _Image:
 
 class Symbols:
     def __init__(self, kernel: Path, program: Program, kernel_log: list[str]) -> None:
-        self._images = [
-            (executables.base_of(path), _Image(path))
-            for path in (kernel, program.twix, program.executable)
-            if path
-        ]
-        modules = {file.name: file.path for file in program.modules}
-        for line in kernel_log:
+        self._files = (kernel, program.twix, program.executable)
+        self._modules = {file.name: file.path for file in program.modules}
+        self._log = kernel_log
+
+    @cached_property
+    def _images(self) -> list[tuple[int, _Image]]:
+        images = [(executables.base_of(path), _Image(path)) for path in self._files if path]
+        for line in self._log:
             if line.startswith("module "):
                 _, base, name = line.split(" ", 2)
-                self._images.append((int(base, 16), _Image(modules[name])))
+                images.append((int(base, 16), _Image(self._modules[name])))
+        return images
 
     def describe(self, address: int) -> str:
         for base, image in self._images:

@@ -28,6 +28,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="store_true",
         help="also check the kernel's allocators after each cut, as `twzsim image check` does",
     )
+    parser.add_argument(
+        "--untimed",
+        action="store_true",
+        help="run verify without the timing model, which is faster",
+    )
     parser.add_argument("--only", type=int, metavar="K", help="replay the Kth cut alone")
     parser.add_argument(
         "--at",
@@ -60,6 +65,7 @@ def execute(arguments: Namespace) -> dict[str, Any]:
         arguments.jobs,
         arguments.recovery_cuts,
         arguments.check_store,
+        arguments.untimed,
     )
     document = crash.run(
         campaign, replace(shared.options(arguments), engine=arguments.engine or "quick")
