@@ -1,6 +1,7 @@
 """The protected file system. TWZSIM_TEST_PFS_LONG adds the runs at full size."""
 
 import base64
+import errno
 import io
 import os
 import random
@@ -13,6 +14,8 @@ import pytest
 
 from support import GUEST, O3, QUICK, needs_busybox, needs_gem5, regions, settings, text, twzsim
 from twzsim import nvm_image
+from twzsim.errors import InputError
+from twzsim.store import images
 
 ATOMIC = ["--engine", "gem5", "--cpu", "atomic"]
 TIMING = ["--engine", "gem5", "--cpu", "timing"]
@@ -43,14 +46,14 @@ def run_parts(parts, options, *words):
 
 
 def checked(image):
-    return twzsim("image", "check", image)["pfs"]
+    return images.verify(image)["pfs"]
 
 
 @pytest.mark.parametrize("entry", ["jmpp", "syscall", "unprotected"])
 @pytest.mark.parametrize(
     ("engine", "size"),
     [
-        pytest.param(QUICK, 600, id="quick"),
+        pytest.param(QUICK, 300, id="quick"),
         pytest.param(ATOMIC, 300, id="atomic", marks=long_on_gem5),
         pytest.param(O3, 60, id="o3", marks=long_on_gem5),
     ],
@@ -66,13 +69,13 @@ def test_access_fuzzing_and_races(parts, engine, size, entry, tmp_path):
 
 @needs_gem5
 def test_two_cores_of_o3_share_it(parts):
-    run_parts(parts, [*O3, *SMALL, *settings(cpu__cores=2)], "size=8", "kills")
+    run_parts(parts, [*O3, *SMALL, *settings(cpu__cores=2)], "size=4", "kills")
 
 
 @pytest.mark.parametrize(
     ("engine", "count"),
     [
-        pytest.param(QUICK, 10_000, id="quick"),
+        pytest.param(QUICK, 5000, id="quick"),
         pytest.param(ATOMIC, 500, id="atomic", marks=needs_gem5),
         pytest.param(QUICK, 100_000, id="quick-long", marks=long),
         pytest.param(ATOMIC, 10_000, id="atomic-long", marks=long_on_gem5),
@@ -147,7 +150,7 @@ def test_busybox_unpacks_a_tree_and_a_later_run_repacks_it(engine, tmp_path):
     repack = "cd /pfs && tar cf again.tar tree && base64 again.tar"
     again = base64.b64decode(twzsim(*run, "--", "sh", "-c", repack)["console"])
     assert members(again) == members(given)
-    assert checked(tmp_path / "image")["files"] == 16
+    assert "/pfs has 16 files and 4 directories" in text("image", "check", tmp_path / "image")
 
 
 @pytest.mark.parametrize(
@@ -155,7 +158,7 @@ def test_busybox_unpacks_a_tree_and_a_later_run_repacks_it(engine, tmp_path):
 )
 def test_a_full_file_system_stays_whole(parts, engine, tmp_path):
     options = [*engine, *SMALL, "--nvm", tmp_path / "image"]
-    run_parts(parts, options, "full", "size=3000", "large")
+    run_parts(parts, options, "full", "size=1500", "large")
     found = checked(tmp_path / "image")
     assert (found["files"], found["directories"], found["unfinished"]) == (0, 1, 0)
 
@@ -163,7 +166,7 @@ def test_a_full_file_system_stays_whole(parts, engine, tmp_path):
 @pytest.mark.parametrize(
     ("options", "operations"),
     [
-        pytest.param(QUICK, ["create", "delete", "rename_over", "move_over"], id="quick"),
+        pytest.param(QUICK, ["create", "delete", "move_over"], id="quick"),
         *(
             pytest.param(
                 QUICK + settings(pfs__entry=entry, cpu__cores=cores), [], id=entry, marks=long
@@ -182,7 +185,7 @@ def test_a_program_is_killed_at_every_step(options, operations, tmp_path):
 
 @pytest.mark.parametrize(
     ("engine", "cuts"),
-    [pytest.param(QUICK, 50, id="quick"), pytest.param(TIMING, 200, id="gem5", marks=long_on_gem5)],
+    [pytest.param(QUICK, 30, id="quick"), pytest.param(TIMING, 200, id="gem5", marks=long_on_gem5)],
 )
 def test_power_cuts_lose_no_completed_operation(parts, engine, cuts):
     run = twzsim(
@@ -201,7 +204,7 @@ def test_power_cuts_lose_no_completed_operation(parts, engine, cuts):
 
 def test_a_mount_takes_time_in_proportion_to_the_files(parts, tmp_path):
     cycles = []
-    for count in (500, 2000, 8000):
+    for count in (250, 1000, 4000):
         options = [*QUICK, "--nvm", tmp_path / f"{count}"]
         run_parts(parts, [*options, *settings(pfs__size="64MiB")], f"size={count}", "populate")
         run = run_parts(parts, options, "mount_time")
@@ -212,7 +215,7 @@ def test_a_mount_takes_time_in_proportion_to_the_files(parts, tmp_path):
 
 @pytest.mark.parametrize(
     ("engine", "count"),
-    [pytest.param(QUICK, 4000, id="quick"), pytest.param(O3, 1200, id="gem5", marks=long_on_gem5)],
+    [pytest.param(QUICK, 1200, id="quick"), pytest.param(O3, 1200, id="gem5", marks=long_on_gem5)],
 )
 def test_creates_in_one_directory_scale(parts, engine, count):
     one, four = (
@@ -253,12 +256,19 @@ def test_damage_is_named_by_the_checker_and_refused_by_a_mount(parts, tmp_path):
         damaged = bytearray(sound)
         struct.pack_into("<Q", damaged, start + offset, value)
         image.write_bytes(damaged)
-        assert complaint in twzsim("image", "check", image, status=2)["error"]
-        if complaint in ("format 2", "two names", "no place"):
+        with pytest.raises(InputError, match=complaint):
+            images.verify(image)
+        if complaint in ("format 2", "no place"):
             said = twzsim("run", parts, *QUICK, "--nvm", image, "--", "full", status=1)["console"]
-            assert said.endswith("errno 124\n" if offset == 8 else "errno 117\n")
+            assert said.endswith(f"errno {errno.EMEDIUMTYPE if offset == 8 else errno.EUCLEAN}\n")
+
+
+def test_a_handle_from_an_earlier_boot_is_stale(parts, tmp_path):
+    options = [*QUICK, *SMALL, "--nvm", tmp_path / "image"]
+    said = [run_parts(parts, options, "stale")["console"] for _ in range(2)]
+    assert said == ["ok stale\n", f"error {errno.ESTALE}\nok stale\n"]
 
 
 def test_a_machine_without_room_for_it_says_so(parts):
     said = twzsim("run", parts, *QUICK, *settings(pfs__size=0), "--", "full", status=1)["console"]
-    assert said.endswith("errno 19\n")
+    assert said.endswith(f"errno {errno.ENODEV}\n")

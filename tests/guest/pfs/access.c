@@ -138,3 +138,19 @@ void mappings(void)
     CHECK(pages[5] == 'c' && pages[6] == 0 && munmap((void *)pages, 4 * PAGE) == 0);
     remove_below(".");
 }
+
+/* Each boot opens the same file under the same number, and finds the last boot's handle in it. */
+void stale(void)
+{
+    struct twz_way_in way;
+    struct pfs_request request = {O_RDWR | O_CREAT, 0600, {{.text = "handle"}}};
+    pfs_handle earlier = 0;
+    CHECK(pfs_load(&way) == 0);
+    pfs_handle handle = pfs_enter(&way, PFS_OPEN, (uintptr_t)&request, 0, 0);
+    if (pfs_enter(&way, handle | PFS_READ, (uintptr_t)&earlier, sizeof earlier, 0) != 0) {
+        CHECK((uint16_t)earlier == (uint16_t)handle);
+        dprintf(1, "error %ld\n", -pfs_enter(&way, earlier | PFS_SEEK, 0, SEEK_SET, 0));
+    }
+    CHECK(pfs_enter(&way, handle | PFS_WRITE, (uintptr_t)&handle, sizeof handle, 0) ==
+          sizeof handle);
+}

@@ -13,7 +13,7 @@ int main(int argc, char **argv)
     } parts[] = {PART(script),    PART(verify),   PART(protection), PART(permissions),
                  PART(crossings), PART(mappings), PART(fuzz),       PART(full),
                  PART(large),     PART(populate), PART(mount_time), PART(races),
-                 PART(kills),     PART(creates)};
+                 PART(kills),     PART(creates),  PART(stale)};
     umask(0);
     for (char **word = argv + 1; word < argv + argc; word++) {
         if (strncmp(*word, "size=", 5) == 0)

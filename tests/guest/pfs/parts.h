@@ -53,7 +53,7 @@ struct pfs_report sweep_finds_no_strays(void);
 /* The other files. `size` scales a part, and `seed` varies it. */
 extern long size, seed;
 void script(void), verify(void);
-void protection(void), permissions(void), crossings(void), mappings(void);
+void protection(void), permissions(void), crossings(void), mappings(void), stale(void);
 void fuzz(void);
 void full(void), large(void), populate(void), mount_time(void);
 void races(void), kills(void), creates(void);
