@@ -84,6 +84,9 @@ def models() -> Nodes:
 
 def quick(shared: Nodes) -> Nodes:
     env = host_environment()
+    # Position-independent code would stop inlining, and the vectoriser slows the pipeline's model.
+    env["CCFLAGS"].remove("-fPIC")
+    env.Append(CCFLAGS=["-fno-tree-vectorize"])
     unicorn, capstone = map(toolchain.package_folder, ("unicorn", "capstone"))
     env.Append(CCFLAGS=["-isystem", unicorn / "include", "-isystem", capstone / "include"])
     parts = objects(env, "host", "quick-engine/*.cc")

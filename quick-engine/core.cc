@@ -217,8 +217,13 @@ void Core::block_begins(uint64_t pc, unsigned size)
         cpu_.leave();
     take_due_interrupt();
     // Unicorn does not check again a block that it has run, but the nesting depth may have changed.
-    const auto [page, ready] = mmu_.translate(pipeline_.fetch_time(), pc, true);
     const isa::Access fetch{pc, isa::Use::Fetch, cpu_.ring() == isa::user_ring};
+    if (const isa::Page *same = mmu_.same_code_page(pc);
+        same != nullptr && isa::permits(extension_.state(), *same, fetch.use, fetch.user, true)) {
+        block_ = &block_at(pc, same->physical(pc), size);
+        return;
+    }
+    const auto [page, ready] = mmu_.translate(pipeline_.fetch_time(), pc, true);
     if (const isa::Refusal fault = isa::check_access(extension_.state(), page, fetch)) {
         raise(*fault);
         cpu_.restart();
@@ -228,7 +233,7 @@ void Core::block_begins(uint64_t pc, unsigned size)
         block_ = &block_at(pc, page->physical(pc), size);
 }
 
-uint16_t Core::instruction_at(uintptr_t site)
+inline uint16_t Core::instruction_at(uintptr_t site)
 {
     std::vector<Block::Site> &sites = block_->sites;
     if (next_site_ >= sites.size() || sites[next_site_].host_address != site) {
@@ -245,13 +250,13 @@ uint16_t Core::instruction_at(uintptr_t site)
     return sites[next_site_++].instruction;
 }
 
-void Core::note_access(const Access &access)
+inline void Core::note_access(const Access &access)
 {
-    accesses_.push_back(access);
+    accesses_.emplace_back() = access; // push_back would first build it on the stack
     if (access.transfer == Transfer::Load)
         return;
     if (memory_.in_nvm(access.physical))
-        nvm_log_.stored(access);
+        nvm_log_.stored(accesses_.back());
     machine_.code.written(access.physical);
 }
 

@@ -131,7 +131,7 @@ std::vector<Instruction> Decoder::block(uint64_t pc, const uint8_t *bytes, size_
     }
     if (bits != 64)
         cs_option(capstone_, CS_OPT_MODE, CS_MODE_64);
-    return all;
+    return {all.begin(), all.end()}; // a copy lies together in memory, and is quicker to go through
 }
 
 const FlushInstruction *Decoder::flush(uint64_t pc, const std::string &bytes)

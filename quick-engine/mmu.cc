@@ -15,6 +15,16 @@ Mmu::Mmu(const Cpu &cpu, const PhysicalMemory &memory, Caches &caches, const Set
 {
 }
 
+Mmu::Translation Mmu::translate(Cycle now, uint64_t address, bool fetch)
+{
+    const std::optional<isa::Page> known = (fetch ? instruction_ : data_).lookup(address);
+    const Translation found = known ? Translation{known, now} : miss(now, address, fetch);
+    (fetch ? last_code_page_ : last_data_page_) = found.page ? address / isa::page_size : no_page;
+    if (fetch && found.page)
+        code_page_ = *found.page;
+    return found;
+}
+
 Mmu::Translation Mmu::miss(Cycle now, uint64_t address, bool fetch)
 {
     if (!cpu_.paging())
@@ -63,14 +73,14 @@ void Mmu::set_dirty(uint64_t address) const
 
 void Mmu::invalidate(uint64_t address)
 {
-    last_data_page_ = no_page;
+    last_code_page_ = last_data_page_ = no_page;
     for (Tlb *tlb : {&instruction_, &data_, &second_})
         tlb->invalidate(address);
 }
 
 void Mmu::flush(bool global_too)
 {
-    last_data_page_ = no_page;
+    last_code_page_ = last_data_page_ = no_page;
     for (Tlb *tlb : {&instruction_, &data_, &second_})
         tlb->flush(global_too);
 }

@@ -21,17 +21,19 @@ class Mmu
     Mmu(const Cpu &cpu, const PhysicalMemory &memory, Caches &caches, const Settings &settings,
         Counters &counters);
 
-    Translation translate(Cycle now, uint64_t address, bool fetch)
+    Translation translate(Cycle now, uint64_t address, bool fetch);
+
+    // Null unless it is the page of the last fetch that was translated
+    const isa::Page *same_code_page(uint64_t address) const
     {
-        const std::optional<isa::Page> page = (fetch ? instruction_ : data_).lookup(address);
-        return page ? Translation{page, now} : miss(now, address, fetch);
+        return address / isa::page_size == last_code_page_ ? &code_page_ : nullptr;
     }
 
     Cycle data_ready(Cycle now, uint64_t address)
     {
         const uint64_t page = address / isa::page_size;
-        if (std::exchange(last_data_page_, page) != page)
-            translate(now, address, false);
+        if (std::exchange(last_data_page_, page) != page && !data_.lookup(address))
+            miss(now, address, false);
         Miss &miss = miss_of(address);
         return miss.page == page && miss.arrival.time > now ? miss.arrival.asked_at(now) : now;
     }
@@ -65,7 +67,10 @@ class Mmu
     Cache walk_cache_;
     Places walkers_;
     std::array<Miss, 64> misses_{}; // recent ones, which may still be under way
+    // These need no lookup, since they are already their TLBs' most recent.
     uint64_t last_data_page_ = no_page;
+    uint64_t last_code_page_ = no_page;
+    isa::Page code_page_;
     uint64_t &walks_;
     uint64_t &miss_cycles_;
 };

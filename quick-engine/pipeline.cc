@@ -17,7 +17,9 @@ constexpr Cycle trap_latency = 13;
 constexpr uint64_t fetch_queue = 32;
 constexpr uint64_t squash_width = 8;
 
+// For guesses about a wrong path
 constexpr uint64_t jumps_kept = 8;
+constexpr uint64_t bytes_per_uop = 2;
 
 // GCC makes a loop of std::max over a list.
 template <class... Others>
@@ -25,14 +27,6 @@ Cycle latest(Cycle first, Others... others)
 {
     ((first = first < others ? others : first), ...);
     return first;
-}
-
-// The next access of that direction, or null
-const Access *take(const Access *&next, const Access *end, bool load)
-{
-    while (next != end && (next->transfer == Transfer::Load) != load)
-        next++;
-    return next == end ? nullptr : next++;
 }
 
 } // namespace
@@ -74,18 +68,10 @@ void Pipeline::squash(Cycle when)
 }
 
 // It is asked for in the last cycle of the one before.
-void Pipeline::fetch_line(uint64_t line)
+void Pipeline::fetch(uint64_t line)
 {
     fetch_line_ = line;
     fetch_floor_ = fetched_ = std::max(fetch_floor_, caches_.l1i.access(fetched_, line, false) - 1);
-}
-
-[[gnu::always_inline]] inline void Pipeline::fetch(uint64_t physical, unsigned length)
-{
-    if (physical / line_size != fetch_line_)
-        fetch_line(physical / line_size);
-    if ((physical + length - 1) / line_size != fetch_line_)
-        fetch_line(fetch_line_ + 1);
 }
 
 [[gnu::always_inline]] inline void Pipeline::enter(Cycle room)
@@ -133,8 +119,7 @@ Cycle Pipeline::load(const MicroOp &step, uint64_t pc, Pending &pending)
     enter(memory_.load_room());
     Cycle issued = issue(step, held_until(load_floor_, pc));
     Cycle complete = issued + (step.work == Work::Lookup ? step.latency : memory_.hit_latency());
-    const Access *access =
-        step.work == Work::Load ? take(pending.load, pending.end, true) : nullptr;
+    const Access *access = step.work == Work::Load ? pending.take(true) : nullptr;
     if ((step.order & Durable) != 0)
         access = nullptr; // a locked operation gets its line once, which its store is charged with
     while (access != nullptr) {
@@ -148,7 +133,7 @@ Cycle Pipeline::load(const MicroOp &step, uint64_t pc, Pending &pending)
             continue;
         }
         complete = access->continues ? std::max(complete, ready) : ready;
-        access = pending.load != pending.end && pending.load->continues ? pending.load++ : nullptr;
+        access = pending.take_rest();
     }
     retire(step, complete, complete);
     memory_.load_retired(retired_);
@@ -159,8 +144,7 @@ void Pipeline::store(const MicroOp &step, uint64_t pc, Pending &pending)
 {
     enter(memory_.store_room());
     const Cycle issued = issue(step, held_until(store_floor_, pc));
-    const Access *access =
-        step.work == Work::Store ? take(pending.store, pending.end, false) : nullptr;
+    const Access *access = step.work == Work::Store ? pending.take(false) : nullptr;
     const Cycle complete = (access != nullptr ? memory_.translate(issued, *access) : issued) + 1;
     retire(step, complete, complete);
     if (step.work == Work::AwaitDurable)
@@ -168,8 +152,8 @@ void Pipeline::store(const MicroOp &step, uint64_t pc, Pending &pending)
     else
         memory_.store(complete, retired_, pc, access);
     // The two lines of one store are written side by side.
-    if (access != nullptr && pending.store != pending.end && pending.store->continues)
-        memory_.store_rest(*pending.store++);
+    if (const Access *rest = access != nullptr ? pending.take_rest() : nullptr)
+        memory_.store_rest(*rest);
 }
 
 Cycle Pipeline::ordered(const MicroOp &step, uint64_t pc, Pending &pending)
@@ -206,6 +190,12 @@ void Pipeline::steer(const Branch &branch, Cycle complete)
         jumps_.push(history_.count());
     if (verdict == Verdict::Wrong) {
         mispredicts_++;
+        // Having gone straight on, fetch may reach the next line in time to ask for it.
+        const Cycle at_end =
+            fetched_ + (line_size - branch.next % line_size) / (bytes_per_uop * width_);
+        if (branch.flow == Flow::Conditional && branch.next != 0 && branch.target != branch.next &&
+            at_end <= complete)
+            caches_.l1i.access(at_end, fetch_line_ + 1, false);
         squash(complete);
         fetch_line_ = no_line;
     } else if (verdict == Verdict::MendedInDecode) {
@@ -237,7 +227,7 @@ unsigned Pipeline::repeats(const Instruction &instruction, bool accesses)
     const MicroOp *step = first;
     unsigned trips = 0;
     if (instruction.loop != 0) {
-        trips = repeats(instruction, pending.load != pending.end);
+        trips = repeats(instruction, pending.any());
         step = std::exchange(repeating_, false) && !instruction.divides ? end - 2 : first;
     }
     for (; step != end; step++) {
@@ -283,24 +273,20 @@ void Pipeline::execute(const Stretch &stretch)
     static constexpr MicroOp extra_load{Work::Load, {reg::unused, reg::unused, reg::unused}};
     static constexpr MicroOp extra_store{Work::Store, extra_load.writes};
     const uint64_t before = history_.count();
-    const Access *access = stretch.first_access;
-    size_t place = stretch.place;
-    uint64_t physical = stretch.physical;
-    for (const Instruction *instruction = stretch.first; instruction != stretch.last;
-         instruction++, place++) {
-        Pending pending{access, access, access};
-        while (access != stretch.last_access && access->instruction <= place)
-            pending.end = ++access;
-        fetch(physical, instruction->length);
-        physical += instruction->length;
-        run(*instruction, pending, stretch.next_pc);
-        // Such as fxsave's, of which the microcode knows nothing
-        for (const Access *left = std::min(pending.load, pending.store); left != pending.end;
-             left++) {
-            if (left->transfer == Transfer::Load && left >= pending.load)
-                load(extra_load, instruction->pc, pending);
-            else if (left->transfer != Transfer::Load && left >= pending.store)
-                store(extra_store, instruction->pc, pending);
+    Pending pending{stretch.first_access, stretch.last_access, stretch.place};
+    uint64_t end = stretch.physical;
+    if (end / line_size != fetch_line_)
+        fetch(end / line_size);
+    for (const Instruction *next = stretch.first; next != stretch.last; next++, pending.place++) {
+        end += next->length;
+        if ((end - 1) / line_size != fetch_line_)
+            fetch((end - 1) / line_size);
+        run(*next, pending, stretch.next_pc);
+        while (pending.any()) { // such as fxsave's, of which the microcode knows nothing
+            if (pending.next->transfer == Transfer::Load)
+                load(extra_load, next->pc, pending);
+            else
+                store(extra_store, next->pc, pending);
         }
     }
     uops_ += history_.count() - before;
@@ -325,6 +311,7 @@ void Pipeline::skip(const Stretch &stretch)
 void Pipeline::trap(uint64_t pc)
 {
     repeating_ = false;
+    quotients_.clear();
     squash(drained() + trap_latency);
     interrupt_.pc = pc;
     fetch_line_ = 0; // microcode is not fetched

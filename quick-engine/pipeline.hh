@@ -36,15 +36,21 @@ class Pipeline
         Cycle retired;
     };
 
-    // An instruction's accesses that no micro-op has made yet
+    // The accesses that no micro-op has made yet
     struct Pending {
-        const Access *load;
-        const Access *store;
+        const Access *next;
         const Access *end;
+        size_t place; // of the instruction that is being timed
+
+        bool any() const { return next != end && next->instruction <= place; }
+        const Access *take(bool load)
+        {
+            return any() && (next->transfer == Transfer::Load) == load ? next++ : nullptr;
+        }
+        const Access *take_rest() { return next != end && next->continues ? next++ : nullptr; }
     };
 
-    void fetch_line(uint64_t line);
-    void fetch(uint64_t physical, unsigned length);
+    void fetch(uint64_t line);
     void run(const Instruction &instruction, Pending &pending, uint64_t next_pc);
     unsigned repeats(const Instruction &instruction, bool accesses);
     void enter(Cycle room);

@@ -1,9 +1,11 @@
 """Times whole twzsim commands, and prints a Markdown table. Run it on an otherwise idle machine."""
 
 import argparse
+import itertools
 import json
 import os
 import platform
+import shlex
 import shutil
 import subprocess
 import sys
@@ -16,13 +18,15 @@ from typing import Any
 
 from bare import overhead
 from twzsim import gem5, processes
-from twzsim.paths import ROOT
+from twzsim.paths import CONFIGS, ROOT
+from twzsim.report import study
 
 QUICK = ("--engine", "quick")
 GEM5 = ("--engine", "gem5")
 STUDIES = ("syscalls", "kv", "rbtree", "sqlite")
 TABLES = ("reproduce", "pointers", "calls")
 _MIB = 1 << 20
+_TIE = 0.02
 
 
 @dataclass(frozen=True)
@@ -201,6 +205,82 @@ def million(scratch: Path) -> Iterator[Figure]:
     yield from _studies(scratch, what, 1200, "kv", "rbtree", "--scale", 1000, *QUICK)
 
 
+@dataclass(frozen=True)
+class Cost:
+    instructions: int
+    cpu_seconds: float
+    peak_bytes: int
+
+
+def _engine_alone(out: Path, engine: tuple[str, str], passes: int) -> Cost:
+    """Runs kernels-unseen with timing on, and then again without the command around it."""
+    run = twzsim("run", "kernels-unseen", *engine, "--out", out, "--", passes)
+    command = shlex.split((out / "command").read_text())
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(command, stdout=quiet, stderr=quiet, env={}) as child:
+        _, status, usage = os.wait4(child.pid, 0)
+    if status != 0:
+        sys.exit(f"{command[0]} failed")
+    return Cost(
+        run.document["instructions"], usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
+    )
+
+
+def speed(scratch: Path) -> Iterator[Figure]:
+    """both engines' speed in CPU time, and the quick engine on a run ten times as long"""
+    short, long = (_engine_alone(scratch / str(passes), QUICK, passes) for passes in (5, 55))
+    rate = long.instructions / long.cpu_seconds
+    yield Figure("Quick engine, with timing", rate / 1e6, "million instructions a CPU second")
+    growth = long.cpu_seconds / short.cpu_seconds * 10 * short.instructions / long.instructions
+    yield Figure("Ten times the instructions: CPU time", growth, "times", at_most=11)
+    memory = long.peak_bytes / short.peak_bytes
+    yield Figure("Ten times the instructions: memory", memory, "times", at_most=1.05)
+    if _has_gem5():
+        slow, quick = (_engine_alone(scratch / each[1], each, 1) for each in (GEM5, QUICK))
+        ratio = rate * slow.cpu_seconds / slow.instructions
+        yield Figure("That speed over gem5 O3's", ratio, "times", at_least=100)
+        what = f"The same for one run of {slow.instructions:,} instructions, with start-up"
+        yield Figure(what, slow.cpu_seconds / quick.cpu_seconds, "times")
+
+
+def accuracy(scratch: Path) -> Iterator[Figure]:
+    """the quick engine's error against gem5, on every table and workload"""
+    if _has_gem5():
+        found = twzsim("validate", "--out", scratch / "out").document
+        yield Figure("Quick engine's mean cycle error", found["mean_error_percent"], "%", 15)
+        yield Figure("Its worst workload", found["worst_error_percent"], "%", 35)
+
+
+def _sweep_rows(
+    spec: Path, engine: tuple[str, str], out: Path
+) -> dict[tuple[object, ...], list[float]]:
+    """For each row, its values in the order of the points"""
+    twzsim("sweep", spec, *engine, "--out", out)
+    values: dict[tuple[object, ...], list[float]] = {}
+    for point in study.load(out).points:
+        for row in point.result.rows if point.result else ():
+            values.setdefault((row.row, row.variant), []).append(row.value)
+    return values
+
+
+def ranking(scratch: Path) -> Iterator[Figure]:
+    """whether both engines put the example sweeps' points in the same order"""
+    for spec in sorted(CONFIGS.glob("sweeps/*.toml")) if _has_gem5() else ():
+        reference, estimate = (
+            _sweep_rows(spec, each, scratch / spec.stem / each[1]) for each in (GEM5, QUICK)
+        )
+        agree = [
+            quick_low < quick_high
+            for row, values in reference.items()
+            for (low, quick_low), (high, quick_high) in itertools.permutations(
+                zip(values, estimate[row], strict=True), 2
+            )
+            if high - low > _TIE * abs(low)
+        ]
+        what = f"`{spec.stem}`: of {len(agree)} pairs over {_TIE:.0%} apart, in the same order"
+        yield Figure(what, 100 * sum(agree) / len(agree), "%", at_least=100)
+
+
 PARTS: dict[str, Callable[[Path], Iterator[Figure]]] = {
     "cuts": cuts,
     "nvm": nvm,
@@ -213,6 +293,9 @@ PARTS: dict[str, Callable[[Path], Iterator[Figure]]] = {
     "studies": studies,
     "studies-gem5": studies_on_gem5,
     "million": million,
+    "speed": speed,
+    "accuracy": accuracy,
+    "ranking": ranking,
 }
 
 

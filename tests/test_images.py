@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import QUICK, every_cpu, program, refusal, settings, start, twzsim, wait_until
+from support import GUEST, QUICK, every_cpu, program, refusal, settings, start, twzsim, wait_until
 from twzsim import nvm_image
 
 
@@ -96,3 +96,28 @@ def test_a_failed_save_leaves_the_last_image(tmp_path):
     with pytest.raises(FileNotFoundError):
         nvm_image.commit(image, nvm_image.read_pages(tmp_path / "absent.pages"))
     assert append(image) == "20 entries\n"
+
+
+def test_a_store_through_a_stale_translation_reaches_the_image(tmp_path):
+    body = """
+        twz_id id;
+        if (twz_name_resolve("/word", &id) != 0) {
+            uint64_t *fresh = twz_obj_new(TWZ_RW | TWZ_PERSISTENT);
+            fresh[1024] = 1;
+            return twz_obj_id(fresh, &id) | twz_name_bind("/word", id);
+        }
+        volatile uint64_t *word = (uint64_t *)twz_obj_map(id, TWZ_RW) + 1024;
+        twz_module module;
+        TWZ_CHECK(twz_load_protected("service", &module) == 0);
+        uint64_t old = *word;
+        serve_at(module, CLEAR_PAGE_BITS, (uintptr_t)word, 1);
+        *word = old + 1;
+        twz_printf("%lu", old);
+        return (serve_at(module, SET_PAGE_BITS, (uintptr_t)word, 1) & 1) == 0;"""
+    program(tmp_path, body, f'#include "{GUEST}/service.h"')
+    module = f'[modules.service]\nsources = ["{GUEST}/service.c"]\ntrusted = true'
+    (tmp_path / "workload.toml").write_text(f'sources = ["program.c"]\n{module}')
+    # The modelled TLB has lost the page by then, and the emulator's own has not.
+    words = [*QUICK, "--nvm", tmp_path / "nvm.img"]
+    words += settings(dtlb__entries=2, dtlb__ways=2, stlb__entries=0)
+    assert [twzsim("run", tmp_path, *words)["console"] for _ in range(3)] == ["", "1", "2"]

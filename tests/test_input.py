@@ -47,6 +47,7 @@ def test_gem5_is_never_a_quiet_fallback():
         "PATH": "/nonexistent"
     }
     assert "no gem5 was found" in refusal("reproduce", "--engine", "gem5", env=bare)
+    assert "no gem5 was found" in refusal("validate", env=bare)
     assert "no gem5 binary at /absent" in refusal("reproduce", env=bare | {"GEM5": "/absent"})
 
 

@@ -89,7 +89,7 @@ def test_idle_latencies_from_a_guest(engine):
 def test_the_walker_beats_software_fill_and_barely_slows_a_hit(engine):
     def measure(fill):
         machine = settings(fot__fill=fill, run__fast_forward="on")
-        document = twzsim("reproduce", "pointers", *engine, *machine)
+        document = twzsim("run", "pointers", *engine, *machine, "--", 1, "hardware")
         return rows(document), regions(document)["fot_uncached.hardware"]
 
     (software, unwalked), (walker, walked) = measure("software"), measure("walker")

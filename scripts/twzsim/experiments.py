@@ -31,7 +31,6 @@ from twzsim.table_runs import Run
 
 DEFAULT_TABLES = ("pointers", "calls", "syscalls")
 MAX_SCALE = 1000
-_PLOT_FOLDER = Path("twzsim-out")  # without --out
 
 
 def _simulate_on_image(job: Job, image: Path, folder: Path, say: Callable[[str], None]) -> Result:
@@ -195,7 +194,7 @@ def reproduce(tables: Sequence[str], scale: int, options: Options) -> Result:
     folders.check(options.out, "reproduce")
     engine = engines.prepare(options.choice())
     kernel = {system: kernel_for(system, kernels) for system in {each.system for each in runs}}
-    plots = options.out or _PLOT_FOLDER
+    plots = options.out or folders.PLOTS
 
     with folders.claim(options.out, "reproduce") as out:
         measured, left_out = table_runs.measure(runs, engine, kernel, out)

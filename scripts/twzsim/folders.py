@@ -13,6 +13,7 @@ from twzsim.results import SCHEMA
 MARKER = "twzsim-folder.json"
 RESULT = "result.json"
 FAILURE = "failure.json"  # in its place, in a sweep's point
+PLOTS = Path("twzsim-out")  # where they go without --out
 _LOCK = ".lock"
 
 

@@ -101,6 +101,15 @@ class Table(BaseModel):
     summary: str | None = None  # a module in twzsim.summaries
 
 
+class Validation(BaseModel):
+    """How `validate` runs a workload small."""
+
+    model_config = ConfigDict(extra="forbid")
+    args: list[str] = []
+    set: dict[str, Any] = {}
+    omit: str = ""  # why it runs only when it is named
+
+
 class Manifest(BaseModel):
     model_config = ConfigDict(extra="forbid")
     description: str = ""
@@ -112,6 +121,7 @@ class Manifest(BaseModel):
     client: str | None = None  # a Python file; see docs/checkpoints.md
     table: Table | None = None
     linux: Linux | None = None
+    validation: Validation = Validation()
 
 
 @dataclass(frozen=True)

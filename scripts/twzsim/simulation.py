@@ -42,7 +42,10 @@ _GUEST_FILES = (
     linux_logs.SERIAL,
 )
 _CHECKPOINT = "checkpoint"
-ESTIMATE_NOTE = "These figures are the quick engine's estimates; confirm them on gem5."
+ESTIMATE_NOTE = (
+    "These figures are the quick engine's estimates; confirm them on gem5."
+    " docs/quick-engine.md gives their usual error, and `twzsim validate` measures it."
+)
 
 
 @dataclass(frozen=True)

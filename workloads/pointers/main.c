@@ -1,4 +1,5 @@
-/* Twizzler's Table 1. docs/method.md describes each loop. */
+/* pointers [SCALE [hardware]]: Twizzler's Table 1, or only its rows that use fotlea.
+ * docs/method.md describes each loop. */
 #include <twz/bench.h>
 #include <twz/twz.h>
 
@@ -182,17 +183,18 @@ static void *row(const char *name, const char *variant, const struct baseline *b
 }
 
 #define TRANSLATION_ROWS(name, loop, baseline, before, last, chase_end)                            \
-    TWZ_CHECK(row(name, "software", &(baseline), before, loop##_software) == (last));              \
+    TWZ_CHECK(!software || row(name, "software", &(baseline), before, loop##_software) == (last)); \
     TWZ_CHECK(row(name, "hardware", &(baseline), before, loop##_hardware) == (last));              \
-    TWZ_CHECK(row(name, "software-dependent", &baseline##_loads, before, loop##_chase_software) == \
-              (chase_end));                                                                        \
+    TWZ_CHECK(!software || row(name, "software-dependent", &baseline##_loads, before,              \
+                               loop##_chase_software) == (chase_end));                             \
     TWZ_CHECK(row(name, "hardware-dependent", &baseline##_loads, before, loop##_chase_hardware) == \
               (chase_end))
 
 int main(int argc, char **argv)
 {
     passes = PASSES * (argc > 1 ? atol(argv[1]) : 1);
-    TWZ_CHECK(passes > 0);
+    const bool software = argc < 3;
+    TWZ_CHECK(passes > 0 && (software || strcmp(argv[2], "hardware") == 0));
     set_up();
     twz_setup_done();
     const struct baseline *baselines[] = {&many, &fresh, &many_loads, &fresh_loads};
@@ -204,6 +206,8 @@ int main(int argc, char **argv)
                      first->ring);
     TRANSLATION_ROWS("fot_cached", cached, many, keep_caches, &pair[1]->to_other, &first->to_other);
     TRANSLATION_ROWS("intra", intra, many, keep_caches, &first->to_self, &first->to_self);
+    if (!software)
+        return 0;
     TWZ_CHECK(twz_ptr_load(row("store_inter", "software", &many, keep_caches, store_inter)) ==
               store_targets[STORE_TARGETS - 1]);
     TWZ_CHECK(twz_ptr_load(row("store_intra", "software", &many, keep_caches, store_intra)) ==

@@ -13,6 +13,7 @@ from twzsim.commands import (
     run,
     shell,
     sweep,
+    validate,
 )
 
 COMMANDS = {
@@ -24,6 +25,7 @@ COMMANDS = {
     "crash": crash,
     "probe": probe,
     "report": report,
+    "validate": validate,
     "image": image,
     "list": listing,
     "params": params,

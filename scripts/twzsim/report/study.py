@@ -120,6 +120,8 @@ def of_result(title: str, result: Result) -> Study:
 
 def load(folder: Path) -> Study:
     kind = folders.kind_of(folder)
+    if kind == "validate":
+        raise InputError(f"{folder} is from validate, which has put its own plot there")
     try:
         if kind == "sweep":
             manifest = _read(folder / MANIFEST)
