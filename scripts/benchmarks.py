@@ -1,6 +1,7 @@
 """Times whole twzsim commands, and prints a Markdown table. Run it on an otherwise idle machine."""
 
 import argparse
+import contextlib
 import itertools
 import json
 import os
@@ -305,6 +306,16 @@ def _host() -> str:
     return f"{processes.cores()} cores of {model}, Python {platform.python_version()}"
 
 
+@contextlib.contextmanager
+def _scratch(keep: Path | None, name: str) -> Iterator[Path]:
+    if keep:
+        (keep / name).mkdir(parents=True)
+        yield (keep / name).resolve()
+    else:
+        with tempfile.TemporaryDirectory(prefix="twzsim-") as folder:
+            yield Path(folder)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(
         prog="run-benchmarks",
@@ -313,15 +324,19 @@ def main() -> int:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all of these")
-    names = parser.parse_args().parts or list(PARTS)
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep each part's results there")
+    arguments = parser.parse_args()
+    names = arguments.parts or list(PARTS)
     if strange := set(names) - set(PARTS):
         parser.error(f"there is no part {min(strange)!r}; choose from {', '.join(PARTS)}")
+    if used := [name for name in names if arguments.keep and (arguments.keep / name).exists()]:
+        parser.error(f"{arguments.keep / used[0]} exists; remove it, or keep the results elsewhere")
     twzsim("run", "hello", *QUICK)  # so that no part pays for this checkout's build
     print(f"Host: {_host()}.\n\n| Benchmark | Measured | Goal |\n|---|---|---|", flush=True)
     met = True
     for name in names:
-        with tempfile.TemporaryDirectory(prefix="twzsim-") as scratch:
-            for figure in PARTS[name](Path(scratch)):
+        with _scratch(arguments.keep, name) as scratch:
+            for figure in PARTS[name](scratch):
                 print(figure.line(), flush=True)
                 met &= figure.met()
     return 0 if met else 1

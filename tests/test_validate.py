@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support import GUEST, needs_gem5, program, refusal, settings, text, twzsim
-from twzsim import programs, validation
+from twzsim import api, programs, validation
 from twzsim.options import Options
 
 
@@ -46,6 +46,14 @@ def test_each_mechanism_is_timed_as_on_gem5(machine, tmp_path):
     assert json.loads((tmp_path / "result.json").read_text()) == document
     assert "<svg" in (tmp_path / "validation.svg").read_text()
     assert "validate" in refusal("report", tmp_path)
+
+
+@needs_gem5
+def test_the_api_gives_a_line_for_each_workload(tmp_path):
+    options = Options(out=tmp_path, set={"l3.size": 0})
+    (line,) = api.validate("chase", arguments=[4, 4], options=options).to_dict("records")
+    assert line["name"] == "chase"
+    assert line["cycles.quick"] == pytest.approx(line["cycles.gem5"], rel=0.35)
 
 
 @needs_gem5

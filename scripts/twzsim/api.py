@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from twzsim import experiments, processes
+from twzsim import experiments, processes, validation
 from twzsim.crash import Campaign
 from twzsim.crash import run as run_campaign
 from twzsim.options import Options
@@ -16,7 +16,18 @@ from twzsim.probe import Traffic
 from twzsim.report import study, writer
 from twzsim.sweep import runner
 
-__all__ = ["Options", "Traffic", "crash", "load", "probe", "report", "reproduce", "run", "sweep"]
+__all__ = [
+    "Options",
+    "Traffic",
+    "crash",
+    "load",
+    "probe",
+    "report",
+    "reproduce",
+    "run",
+    "sweep",
+    "validate",
+]
 
 _DEFAULTS = Options()
 
@@ -77,6 +88,19 @@ def sweep(
             "out"
         ]
     )
+
+
+def validate(
+    *programs: str | PathLike[str], arguments: Sequence[object] = (), options: Options = _DEFAULTS
+) -> pd.DataFrame:
+    """A line for each workload, with the columns of `workloads` in the command's JSON."""
+    found = validation.run(
+        list(map(str, programs)), list(map(str, arguments)), processes.cores(), options
+    )
+    found.require_success()
+    frame = pd.json_normalize(found.document()["workloads"])
+    frame.attrs["notes"] = found.notes
+    return frame
 
 
 def load(folder: str | PathLike[str]) -> pd.DataFrame:

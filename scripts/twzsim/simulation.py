@@ -238,7 +238,8 @@ def collect(job: Job, folder: Path, seconds: float) -> Result:
     cut, resumed = marks[-1]["reason"] == "cut", reports.resumption(kernel_log(folder))
     if not cut:
         _require_success(job, folder, marks)
-    begin, end, *_ = *(mark for mark in marks if mark.get("item") == PROGRAM_ITEM), *marks[-1:] * 2
+    # A cut or a restore leaves one of the program's marks out, and the stop stands in for it.
+    begin, end = ([mark for mark in marks if mark.get("item") == PROGRAM_ITEM] + marks[-1:] * 2)[:2]
     whole = between("", begin, end)
     # A region may span a power cut, so neither side of one has any.
     regions, records = ([], b"") if cut or resumed else (marks, _read(folder / "records"))

@@ -63,6 +63,11 @@ class Validation:
     def errors(self) -> list[float]:
         return [abs(each.cycles.error_percent) for each in self.workloads]
 
+    def require_success(self) -> None:
+        if self.failures:
+            causes = [f"{name} failed {cause}" for name, cause in self.failures.items()]
+            raise GuestError("\n".join(causes), **self.document())
+
     def document(self) -> dict[str, Any]:
         errors = self.errors()
         return {

@@ -7,7 +7,6 @@ from typing import Any
 
 from twzsim import display, validation
 from twzsim.commands import shared
-from twzsim.errors import GuestError
 from twzsim.validation import Comparison, Pair
 
 
@@ -62,7 +61,5 @@ def execute(arguments: Namespace) -> dict[str, Any]:
     )
     if not arguments.json:
         _show(found)
-    if found.failures:
-        causes = [f"{name} failed {cause}" for name, cause in found.failures.items()]
-        raise GuestError("\n".join(causes), **found.document())
+    found.require_success()
     return found.document()
