@@ -237,6 +237,10 @@ def test_nothing_leaks_and_full_memory_is_an_error():
     assert twzsim("run", GUEST / "posix_limits.c", *QUICK, *small)["exit_code"] == 0
 
 
+def test_full_tables_leave_the_threads_stacks_alone():
+    assert twzsim("run", GUEST / "posix_crowd.c", *QUICK)["exit_code"] == 0
+
+
 def test_senseless_calls_never_break_twix():
     run = twzsim("run", GUEST / "posix_fuzz.c", *QUICK, "--", 1, 10000)
     assert int(run["console"]) > 300

@@ -5,10 +5,11 @@
 #include "file.h"
 #include "task.h"
 
-#define THREAD_AREAS (SLOT_TWIX * TWZ_SLOT_SIZE + 0x100000)
+#define THREAD_AREAS ((uintptr_t)twix_thread_areas)
 #define ARCH_SET_FS 0x1002
 #define ARCH_GET_FS 0x1003
 
+extern char twix_thread_areas[]; /* after the last variable; see twix.ld */
 void twix_fault_entry(void);
 
 bool threaded;

@@ -10,6 +10,7 @@ SECTIONS
     . = ALIGN(4096);
     .data : { *(.data .data.*) } :data
     .bss : { *(.bss COMMON) *(.bss.tables) } :data
+    twix_thread_areas = ALIGN(0x10000); /* THREAD_AREA_SIZE */
     .shared 0x100001000 (NOLOAD) : { *(.bss.shared) . = ALIGN(64); twix_heap = .; } :NONE
     /DISCARD/ : { *(.comment .note.*) }
 }

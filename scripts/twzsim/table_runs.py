@@ -8,6 +8,7 @@ from pathlib import Path
 
 from twzsim import engines, packages, processes, programs, progress
 from twzsim.checkpoints.restore import timed_restore
+from twzsim.errors import GuestError
 from twzsim.options import Options, guest_choices, program_for
 from twzsim.parameters import Parameters, Value, parameter, parse_all
 from twzsim.programs import Program, Runs, Table
@@ -110,7 +111,10 @@ def measure(
             return None
         job = Job(engine, run.machine, program, run.arguments, kernels[run.system], table=run.table)
         with progress.step(run.name) as step:
-            return (timed_restore if run.restore else simulate)(job, out / run.name, step.say)
+            try:
+                return (timed_restore if run.restore else simulate)(job, out / run.name, step.say)
+            except GuestError as error:
+                raise GuestError(f"{run.name}: {error}", **error.details) from error
 
     parts = dict(processes.in_parallel(start, range(len(runs)), processes.cores()))
     measured = [(run, part) for number, run in enumerate(runs) if (part := parts[number])]
