@@ -38,7 +38,7 @@ struct page_work {
 };
 
 /* tracking.c */
-/* It is durable after the next fence. */
+/* A null `from` gives zeros. It is durable after the next fence. */
 void copy_to_nvm(void *to, const void *from);
 struct table *table_for(const struct object *object, uint64_t offset, uint64_t *leaf);
 /* For a restore. False if DRAM is full. */

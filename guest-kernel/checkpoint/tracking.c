@@ -110,7 +110,7 @@ uint64_t tracked_add(const struct object *object, uint64_t offset, uint64_t *lea
     }
     write_back(root, sizeof *root);
     struct page *page = page_of(leaf);
-    journal_fill(runtime_frame(page), contents, TWZ_PAGE_SIZE);
+    copy_to_nvm(runtime_frame(page), contents);
     twz_sfence();
     note_written(page);
     return physical_of(runtime_frame(page));
@@ -152,13 +152,14 @@ static enum claim claim(struct page *page)
  * the core one at a time, so their lines are asked for ahead. */
 void copy_to_nvm(void *to, const void *from)
 {
+    static uint64_t zeros[TWZ_PAGE_SIZE / sizeof(uint64_t)];
     const unsigned line = TWZ_CACHE_LINE / sizeof(uint64_t);
     if (checkpoint_settings.adr) {
         journal_fill(to, from, TWZ_PAGE_SIZE);
         return;
     }
     uint64_t *out = to;
-    const uint64_t *in = from;
+    const uint64_t *in = from == NULL ? zeros : from;
     for (unsigned at = 0; at < TWZ_PAGE_SIZE / sizeof *out; at += line) {
         __builtin_prefetch(out + at);
 #pragma unroll

@@ -12,6 +12,7 @@ from twzsim.results import Result, Row
 
 FILE = "checkpoints"
 TABLE = "checkpoint"
+NONE_TAKEN = "No checkpoint was taken before the run ended."
 KINDS = ("context", "thread", "connection", "notification", "object", "view")
 _PLAIN_WORDS = 15
 _REPORT = struct.Struct(f"<{_PLAIN_WORDS + 4 * len(KINDS)}Q")
@@ -144,4 +145,4 @@ def describe(
     if failed := len(by_outcome[Outcome.NO_ROOM]):
         result.notes.append(f"The NVM had no room for {failed} checkpoints; the last one stayed.")
     if not taken:
-        result.notes.append("No checkpoint was taken before the run ended.")
+        result.notes.append(NONE_TAKEN)

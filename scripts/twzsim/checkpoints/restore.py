@@ -45,6 +45,6 @@ def timed_restore(job: Job, folder: Path, say: Callable[[str], None]) -> Result:
     if found[0].outcome != reports.Outcome.RESTORED:
         raise GuestError(f"{job.program.name} ended too soon for a checkpoint to restore")
     notes = [
-        note for note in result.notes if "no regions" not in note and "No checkpoint" not in note
+        note for note in result.notes if "no regions" not in note and note != reports.NONE_TAKEN
     ]
     return replace(result, notes=notes, exit_code=0)

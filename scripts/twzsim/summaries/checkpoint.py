@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from twzsim.checkpoints.reports import KINDS, TABLE
+from twzsim.checkpoints.reports import KINDS, NONE_TAKEN, TABLE
 from twzsim.results import Result, Row
 from twzsim.table_runs import Measured, Run
 
@@ -179,6 +179,11 @@ def add(result: Result, measured: Measured, plots: Path) -> None:
 
     machine = next(run.machine for run, _ in measured if run.group == "kv")
     shown = machine.shown()
+    result.notes = [note for note in result.notes if note != NONE_TAKEN] + [
+        f"{run.name} ended before its first checkpoint."
+        for run, part in measured
+        if NONE_TAKEN in part.notes
+    ]
     result.notes += [
         f"checkpoint: {shown['cpu.cores']} cores, {shown['nvm.dimms']} DIMMs, {shown['nvm.domain']}"
         f" and a checkpoint every {shown['checkpoint.interval']}, unless a row's name differs.",
