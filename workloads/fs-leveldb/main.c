@@ -162,6 +162,9 @@ int main(int argc, char **argv)
     reading = leveldb_readoptions_create();
     writing = leveldb_writeoptions_create();
     open_database();
+    /* This starts LevelDB's thread, which would otherwise inherit a client's binding to a core. */
+    leveldb_compact_range(database, NULL, 0, NULL, 0);
+    has_background_threads = true;
     run_on_all(work);
 
     /* What the files hold, without the memory table */

@@ -23,6 +23,7 @@ static const char *root = "/pfs", *variant = ""; /* the host names it after pfs.
 
 unsigned threads;
 uint64_t scale;
+bool has_background_threads;
 
 static _Alignas(BLOCK) uint64_t pattern[2 * PERIOD];
 static _Alignas(BLOCK) uint64_t buffers[8][PERIOD];
@@ -80,8 +81,11 @@ void fork_on_all(void (*work)(unsigned thread))
 void meet(void)
 {
     const unsigned round = __atomic_fetch_add(&common->arrivals, 1, __ATOMIC_SEQ_CST) / threads;
-    while (__atomic_load_n(&common->arrivals, __ATOMIC_ACQUIRE) / threads == round)
+    while (__atomic_load_n(&common->arrivals, __ATOMIC_ACQUIRE) / threads == round) {
+        if (has_background_threads)
+            sched_yield();
         __builtin_ia32_pause();
+    }
 }
 
 void begin_row(unsigned thread, const char *row)

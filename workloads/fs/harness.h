@@ -13,6 +13,7 @@
 
 extern unsigned threads;
 extern uint64_t scale;
+extern bool has_background_threads; /* then those who wait to meet give them their cores */
 
 /* Takes the scale from argv[1]. `folder` is NULL for /pfs, or on Linux for /nvm. */
 void harness_start(int argc, char **argv, const char *folder);
