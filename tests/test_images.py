@@ -1,12 +1,24 @@
 """NVM images."""
 
 import gzip
+import shutil
 import struct
 from pathlib import Path
 
 import pytest
 
-from support import GUEST, QUICK, every_cpu, program, refusal, settings, start, twzsim, wait_until
+from support import (
+    GUEST,
+    QUICK,
+    every_cpu,
+    needs_busybox,
+    program,
+    refusal,
+    settings,
+    start,
+    twzsim,
+    wait_until,
+)
 from twzsim import nvm_image
 
 
@@ -35,10 +47,30 @@ def test_an_exit_saves_what_is_still_in_the_caches(engine, tmp_path):
     assert [twzsim(*words, status=1)["exit_code"] for _ in range(2)] == [2, 4]
 
 
+def released(name, folder):
+    """These files stand for users' images, so they are never made again."""
+    image = folder / "nvm.img"
+    image.write_bytes(gzip.decompress((Path(__file__).parent / f"formats/{name}.gz").read_bytes()))
+    return image
+
+
 def test_an_image_of_format_1_opens(tmp_path):
-    image = tmp_path / "nvm.img"
-    image.write_bytes(gzip.decompress((Path(__file__).parent / "formats/image-1.gz").read_bytes()))
-    assert append(image, count=0) == "10 entries\n"
+    assert append(released("image-1", tmp_path), count=0) == "10 entries\n"
+
+
+def test_a_checkpoint_of_format_1_is_restored(tmp_path):
+    run = ["run", GUEST / "outgrow.c", *QUICK, "--nvm", released("checkpoint-1", tmp_path)]
+    assert (
+        twzsim(*run, *settings(checkpoint__interval="1s"))["console"] == "back at step 3 with 3\n"
+    )
+
+
+@needs_busybox
+def test_a_file_system_of_format_1_is_mounted(tmp_path):
+    run = ["run", shutil.which("busybox"), *QUICK, "--nvm", released("pfs-1", tmp_path)]
+    script = "cd /pfs; ls many | wc -l; stat -Lc '%a %u %g %h' link; cat many/a-name-*"
+    said = twzsim(*run, "--", "sh", "-c", script)["console"].splitlines()
+    assert said == ["501", "640 3 4 2", *map(str, range(1, 3001))]
 
 
 @pytest.mark.parametrize(
