@@ -64,7 +64,7 @@ def test_a_violation_names_the_lost_store_and_replays(engine):
         "crash",
         BUGS,
         "--cuts",
-        150,
+        150 if engine == QUICK else 1000,  # gem5 cuts by time, and the bug has 1% of the run
         "--seed",
         5,
         *engine,

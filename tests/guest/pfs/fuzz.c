@@ -50,23 +50,46 @@ static pfs_handle any_handle(void)
     return pick(&state, 10) == 0 ? handle ^ 1UL << (PFS_OPERATION_BITS + pick(&state, 56)) : handle;
 }
 
+/* Half are what the operation expects, or few calls would get past their first check. */
+static uint64_t argument(unsigned operation, unsigned place)
+{
+    const uint64_t buffer = (uintptr_t)arena + PAGE, bytes = pick(&state, 2 * PAGE);
+    const uint64_t expected[PFS_OPERATIONS + 2][3] = {
+        [PFS_READ] = {buffer, bytes, bytes},
+        [PFS_WRITE] = {buffer, bytes, bytes},
+        [PFS_LIST] = {buffer, bytes},
+        [PFS_RESIZE] = {bytes},
+        [PFS_ALLOCATE] = {bytes, bytes},
+        [PFS_MAP] = {0, PAGE},
+        [PFS_PATH] = {buffer},
+        [PFS_RECOVER] = {buffer},
+        [PFS_OPEN] = {bytes % 4 == 0 ? O_RDONLY : O_RDWR | O_CREAT, 0777},
+        [PFS_STAT] = {buffer},
+        [PFS_STATFS] = {buffer},
+        [PFS_MAKE] = {bytes % 2 == 0 ? S_IFDIR | 0777 : S_IFLNK, (uintptr_t)"f"},
+        [PFS_READ_LINK] = {buffer, bytes},
+    };
+    return pick(&state, 2) == 0 ? any_word() : expected[operation][place];
+}
+
 /* Only the arena is ever offered for writing: the names above are read-only. */
 static long call_once(const struct twz_way_in *way, unsigned operation)
 {
-    static const char *const names[] = {"f", "g", "f/g", "f/f", "g/../f", ""};
+    static const char *const names[] = {"f", "g", "h", "i", "f/g", "f/f", "g/../f", ""};
     struct pfs_request *request = (void *)(arena + 200);
+    const uint64_t a = argument(operation, 0), b = argument(operation, 1);
     if (operation == PFS_MAP && pick(&state, 4) != 0) {
-        *(struct pfs_mapping *)request = (struct pfs_mapping){
-            .offset = any_word(), .size = any_word(), .writable = pick(&state, 2)};
+        *(struct pfs_mapping *)request =
+            (struct pfs_mapping){.offset = a, .size = b, .writable = pick(&state, 2)};
         return pfs_enter(way, any_handle() | operation, (uintptr_t)request, 0, 0);
     }
     if (operation < PFS_OPEN || pick(&state, 10) == 0)
-        return pfs_enter(way, any_handle() | operation, any_word(), any_word(), any_word());
-    *request = (struct pfs_request){.a = any_word(), .b = any_word()};
+        return pfs_enter(way, any_handle() | operation, a, b, argument(operation, 2));
+    *request = (struct pfs_request){.a = a, .b = b};
     for (int n = 0; n < 2; n++)
         request->paths[n] =
             (struct pfs_path){pick(&state, 4) == 0 ? any_handle() : 0,
-                              pick(&state, 4) == 0 ? (char *)any_word() : names[pick(&state, 6)],
+                              pick(&state, 4) == 0 ? (char *)any_word() : names[pick(&state, 8)],
                               (char *)any_word(), pick(&state, 2)};
     return pfs_enter(way, operation, (uintptr_t)request, 0, 0);
 }
