@@ -106,8 +106,9 @@ class Engine:
                 watch()
             if time.monotonic() > deadline and "host.gdb" not in settings:
                 raise HostError(f"{self.name} stopped responding:\n{processes.tail(log)}")
-            if counter.exists() and (text := counter.read_text().strip()):
-                say(f"{int(text):,} instructions")
+            # The engine may rewrite it between two reads, which then give parts of two lines.
+            if counter.exists() and (words := counter.read_text().split()):
+                say(f"{int(words[0]):,} instructions")
 
         # gem5 embeds a Python of its own, which must not see ours.
         environment = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}
