@@ -30,7 +30,7 @@ class Pipeline
     uint64_t instructions() const { return instructions_; }
 
   private:
-    struct Times {
+    struct alignas(32) Times { // so that indexing is a shift
         Cycle fetched;
         Cycle renamed;
         Cycle retired;

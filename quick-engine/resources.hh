@@ -52,7 +52,9 @@ class IssueSlots
         for (;; ready++) {
             uint64_t &slot = slots_[ready % slots_.size()];
             const uint64_t fresh = ready << 32 | empty_;
-            const uint64_t taken = ((slot ^ fresh) >> 32 == 0 ? slot : fresh) + cost(work);
+            // A mask, because the host could not predict a branch.
+            const uint64_t same_cycle = -static_cast<uint64_t>((slot ^ fresh) >> 32 == 0);
+            const uint64_t taken = (fresh ^ ((slot ^ fresh) & same_cycle)) + cost(work);
             if ((taken & overflow) == 0) {
                 slot = taken;
                 return ready;
@@ -81,7 +83,7 @@ class IssueSlots
 class IssueQueue
 {
   public:
-    explicit IssueQueue(uint64_t entries) : free_(entries) {}
+    explicit IssueQueue(uint64_t entries) : entries_(entries), free_(entries) {}
 
     // When there is an entry, from `now` on. The caller must give it back.
     Cycle take(Cycle now)
@@ -89,7 +91,6 @@ class IssueQueue
         if (free_ == 0)
             now = collect(now);
         free_--;
-        taken_++;
         return now;
     }
 
@@ -106,25 +107,24 @@ class IssueQueue
     // Every entry that is free by `now`, or else the first after it
     [[gnu::noinline]] Cycle collect(Cycle now)
     {
-        while (taken_ > 0) {
-            uint64_t &marks = marks_[today_ / 64 % marks_.size()];
-            const uint64_t ahead = marks >> today_ % 64;
-            const Cycle next = ahead != 0 ? today_ + __builtin_ctzl(ahead) : (today_ | 63) + 1;
-            if (next >= now && free_ > 0)
-                return now;
-            today_ = next;
-            if (ahead != 0) {
-                marks ^= 1UL << today_ % 64;
-                taken_ -= counts_[today_ % days];
-                free_ += std::exchange(counts_[today_ % days], 0);
-                now = std::max(now, today_ + 1);
+        uint32_t found = 0;
+        for (Cycle page = today_ & -64UL; found < entries_ && (page < now || found == 0);
+             page += 64) {
+            uint64_t &marks = marks_[page / 64 % marks_.size()];
+            uint64_t due = page >= now ? 0 : marks & ~0UL >> (64 - std::min(now - page, 64UL));
+            if (found == 0 && due == 0 && marks != 0) {
+                due = marks & -marks;
+                now = page + __builtin_ctzl(due) + 1;
             }
+            for (marks ^= due; due != 0; due &= due - 1)
+                found += std::exchange(counts_[page % days + __builtin_ctzl(due)], 0);
         }
+        free_ = found;
         return today_ = now;
     }
 
+    uint32_t entries_;
     uint32_t free_;
-    uint32_t taken_ = 0;
     Cycle today_ = 0;
     std::array<uint16_t, days> counts_{};
     std::array<uint64_t, days / 64> marks_{}; // a bit for each count above 0

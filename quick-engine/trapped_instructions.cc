@@ -157,6 +157,7 @@ isa::Refusal Core::jmpp(uint64_t target, Instruction &timing)
     cpu_.set_flags(cpu_.flags() & ~isa::flags_cleared_by_jmpp);
     cpu_.reg(isa::Rsp) = frame_address;
     cpu_.pc() = target;
+    accesses_.back().size = sizeof saved;
     if (extension_.speculative())
         accesses_.erase(accesses_.end() - 2);
     timing.add({Work::Store, {}, {reg::scratch, stack_pointer}});
