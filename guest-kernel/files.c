@@ -30,8 +30,9 @@ static bool map_nvm(uint64_t start, uint64_t size)
 {
     uint64_t *entry = NULL;
     for (uint64_t done = 0; done < size; done += LARGE_PAGE) {
-        if (done % TWZ_SLOT_SIZE == 0 &&
-            (entry = kernel_entry(LEVEL_LARGE, TWZ_FILES_NVM + done, true)) == NULL)
+        if (done % TWZ_SLOT_SIZE == 0)
+            entry = kernel_entry(LEVEL_LARGE, TWZ_FILES_NVM + done, true);
+        if (entry == NULL)
             return false;
         *entry++ = (start + done) | leaf_bits | PTE_LARGE;
     }

@@ -44,8 +44,11 @@ void PowerCut::settle(Line &line, uint64_t total)
 
 bool PowerCut::record(unsigned core, const NvmEvent &event)
 {
-    if (event.pc == pc_ && events_left_ != 0 && --events_left_ == 0)
-        return false;
+    if (event.pc == pc_ && events_left_ != 0) {
+        events_left_--;
+        if (events_left_ == 0)
+            return false;
+    }
     const bool store = event.kind <= NvmEvent::NonTemporalStore;
     if (eadr_) {
         if (store)

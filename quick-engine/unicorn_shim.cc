@@ -607,7 +607,7 @@ void WRAP(helper_rdtscp)(void * /*env*/)
     void WRAP(divide)(void *, uint64_t divisor)                                                    \
     {                                                                                              \
         REAL(divide)(env, divisor);                                                                \
-        events->divided(static_cast<std::make_unsigned_t<Signed>>(core->reg(isa::Rax)));           \
+        events->divided(core->reg(isa::Rax) & ~0UL >> (64 - 8 * sizeof(Signed)));                  \
     }                                                                                              \
     void REAL(divide_signed)(void *, uint64_t);                                                    \
     void WRAP(divide_signed)(void *, uint64_t divisor)                                             \

@@ -39,7 +39,7 @@ void backup_put(struct backup *backup, const void *words, size_t size)
     for (size_t done = 0, step = 0; done < size && backup->frame != NULL; done += step) {
         step = piece(backup, size - done);
         memcpy(backup->at, (const char *)words + done, step);
-        backup->at += step / sizeof(uint64_t);
+        backup->at = (void *)((char *)backup->at + step);
         if (step == 0) {
             uint64_t next = extend(backup->frame);
             write_back(backup->frame, TWZ_PAGE_SIZE);
@@ -81,7 +81,7 @@ void backup_get(struct backup *backup, void *words, size_t size)
             nvm_corrupt();
         step = piece(backup, size - done);
         memcpy((char *)words + done, backup->at, step);
-        backup->at += step / sizeof(uint64_t);
+        backup->at = (void *)((char *)backup->at + step);
         if (step == 0)
             enter(backup, *backup->frame);
     }

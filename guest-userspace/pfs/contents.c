@@ -306,9 +306,13 @@ static bool reserve(struct supply *supply, struct inode *inode, uint64_t page, u
     uint64_t *end = pointer_to(inode, last, supply), block = 1;
     if (end++ == NULL)
         return false;
-    for (uint64_t *each = end - count; block != 0 && each < end; each++)
-        if (*each == 0 && (block = block_take(supply)) != 0)
+    for (uint64_t *each = end - count; block != 0 && each < end; each++) {
+        if (*each != 0)
+            continue;
+        block = block_take(supply);
+        if (block != 0)
             SET(*each, block | UNWRITTEN);
+    }
     twz_write_back(end - count, count * sizeof *end);
     return block != 0;
 }

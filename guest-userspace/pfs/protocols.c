@@ -123,7 +123,9 @@ static void finish_rename(struct seat *self, uint64_t *old, struct name *name, s
     uint64_t *slot = slot_of(line, &key);
     if (slot != NULL && name_in(*slot) != name)
         delete_name(self, slot);
-    else if (slot == NULL && (slot = free_slot(NULL, line, key.hash)) == NULL)
+    else if (slot == NULL)
+        slot = free_slot(NULL, line, key.hash);
+    if (slot == NULL)
         return; /* only in a damaged image, which the sweep then refuses */
     if (name->type == DT_DIR)
         SET(((struct inode *)at(name->inode))->parent, offset_of(target));

@@ -65,7 +65,9 @@ void *object_new(struct seat *self, enum kind kind)
     uint64_t offset = self->free[kind];
     if (offset != 0)
         SET(self->free[kind], ((struct object *)at(offset))->words[0]);
-    else if ((offset = take_fresh(self, kind)) == 0)
+    else
+        offset = take_fresh(self, kind);
+    if (offset == 0)
         return NULL;
     struct object *object = at(offset);
     object->words[0] = 0;

@@ -285,7 +285,8 @@ static long install_handle(pfs_handle handle, int flags)
         return -ENOMEM;
     long number = -EMFILE;
     if (enter_descriptors()) {
-        if ((number = claim(0)) >= 0)
+        number = claim(0);
+        if (number >= 0)
             put_at(number, file, flags & O_CLOEXEC);
         leave_descriptors();
     }

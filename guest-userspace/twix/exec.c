@@ -52,6 +52,7 @@ static long find_executable(struct launch *launch, const char *given, struct pla
 {
     int directory = AT_FDCWD;
     const char *path = given;
+    place->inode = NULL;
     long result = TRY(ROUTE(resolve(directory, path, 0, place), PFS_OPEN, O_RDONLY, 0,
                             {WAY(directory, path, 0)}, .locked = true));
     if (is_handle(result)) {

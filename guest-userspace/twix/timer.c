@@ -46,8 +46,8 @@ void timer_prepare(void)
     home = TWZ_VIEW->entries[TWZ_SLOT_VIEW].id;
     timer_thread = thread_new();
     twz_id state;
-    struct thread *listener;
-    if (TWZ_VIEW->header.checkpoints != 0 && (listener = thread_new()) != NULL)
+    struct thread *listener = TWZ_VIEW->header.checkpoints != 0 ? thread_new() : NULL;
+    if (listener != NULL)
         thread_launch(listener, home, await_restores, &state);
 }
 

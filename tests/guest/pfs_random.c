@@ -2,7 +2,9 @@
  * compares each result with the same source's on the host's file system.
  *
  *     pfs_random FOLDER OPERATIONS SEED */
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>

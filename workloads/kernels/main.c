@@ -197,7 +197,7 @@ static uint64_t interpreter(void)
             place += from & 4 ? 3 : 0;
             break;
         case 6:
-            *to = text[from % 1024];
+            *to = (unsigned char)text[from % 1024];
             break;
         default:
             *to = ~from;

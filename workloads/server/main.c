@@ -14,7 +14,7 @@ static struct {
 
 int main(void)
 {
-    struct message message;
+    struct message message = {0};
     long size;
     twz_setup_done();
     twz_region_begin("work");

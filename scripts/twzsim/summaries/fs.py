@@ -134,8 +134,7 @@ def _recovery(result: Result, points: Points) -> list[tuple[int, float]]:
         row = _derived(rows[0], "recovery", rows[0].variant, slope, "ns a file", RECOVERY_NS)
         result.rows.append(row)
         result.notes.append(
-            f"fs: recovery takes {fixed / 1000:,.0f} us and {slope:,.0f} ns a file, to within"
-            f" {worst:.1%}."
+            f"fs: recovery takes {slope:,.0f} ns a file; a line fits to within {worst:.1%}."
         )
     return curve
 

@@ -16,7 +16,7 @@ static int confined_result;
 static void confine_and_create(void)
 {
     twz_id context;
-    struct twz_way_in way;
+    struct twz_way_in way = {0};
     struct pfs_request request = {S_IFREG | 0644, .paths = {{.text = "confined"}}};
     CHECK(pfs_load(&way) == 0 && twz_context_create(&context, TWZ_VOLATILE) == 0);
     CHECK(twz_context_attach(context) == 0 && twz_context_switch(context) == 0);
@@ -26,7 +26,7 @@ static void confine_and_create(void)
 
 void protection(void)
 {
-    struct twz_way_in way;
+    struct twz_way_in way = {0};
     CHECK(pfs_load(&way) == 0);
     const uintptr_t places[] = {TWZ_FILES_NVM, TWZ_FILES_MEMORY, way.entries + PAGE};
     int file = MUST(open("bytes", O_RDWR | O_CREAT, 0600));
@@ -142,7 +142,7 @@ void mappings(void)
 /* Each boot opens the same file under the same number, and finds the last boot's handle in it. */
 void stale(void)
 {
-    struct twz_way_in way;
+    struct twz_way_in way = {0};
     struct pfs_request request = {O_RDWR | O_CREAT, 0600, {{.text = "handle"}}};
     pfs_handle earlier = 0;
     CHECK(pfs_load(&way) == 0);

@@ -96,7 +96,7 @@ static long call_once(const struct twz_way_in *way, unsigned operation)
 
 void fuzz(void)
 {
-    struct twz_way_in way;
+    struct twz_way_in way = {0};
     unsigned successes[PFS_OPERATIONS + 2] = {0};
     struct pfs_report before = sweep();
     state = seed << 32;

@@ -2,7 +2,9 @@
 #ifndef PARTS_H
 #define PARTS_H
 
+#ifndef _GNU_SOURCE
 #define _GNU_SOURCE
+#endif
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>

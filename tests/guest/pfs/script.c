@@ -152,7 +152,7 @@ static void map_plan(int file)
 void script(void)
 {
     static struct plan rehearsed;
-    pthread_t threads[MAX_WORKERS];
+    pthread_t threads[MAX_WORKERS] = {0};
     plan = &rehearsed;
     *plan = (struct plan){.count = (long)twz_info().cores, .steps = size, .seed = seed};
     CHECK(plan->count <= MAX_WORKERS && size <= MAX_STEPS);

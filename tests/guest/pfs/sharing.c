@@ -13,7 +13,7 @@ static void race_once(uint64_t *state)
     static const char *const paths[] = {"a",   "b",   "c",     "a/a",   "a/b",
                                         "b/a", "b/b", "a/a/a", "b/../c"};
     const char *path = paths[pick(state, 9)], *other = paths[pick(state, 9)];
-    char data[PAGE + 100];
+    char data[PAGE + 100] = {0};
     unsigned action = pick(state, 12);
     long result = action == 0   ? mkdir(path, 0755)
                   : action == 1 ? rmdir(path)
@@ -72,7 +72,7 @@ static volatile long moves_done;
 static _Noreturn void keep_moving(void)
 {
     static const char *const stops[] = {"x/a", "x/b", "y/a"};
-    struct twz_way_in way;
+    struct twz_way_in way = {0};
     pfs_load(&way);
     for (;; moves_done++) {
         const char *from = stops[moves_done % 3], *to = stops[(moves_done + 1) % 3];
@@ -97,7 +97,7 @@ void kills(void)
     uint64_t state = seed, rescues = sweep().rescues;
     CHECK(twz_info().cores > 1 && mkdir("x", 0755) == 0 && mkdir("y", 0755) == 0);
     for (long n = 0; n < size; n++) {
-        twz_id victim;
+        twz_id victim = {0};
         struct twz_start start = {.registers = {.rip = (uintptr_t)keep_moving,
                                                 .rsp = (uintptr_t)stack + sizeof stack - 8}};
         put_file(stops[0], 'm', 1);

@@ -22,6 +22,8 @@
 void pfs_step(void)
 {
     uint64_t *steps_left = &TWZ_VIEW->header.resume_argument;
-    if (*steps_left != 0 && --*steps_left == 0)
+    if (*steps_left == 0)
+        return;
+    if (--*steps_left == 0)
         __builtin_trap();
 }

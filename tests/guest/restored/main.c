@@ -167,7 +167,7 @@ static int transfer(uint64_t address)
     struct bank *bank = (struct bank *)address;
     for (uint64_t done = 0; done < 5; done++) {
         /* clang-format off */
-        OK(TXSTART(&bank->tx) {
+        const int result = TXSTART(&bank->tx) {
             TWZ_CHECK(bank->debits == bank->credits && bank->credits >= done);
             TXRECORD(&bank->debits);
             TXRECORD(&bank->credits);
@@ -175,8 +175,9 @@ static int transfer(uint64_t address)
             for (volatile int n = 0; n < 3000; n++)
                 continue;
             bank->credits++;
-        } TXEND);
+        } TXEND;
         /* clang-format on */
+        OK(result);
     }
     return 0;
 }
@@ -202,7 +203,7 @@ CASE(a_deleted_persistent_object_stays_deleted)
     bool restored = twz_checkpoint_wait(TWZ_CHECKPOINT_NOW);
     if (!exists(id)) {
         TWZ_CHECK(cause_of(words, false) == TWZ_CAUSE_NO_OBJECT);
-        struct twz_checkpoint_info info;
+        struct twz_checkpoint_info info = {0};
         OK(twz_checkpoint_info(&info));
         TWZ_CHECK(restored || info.restored != 0);
     }
@@ -233,7 +234,7 @@ static void taken(uint64_t version, void *unused)
 
 static void restored(uint64_t version, void *unused)
 {
-    struct twz_checkpoint_info info;
+    struct twz_checkpoint_info info = {0};
     (void)unused;
     OK(twz_checkpoint_info(&info));
     TWZ_CHECK(version >= last_taken);
@@ -242,7 +243,7 @@ static void restored(uint64_t version, void *unused)
 
 CASE(callbacks_run_and_a_restore_calls_them_first)
 {
-    struct twz_checkpoint_info first, info;
+    struct twz_checkpoint_info first = {0}, info = {0};
     OK(twz_checkpoint_listen(taken, restored, NULL));
     OK(twz_checkpoint_info(&first));
     do {
