@@ -11,7 +11,9 @@ def probe(op, pattern, size, *more, engine=QUICK):
 
 
 def test_errors_and_shapes(tmp_path):
-    found = rows(twzsim("reproduce", "nvm", *QUICK, "--out", tmp_path))
+    document = twzsim("reproduce", "nvm", *QUICK, "--out", tmp_path)
+    assert not any("with the other tables" in note for note in document["notes"])
+    found = rows(document)
     at = {row: value for (row, variant), value in found.items() if variant == "twzsim"}
     assert at["mean_error_1dimm"] <= 10
     assert at["mean_error_6dimm"] <= 15
@@ -29,6 +31,13 @@ def test_errors_and_shapes(tmp_path):
     assert at["small_writes"] == pytest.approx(4, rel=0.02)
     assert ("rand_read", "nvm") in found
     assert "16MiB" in (tmp_path / "nvm.svg").read_text()  # a tick's label
+
+
+def test_a_table_that_loses_its_own_machine_says_so(tmp_path):
+    notes = twzsim("reproduce", "calls", "nvm", *QUICK, "--out", tmp_path)["notes"]
+    (note,) = (note for note in notes if "with the other tables" in note)
+    assert note.startswith("nvm: ran on cascade-lake")
+    assert "optane100-1dimm" in note
 
 
 def test_bandwidth_and_latency_follow_the_parameters():

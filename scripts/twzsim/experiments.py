@@ -9,6 +9,7 @@ from twzsim import (
     boot_image,
     engines,
     folders,
+    machines,
     nvm_curves,
     nvm_image,
     probe,
@@ -168,10 +169,20 @@ def _runs(tables: Sequence[str], scale: int, options: Options) -> list[Run]:
     return runs
 
 
-def _own_machine(names: list[str]) -> str | None:
-    if len(names) > 1:
-        return None
-    return nvm_curves.MACHINE if names == ["nvm"] else programs.tables()[names[0]].machine
+def _own_machine(name: str) -> str | None:
+    return nvm_curves.MACHINE if name == "nvm" else programs.tables()[name].machine
+
+
+def _default_machine(names: list[str]) -> tuple[str | None, list[str]]:
+    """A result has one machine. The notes name the tables that lose their own."""
+    if len(names) == 1:
+        return _own_machine(names[0]), []
+    return None, [
+        f"{name}: ran on {machines.DEFAULT}, with the other tables. The published figures are"
+        f" from a machine like {own}, which `reproduce {name}` alone uses."
+        for name in names
+        if (own := _own_machine(name))
+    ]
 
 
 def reproduce(tables: Sequence[str], scale: int, options: Options) -> Result:
@@ -182,7 +193,8 @@ def reproduce(tables: Sequence[str], scale: int, options: Options) -> Result:
         raise InputError("reproduce always starts from an empty NVM, so it takes no --nvm")
     if options.rootfs:
         raise InputError("reproduce runs its own programs, so it takes no --rootfs")
-    options = replace(options, machine=options.machine or _own_machine(names))
+    preset, displaced = (options.machine, []) if options.machine else _default_machine(names)
+    options = replace(options, machine=preset)
     machine, runs = options.parameters(), _runs(tables, scale, options)
     kernels = options.kernels(options.systems())
     for each in runs:
@@ -199,7 +211,7 @@ def reproduce(tables: Sequence[str], scale: int, options: Options) -> Result:
     with folders.claim(options.out, "reproduce") as out:
         measured, left_out = table_runs.measure(runs, engine, kernel, out)
         result = table_runs.combine(measured, engine, machine)
-        result.notes += [*left_out, f"All tables ran at --scale {scale}."]
+        result.notes += [*left_out, *displaced, f"All tables ran at --scale {scale}."]
         summaries.add(result, measured, plots)
         ratios.add(result, programs.tables())
         if any(each.table.plot for each in runs):
