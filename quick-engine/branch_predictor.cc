@@ -10,25 +10,30 @@ namespace
 
 void train(uint8_t &counter, int change)
 {
-    counter = std::clamp(counter + change, 0, 3);
+    static constexpr std::array<uint8_t, 6> saturated{0, 0, 1, 2, 3, 3};
+    counter = saturated[counter + change + 1];
 }
 
 } // namespace
 
-void BranchPredictor::learn_until(Cycle now)
+inline void BranchPredictor::learn_until(Cycle now)
 {
-    for (; lessons_learnt_ != lessons_given_; lessons_learnt_++) {
-        const Lesson &lesson = lessons_[lessons_learnt_ % lessons_.size()];
-        if (lesson.due > now && lessons_given_ - lessons_learnt_ < lessons_.size())
+    // Copies, since for the compiler a write to a counter could change anything
+    const uint64_t given = lessons_given_;
+    uint64_t learnt = lessons_learnt_;
+    for (; learnt != given; learnt++) {
+        const Lesson lesson = lessons_[learnt % lessons_.size()];
+        if (lesson.due > now && given - learnt < lessons_.size())
             break;
         const int change = lesson.taken ? 1 : -1;
         train(global_[lesson.global], change);
         train(local_[lesson.local], lesson.conditional ? change : 0);
         train(choice_[lesson.global], lesson.choice);
     }
+    lessons_learnt_ = learnt;
 }
 
-bool BranchPredictor::direction(const Branch &branch, Cycle retired)
+[[gnu::always_inline]] inline bool BranchPredictor::direction(const Branch &branch, Cycle retired)
 {
     const bool conditional = branch.flow == Flow::Conditional;
     const bool taken = !conditional || branch.target != branch.next;
@@ -47,7 +52,7 @@ bool BranchPredictor::direction(const Branch &branch, Cycle retired)
 }
 
 // Fetch goes straight on unless it has a target. Decode knows the target, but not the direction.
-BranchPredictor::Verdict BranchPredictor::direct(const Branch &branch, bool guess)
+inline BranchPredictor::Verdict BranchPredictor::direct(const Branch &branch, bool guess)
 {
     Target &known = targets_[branch.pc % targets_.size()];
     const uint64_t tag = branch.pc / targets_.size() & 0xffff;

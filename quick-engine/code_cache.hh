@@ -23,7 +23,7 @@ class CodeCache
     {
         Block *&recent = recent_[physical % recent_.size()];
         if (recent == nullptr || recent->physical != physical)
-            recent = &blocks_[physical];
+            recent = look_up(physical);
         return *recent;
     }
 
@@ -69,6 +69,7 @@ class CodeCache
         std::vector<uint64_t> blocks;
     };
 
+    [[gnu::noinline]] Block *look_up(uint64_t physical) { return &blocks_[physical]; }
     static uint64_t bit_of(uint64_t line) { return 1UL << line % (isa::page_size / line_size); }
 
     std::unordered_map<uint64_t, Block> blocks_; // by physical address

@@ -116,11 +116,16 @@ std::string Core::read_code(uint64_t address, uint64_t size)
     return bytes;
 }
 
-Block &Core::block_at(uint64_t pc, uint64_t physical, unsigned size)
+inline Block &Core::block_at(uint64_t pc, uint64_t physical, unsigned size)
 {
     Block &block = machine_.code.block(physical);
-    if (block.pc == pc && block.size == size)
-        return block;
+    if (block.pc != pc || block.size != size)
+        decode(block, pc, physical, size);
+    return block;
+}
+
+[[gnu::noinline]] void Core::decode(Block &block, uint64_t pc, uint64_t physical, unsigned size)
+{
     const std::string bytes = read_code(pc, size);
     const auto *code = reinterpret_cast<const uint8_t *>(bytes.data());
     const Decoder &decoder = machine_.decoder;
@@ -130,7 +135,6 @@ Block &Core::block_at(uint64_t pc, uint64_t physical, unsigned size)
         if (instruction.unsupported)
             stop("unimplemented", decoder.mnemonic(code + offset, size - offset), instruction.pc);
     }
-    return block;
 }
 
 void Core::retire(const Stretch &stretch)
@@ -233,13 +237,11 @@ void Core::block_begins(uint64_t pc, unsigned size)
         block_ = &block_at(pc, page->physical(pc), size);
 }
 
-inline uint16_t Core::instruction_at(uintptr_t site)
+[[gnu::noinline]] void Core::find_site(uintptr_t site)
 {
     std::vector<Block::Site> &sites = block_->sites;
-    if (next_site_ >= sites.size() || sites[next_site_].host_address != site) {
-        const auto same = [=](const Block::Site &known) { return known.host_address == site; };
-        next_site_ = std::find_if(sites.begin(), sites.end(), same) - sites.begin();
-    }
+    const auto same = [=](const Block::Site &known) { return known.host_address == site; };
+    next_site_ = std::find_if(sites.begin(), sites.end(), same) - sites.begin();
     if (next_site_ == sites.size()) {
         const uint64_t pc = cpu_.pc_of(site);
         const auto &all = block_->instructions;
@@ -247,6 +249,13 @@ inline uint16_t Core::instruction_at(uintptr_t site)
         sites.push_back(
             {site, static_cast<uint16_t>(std::count_if(all.begin(), all.end(), earlier))});
     }
+}
+
+inline uint16_t Core::instruction_at(uintptr_t site)
+{
+    const std::vector<Block::Site> &sites = block_->sites;
+    if (next_site_ >= sites.size() || sites[next_site_].host_address != site)
+        find_site(site);
     return sites[next_site_++].instruction;
 }
 

@@ -68,6 +68,8 @@ class Core final : public CpuEvents
     void write_device(uint64_t offset, uint32_t value) override;
 
     Block &block_at(uint64_t pc, uint64_t physical, unsigned size);
+    void decode(Block &block, uint64_t pc, uint64_t physical, unsigned size);
+    void find_site(uintptr_t site);
     uint16_t instruction_at(uintptr_t site);
     void note_access(const Access &access);
     void retire(const Stretch &stretch);

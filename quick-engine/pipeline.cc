@@ -76,19 +76,20 @@ void Pipeline::fetch(uint64_t line)
 
 [[gnu::always_inline]] inline void Pipeline::enter(Cycle room)
 {
-    const Times &group = history_.ago(width_);
-    fetched_ = latest(fetched_, fetch_floor_, group.fetched + 1, history_.ago(front_end_).renamed);
-    renamed_ = latest(renamed_, fetched_ + fetch_to_rename, group.renamed + 1,
-                      history_.ago(window_).retired + 1, room);
+    const Times &group = history_.ago(width_ago_);
+    fetched_ =
+        latest(fetch_floor_, group.fetched + 1, history_.ago(front_end_ago_).renamed, fetched_);
+    renamed_ = latest(std::max(group.renamed, history_.ago(window_ago_).retired) + 1, room,
+                      fetched_ + fetch_to_rename, renamed_);
     renamed_ = issue_queue_.take(renamed_);
 }
 
 [[gnu::always_inline]] inline Cycle Pipeline::issue(const MicroOp &step, Cycle floor)
 {
     const auto &reads = step.reads;
-    return slots_.take(step.work,
-                       latest(renamed_ + rename_to_issue, floor, issue_floor_, ready_[reads[0]],
-                              ready_[reads[1]], ready_[reads[2]], ready_[reads[3]]));
+    return slots_.take(step.work, latest(latest(ready_[reads[2]], ready_[reads[3]], floor,
+                                                renamed_ + rename_to_issue),
+                                         latest(ready_[reads[0]], ready_[reads[1]])));
 }
 
 [[gnu::always_inline]] inline void Pipeline::retire(const MicroOp &step, Cycle complete,
@@ -96,14 +97,15 @@ void Pipeline::fetch(uint64_t line)
 {
     issue_queue_.give_back(leaves_queue);
     ready_[step.writes[0]] = ready_[step.writes[1]] = ready_[step.writes[2]] = complete;
-    retired_ = latest(retired_, complete + complete_to_retire, history_.ago(width_).retired + 1);
+    retired_ =
+        latest(history_.ago(width_ago_).retired + 1, retired_, complete + complete_to_retire);
     history_.push({fetched_, renamed_, retired_});
 }
 
-[[gnu::always_inline]] inline Cycle Pipeline::compute(const MicroOp &step)
+[[gnu::always_inline]] inline Cycle Pipeline::compute(const MicroOp &step, Cycle floor)
 {
     enter(0);
-    const Cycle issued = issue(step, 0);
+    const Cycle issued = issue(step, floor);
     retire(step, issued + step.latency, issued);
     return issued + step.latency;
 }
@@ -114,10 +116,10 @@ inline Cycle Pipeline::held_until(Cycle fence, uint64_t pc) const
     return fence > renamed_ + rename_to_issue ? fence : memory_.predicted_store(pc);
 }
 
-Cycle Pipeline::load(const MicroOp &step, uint64_t pc, Pending &pending)
+Cycle Pipeline::load(const MicroOp &step, uint64_t pc, Pending &pending, Cycle floor)
 {
     enter(memory_.load_room());
-    Cycle issued = issue(step, held_until(load_floor_, pc));
+    Cycle issued = issue(step, std::max(floor, held_until(load_floor_, pc)));
     Cycle complete = issued + (step.work == Work::Lookup ? step.latency : memory_.hit_latency());
     const Access *access = step.work == Work::Load ? pending.take(true) : nullptr;
     if ((step.order & Durable) != 0)
@@ -129,7 +131,7 @@ Cycle Pipeline::load(const MicroOp &step, uint64_t pc, Pending &pending)
             squash(ready);
             fetched_ += caches_.l1i.latency() - 1;
             renamed_ = std::max(renamed_, fetched_ + fetch_to_rename);
-            issued = issue(step, 0);
+            issued = issue(step, floor);
             continue;
         }
         complete = access->continues ? std::max(complete, ready) : ready;
@@ -160,15 +162,16 @@ Cycle Pipeline::ordered(const MicroOp &step, uint64_t pc, Pending &pending)
 {
     if ((step.order & DrainBefore) != 0)
         renamed_ = std::max(renamed_, drained() + 1);
+    Cycle floor = 0;
     if ((step.order & Oldest) != 0) {
         const Cycle dispatched =
             latest(renamed_, std::max(fetched_, fetch_floor_) + fetch_to_rename) + rename_to_issue;
-        issue_floor_ = latest(retired_ + 1, memory_.stores_done(), dispatched) + oldest_to_issue;
+        floor = latest(retired_ + 1, memory_.stores_done(), dispatched) + oldest_to_issue;
     }
     if ((step.order & Durable) != 0)
-        issue_floor_ = memory_.durable(issue_floor_);
-    const Cycle complete = step.work == Work::Load ? load(step, pc, pending) : compute(step);
-    issue_floor_ = 0;
+        floor = memory_.durable(floor);
+    const Cycle complete =
+        step.work == Work::Load ? load(step, pc, pending, floor) : compute(step, floor);
     if ((step.order & HoldsLoads) != 0)
         load_floor_ = complete;
     if ((step.order & HoldsStores) != 0)
@@ -237,6 +240,7 @@ unsigned Pipeline::repeats(const Instruction &instruction, bool accesses)
         }
         if (step->work == Work::Repeat && trips == 0 && next_pc == pc && !instruction.divides) {
             repeating_ = true;
+            instructions_--; // it counts when it ends
             return;
         }
         Cycle complete = 0;
@@ -265,7 +269,6 @@ unsigned Pipeline::repeats(const Instruction &instruction, bool accesses)
             }
         }
     }
-    instructions_++;
 }
 
 void Pipeline::execute(const Stretch &stretch)
@@ -289,6 +292,7 @@ void Pipeline::execute(const Stretch &stretch)
                 store(extra_store, next->pc, pending);
         }
     }
+    instructions_ += stretch.last - stretch.first;
     uops_ += history_.count() - before;
 }
 

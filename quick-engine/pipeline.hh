@@ -30,11 +30,13 @@ class Pipeline
     uint64_t instructions() const { return instructions_; }
 
   private:
-    struct alignas(32) Times { // so that indexing is a shift
+    struct Times {
         Cycle fetched;
         Cycle renamed;
         Cycle retired;
     };
+
+    using Offset = SlidingHistory<Times>::Offset;
 
     // The accesses that no micro-op has made yet
     struct Pending {
@@ -56,9 +58,9 @@ class Pipeline
     void enter(Cycle room);
     Cycle issue(const MicroOp &step, Cycle floor);
     void retire(const MicroOp &step, Cycle complete, Cycle leaves_queue);
-    Cycle compute(const MicroOp &step);
+    Cycle compute(const MicroOp &step, Cycle floor = 0);
     Cycle held_until(Cycle fence, uint64_t pc) const;
-    Cycle load(const MicroOp &step, uint64_t pc, Pending &pending);
+    Cycle load(const MicroOp &step, uint64_t pc, Pending &pending, Cycle floor = 0);
     void store(const MicroOp &step, uint64_t pc, Pending &pending);
     Cycle ordered(const MicroOp &step, uint64_t pc, Pending &pending);
     void steer(const Branch &branch, Cycle complete);
@@ -72,7 +74,10 @@ class Pipeline
     uint64_t width_;
     uint64_t window_;
     uint64_t front_end_; // micro-ops that fit between fetch and rename
-    History<Times> history_;
+    SlidingHistory<Times> history_;
+    Offset width_ago_{width_};
+    Offset window_ago_{window_};
+    Offset front_end_ago_{front_end_};
     History<uint64_t> jumps_; // the numbers of the micro-ops that jumped
     IssueQueue issue_queue_;
     IssueSlots slots_;
@@ -83,7 +88,6 @@ class Pipeline
     Cycle retired_ = 0;
     // For the next ones
     Cycle fetch_floor_ = 0;
-    Cycle issue_floor_ = 0;
     Cycle load_floor_ = 0;
     Cycle store_floor_ = 0;
     uint64_t fetch_line_ = 0;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <utility>
 #include <vector>
 
@@ -28,6 +29,55 @@ class History
     uint64_t mask_;
     std::vector<Item> items_;
     uint64_t count_ = 0;
+};
+
+// The same for what is read several times a micro-op. It slides along an array, so that no index
+// has to wrap.
+template <class Item>
+class SlidingHistory
+{
+  public:
+    explicit SlidingHistory(uint64_t depth)
+        : depth_(depth), items_(2 * depth), next_(&items_[depth]), end_(next_ + depth)
+    {
+    }
+    SlidingHistory(const SlidingHistory &) = delete;
+    SlidingHistory &operator=(const SlidingHistory &) = delete;
+
+    // A distance, in the form that is quickest to look back by
+    struct Offset {
+        explicit Offset(uint64_t distance) : bytes(-static_cast<ptrdiff_t>(distance * sizeof(Item)))
+        {
+        }
+        ptrdiff_t bytes;
+    };
+
+    const Item &ago(uint64_t distance) const { return *(next_ - distance); }
+    const Item &ago(Offset offset) const
+    {
+        return *reinterpret_cast<const Item *>(reinterpret_cast<const char *>(next_) +
+                                               offset.bytes);
+    }
+    void push(const Item &item)
+    {
+        *next_++ = item;
+        if (next_ == end_)
+            slide();
+    }
+    uint64_t count() const { return count_at_end_ - (end_ - next_); }
+
+  private:
+    [[gnu::noinline, gnu::cold]] void slide()
+    {
+        next_ = std::copy(end_ - depth_, end_, items_.data());
+        count_at_end_ += depth_;
+    }
+
+    uint64_t depth_;
+    std::vector<Item> items_;
+    Item *next_;
+    Item *end_;
+    uint64_t count_at_end_ = depth_;
 };
 
 // The issue width, gem5's functional units and the cache's read ports, cycle by cycle
