@@ -165,15 +165,20 @@ void Caches::snoop(Cycle now, uint64_t line, bool write)
         return;
     const Cycle transfer = 2 * l2.latency();
     bool copies = false;
+    Cycle start = now;
+    Cycle round = l2.latency(); // in which the line passes through all that are writing it
     for (Caches *other : shared_.cores) {
+        round += write && other != this && other->fought_over_ == line ? l2.latency() : 0;
         for (Cache *cache : {&other->l1d, &other->l2}) {
             Cache::Line *copy = other != this ? cache->peek(line) : nullptr;
             if (copy == nullptr)
                 continue;
             copies = copy->shared = true;
             supplied |= copy->dirty;
-            if (copy->dirty && copy->written + 4 * transfer > now)
-                shared_.contended = memory.fast_forwarding ? 0 : now;
+            // This read has seen the write, so the line must first reach the writer. A wait for
+            // longer than that takes would only be the cores' lag behind each other.
+            if (copy->dirty && !write)
+                start = std::max(start, std::min(copy->arrival.time, now + copy->arrival.duration));
             if (copy->dirty && write && copy->written + transfer > now)
                 fought_over_ = line;
             if (write)
@@ -185,7 +190,8 @@ void Caches::snoop(Cycle now, uint64_t line, bool write)
     if (!supplied && !(write && copies))
         return;
     snoop_hits_++;
-    const Cycle answered = now + (supplied ? transfer : last_level_latency());
+    shared_.contended = memory.fast_forwarding ? 0 : std::max(shared_.contended, now);
+    const Cycle answered = start + (supplied ? std::max(transfer, round) : last_level_latency());
     l1d.receive(now, line, {arrival(now, answered), now, write, !write});
 }
 

@@ -126,7 +126,7 @@ struct SharedCaches {
     MainMemory memory;
     std::unique_ptr<Cache> l3;
     std::vector<Caches *> cores;
-    Cycle contended = 0; // when a core last took a line that another had just written
+    Cycle contended = 0; // when a core last took a line from another
 };
 
 // One core's. Between cores, the protocol is MOESI, as in gem5. Fetches and page walks do not look

@@ -29,7 +29,9 @@ Cycle Core::ready() const
 {
     if (state_ == State::Halted && cpu_.interruptible())
         return std::max(pipeline_.now(), apic_.due());
-    return state_ == State::Running ? pipeline_.now() : never;
+    // Other cores see a store as soon as it runs, so it must not run before the older ones have
+    // left.
+    return state_ == State::Running ? pipeline_.drained() : never;
 }
 
 void Core::run()
@@ -217,7 +219,7 @@ void Core::block_begins(uint64_t pc, unsigned size)
         machine_.forget_stale_code();
         cpu_.restart();
     }
-    if (machine_.turn_over(pipeline_.now()))
+    if (machine_.turn_over(pipeline_.drained()))
         cpu_.leave();
     take_due_interrupt();
     // Unicorn does not check again a block that it has run, but the nesting depth may have changed.

@@ -26,6 +26,8 @@ class Pipeline
     void idle_until(Cycle cycle);
 
     Cycle now() const { return retired_; }
+    // When its stores have left too
+    Cycle drained() const { return std::max(retired_, memory_.stores_done()); }
     Cycle fetch_time() const { return fetched_; }
     uint64_t instructions() const { return instructions_; }
 
@@ -66,7 +68,6 @@ class Pipeline
     void steer(const Branch &branch, Cycle complete);
     void squash(Cycle when);
     void redirect(Cycle when);
-    Cycle drained() const { return std::max(retired_, memory_.stores_done()); }
 
     Caches &caches_;
     MemoryUnit memory_;

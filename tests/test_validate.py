@@ -49,6 +49,15 @@ def test_each_mechanism_is_timed_as_on_gem5(machine, tmp_path):
 
 
 @needs_gem5
+def test_lines_pass_between_cores_as_on_gem5():
+    (found,) = twzsim("validate", "contention")["workloads"]
+    errors = {region["name"]: region["error_percent"] for region in found["regions"]}
+    # Who wins a spin lock is chaotic, so those regions are left out.
+    steady = [errors[name] for name in ("atomics", "false_sharing", "messages", "requests")]
+    assert steady == pytest.approx([0] * 4, abs=25)
+
+
+@needs_gem5
 def test_the_api_gives_a_line_for_each_workload(tmp_path):
     options = Options(out=tmp_path, set={"l3.size": 0})
     (line,) = api.validate("chase", arguments=[4, 4], options=options).to_dict("records")

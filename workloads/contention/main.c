@@ -19,6 +19,9 @@ static OWN_LINE pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static OWN_LINE atomic_ulong produced;
 static OWN_LINE atomic_ulong consumed;
 static OWN_LINE uint64_t queue[QUEUE_SLOTS];
+static OWN_LINE atomic_ulong request;
+static OWN_LINE atomic_ulong reply;
+static OWN_LINE pthread_rwlock_t shared_lock = PTHREAD_RWLOCK_INITIALIZER;
 
 static void *helper(void *unused)
 {
@@ -96,6 +99,36 @@ static void pass_messages(int thread)
     }
 }
 
+/* Without a pause, so that each hand-off's latency counts */
+static void ask_and_answer(int thread)
+{
+    atomic_ulong *own = thread == 0 ? &request : &reply;
+    for (uint64_t n = *own + 1, end = n + ROUNDS / 8; n < end; n++) {
+        while (thread == 1 && request != n)
+            continue;
+        atomic_store_explicit(own, n, memory_order_release);
+        while (thread == 0 && reply != n)
+            continue;
+    }
+}
+
+static void read_mostly(int thread)
+{
+    uint64_t sum = 0;
+    for (int n = 0; n < ROUNDS / 8; n++) {
+        uint32_t value = think(n + thread, 6);
+        if (n % 16 == 0) {
+            pthread_rwlock_wrlock(&shared_lock);
+            guarded[value % COUNT(guarded)]++;
+        } else {
+            pthread_rwlock_rdlock(&shared_lock);
+            sum += guarded[value % COUNT(guarded)];
+        }
+        pthread_rwlock_unlock(&shared_lock);
+    }
+    neighbours[thread] = sum;
+}
+
 static uint64_t atomics(void)
 {
     return together(add_atomically);
@@ -116,12 +149,21 @@ static uint64_t messages(void)
 {
     return together(pass_messages);
 }
+static uint64_t requests(void)
+{
+    return together(ask_and_answer);
+}
+static uint64_t reading(void)
+{
+    return together(read_mostly);
+}
 
 int main(int argc, char **argv)
 {
     static const struct kernel kernels[] = {
         {"atomics", atomics}, {"false_sharing", false_sharing}, {"spin_lock", spinning},
-        {"mutex", locking},   {"messages", messages},
+        {"mutex", locking},   {"messages", messages},           {"requests", requests},
+        {"rwlock", reading},
     };
     pthread_t thread = 0;
     TWZ_CHECK(pthread_create(&thread, NULL, helper, NULL) == 0);
