@@ -166,14 +166,14 @@ def test_a_full_file_system_stays_whole(parts, engine, tmp_path):
 @pytest.mark.parametrize(
     ("options", "operations"),
     [
-        pytest.param(QUICK, ["create", "delete", "move_over"], id="quick"),
+        pytest.param(QUICK, ["create", "link", "delete", "move_over"], id="quick"),
         *(
             pytest.param(
                 QUICK + settings(pfs__entry=entry, cpu__cores=cores), [], id=entry, marks=long
             )
             for entry, cores in (("jmpp", 2), ("syscall", 1), ("unprotected", 1))
         ),
-        pytest.param(ATOMIC, ["create", "delete", "move"], id="gem5", marks=long_on_gem5),
+        pytest.param(ATOMIC, ["create", "link", "delete", "move"], id="gem5", marks=long_on_gem5),
     ],
 )
 def test_a_program_is_killed_at_every_step(options, operations, tmp_path):

@@ -11,6 +11,9 @@ long call_stat(struct seat *self, struct request *request)
 {
     struct node node;
     TRY(find(self, request->places, &node));
+    /* One that died may have added or removed another name, and not yet counted it. */
+    if (has_writer(node.inode))
+        wait_for_writer(self, node.inode);
     const struct inode inode = *node.inode;
     if (!is_current(node))
         return -AGAIN;

@@ -90,7 +90,9 @@ static void kill_at_each_step(const struct operation *operation, const struct pf
     }
     CHECK(found[1] == expected[1] && finished > 0 && finished < step - 1);
     sweep_finds_no_strays();
-    printf("%s: killed at %lu steps, finished after %lu\n", operation->name, step - 1, finished);
+    /* Unbuffered, so that a later failure shows how far it got */
+    dprintf(1, "%s: killed at %lu steps, finished after %lu\n", operation->name, step - 1,
+            finished);
 }
 
 int main(int argc, char **argv)
