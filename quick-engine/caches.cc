@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "isa/paging.hh"
+#include "quick-engine/apic.hh"
+
 namespace twz::quick
 {
 namespace
@@ -10,6 +13,15 @@ namespace
 // As in configs/gem5/board.py
 constexpr uint8_t accesses_per_mshr = 20;
 constexpr Cycle bus_latency = 2; // to the memories and back
+// gem5's defaults
+constexpr Cycle replay_latency = 13;
+constexpr Picoseconds device_latency = 100'000;
+
+// No cache keeps it.
+bool is_device(uint64_t line)
+{
+    return line * line_size - Apic::physical < isa::page_size;
+}
 
 Arrival arrival(Cycle asked, Cycle time)
 {
@@ -53,7 +65,8 @@ Cycle Cache::miss(Cycle now, uint64_t line, bool write)
         return fetched;
     });
     misses_++;
-    install(now, line, {arrival(now, ready), now, write});
+    if (!is_device(line))
+        install(now, line, {arrival(now, ready), now, write});
     return ready;
 }
 
@@ -118,6 +131,8 @@ Picoseconds MainMemory::done(Picoseconds arrival, uint64_t physical, bool write)
 Cycle MainMemory::access(Cycle now, uint64_t line, bool write)
 {
     const Picoseconds arrival = clock_.time(now + last_level_latency_ + bus_latency);
+    if (is_device(line))
+        return fast_forwarding ? now : clock_.cycle(arrival + device_latency);
     if (fast_forwarding) {
         skipped_ = done(arrival + skipped_, line * line_size, write) - arrival;
         return now;
@@ -151,47 +166,50 @@ bool Caches::clean(uint64_t line, bool invalidate)
     return l2.clean(line, invalidate) || dirty;
 }
 
+// An owner that is itself waiting for the line passes it on once it has it, so writers queue.
+Cycle Caches::supplied_at(Cycle now, uint64_t line, bool write, const Cache::Line &owned) const
+{
+    const Cycle hop = l2.latency();
+    // Outside a race, a longer wait would only be the cores' lag behind each other.
+    const Cycle limit = shared_.races.over(line, now) ? never : now + owned.arrival.duration;
+    const Cycle written = std::min(limit, owned.written);
+    // A load that ran ahead of the write that it has seen was squashed by it, and ran again.
+    const Cycle asked = !write && written > now ? written + replay_latency : now;
+    return std::max(asked + hop, std::max(written, std::min(limit, owned.arrival.time))) + hop;
+}
+
 // A core that has the line dirty supplies it, and stays its owner unless this is a write. Otherwise
 // the answer comes from the shared level, even if all that is needed is the right to write.
 void Caches::snoop(Cycle now, uint64_t line, bool write)
 {
     Cache::Line *own = l1d.peek(line);
     own = own != nullptr ? own : l2.peek(line);
-    // Cores take turns by blocks, but a rival would have had the line back after each write.
-    bool supplied = write && line == fought_over_;
     if (own != nullptr && write)
         own->written = now;
-    if (own != nullptr && !supplied && (!write || (own->dirty && !own->shared)))
+    if (own != nullptr && (!write || (own->dirty && !own->shared)))
         return;
-    const Cycle transfer = 2 * l2.latency();
+    Cycle supplied = 0;
     bool copies = false;
-    Cycle start = now;
-    Cycle round = l2.latency(); // in which the line passes through all that are writing it
     for (Caches *other : shared_.cores) {
-        round += write && other != this && other->fought_over_ == line ? l2.latency() : 0;
         for (Cache *cache : {&other->l1d, &other->l2}) {
             Cache::Line *copy = other != this ? cache->peek(line) : nullptr;
             if (copy == nullptr)
                 continue;
             copies = copy->shared = true;
-            supplied |= copy->dirty;
-            // This read has seen the write, so the line must first reach the writer. A wait for
-            // longer than that takes would only be the cores' lag behind each other.
-            if (copy->dirty && !write)
-                start = std::max(start, std::min(copy->arrival.time, now + copy->arrival.duration));
-            if (copy->dirty && write && copy->written + transfer > now)
-                fought_over_ = line;
+            if (copy->dirty)
+                supplied = std::max(supplied, supplied_at(now, line, write, *copy));
             if (write)
                 cache->clean(line, true);
         }
     }
     if (own != nullptr)
         own->shared = false;
-    if (!supplied && !(write && copies))
+    if (supplied == 0 && !(write && copies))
         return;
     snoop_hits_++;
-    shared_.contended = memory.fast_forwarding ? 0 : std::max(shared_.contended, now);
-    const Cycle answered = start + (supplied ? std::max(transfer, round) : last_level_latency());
+    if (!memory.fast_forwarding)
+        shared_.races.note(line, now);
+    const Cycle answered = supplied != 0 ? supplied : now + last_level_latency();
     l1d.receive(now, line, {arrival(now, answered), now, write, !write});
 }
 

@@ -10,6 +10,7 @@
 #include "models/nvm_controller.hh"
 #include "quick-engine/clock.hh"
 #include "quick-engine/physical_memory.hh"
+#include "quick-engine/races.hh"
 #include "quick-engine/resources.hh"
 
 namespace twz::quick
@@ -126,7 +127,7 @@ struct SharedCaches {
     MainMemory memory;
     std::unique_ptr<Cache> l3;
     std::vector<Caches *> cores;
-    Cycle contended = 0; // when a core last took a line from another
+    Races races;
 };
 
 // One core's. Between cores, the protocol is MOESI, as in gem5. Fetches and page walks do not look
@@ -142,7 +143,7 @@ class Caches
             snoop(now, line, write);
         return l1d.access(now, line, write);
     }
-    void turn_begins() { fought_over_ = no_line; }
+    Cycle last_level_latency() const { return (shared_.l3 ? *shared_.l3 : l2).latency(); }
     // When the line is in the persistence domain, whichever core had it
     Cycle flush(Cycle now, uint64_t line, bool invalidate);
 
@@ -153,11 +154,10 @@ class Caches
 
   private:
     void snoop(Cycle now, uint64_t line, bool write);
+    Cycle supplied_at(Cycle now, uint64_t line, bool write, const Cache::Line &owned) const;
     bool clean(uint64_t line, bool invalidate);
-    Cycle last_level_latency() const { return (shared_.l3 ? *shared_.l3 : l2).latency(); }
 
     SharedCaches &shared_;
-    uint64_t fought_over_ = no_line; // another core is writing it at the same time
     uint64_t &snoop_hits_;
 };
 

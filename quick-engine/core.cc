@@ -39,7 +39,6 @@ void Core::run()
     if (state_ == State::Halted)
         pipeline_.idle_until(apic_.due());
     state_ = State::Running;
-    caches_.turn_begins();
     if (const char *reason = cpu_.run())
         stop("crash", reason, cpu_.pc());
 }
@@ -166,8 +165,10 @@ void Core::time_instructions(size_t end, uint64_t next_pc)
 
 void Core::finish_block(uint64_t next_pc)
 {
-    if (block_ != nullptr)
+    if (block_ != nullptr) {
         time_instructions(block_->instructions.size(), next_pc);
+        gave_way_ = false;
+    }
     block_ = nullptr;
     accesses_.clear();
     nvm_log_.block_ended();
@@ -197,7 +198,7 @@ void Core::raise(const isa::Fault &fault)
 
 void Core::take_due_interrupt()
 {
-    if (pipeline_.now() >= apic_.due() && cpu_.interruptible()) {
+    if (pipeline_.now() >= apic_.due() && cpu_.interruptible() && !gave_way_) {
         const unsigned vector = apic_.acknowledge(pipeline_.now());
         pipeline_.trap(cpu_.pc());
         cpu_.deliver_interrupt(vector);
@@ -269,6 +270,24 @@ inline void Core::note_access(const Access &access)
     if (memory_.in_nvm(access.physical))
         nvm_log_.stored(accesses_.back());
     machine_.code.written(access.physical);
+}
+
+// Cores that race for a line must reach it in the order of their clocks, even within a block.
+void Core::about_to_access(uint64_t physical, uintptr_t site)
+{
+    if (block_ == nullptr || !machine_.caches.races.over(physical / line_size, pipeline_.now()))
+        return;
+    const uint16_t instruction = instruction_at(site);
+    next_site_--; // it is asked for again
+    if (!accesses_.empty() && accesses_.back().instruction == instruction)
+        return;
+    time_instructions(instruction, 0);
+    if (!machine_.another_is_earlier(pipeline_.drained()))
+        return;
+    block_ = nullptr;
+    finish_block(0);
+    gave_way_ = true;
+    cpu_.leave_before(site);
 }
 
 void Core::accessed(uint64_t address, uint64_t physical, unsigned size, bool write, uintptr_t site)
@@ -365,8 +384,13 @@ void Core::write_port(uint16_t port, uint32_t value)
 
 void Core::write_device(uint64_t offset, uint32_t value)
 {
-    if (const std::optional<ApicCommand> command = apic_.write(pipeline_.now(), offset, value))
-        machine_.send(pipeline_.now(), *command);
+    const std::optional<ApicCommand> command = apic_.write(pipeline_.now(), offset, value);
+    if (!command)
+        return;
+    // The command queues behind the block's earlier stores, such as that of its destination.
+    if (block_ != nullptr && !accesses_.empty())
+        time_instructions(accesses_.back().instruction + 1, 0);
+    machine_.send(pipeline_.drained() + caches_.last_level_latency(), *command);
 }
 
 } // namespace twz::quick

@@ -47,6 +47,7 @@ class Core final : public CpuEvents
     {
         machine_.code.translated(start, physical, size);
     }
+    void about_to_access(uint64_t physical, uintptr_t site) override;
     void accessed(uint64_t address, uint64_t physical, unsigned size, bool write,
                   uintptr_t site) override;
     void divided(uint64_t quotient) override { pipeline_.divided(quotient); }
@@ -114,7 +115,8 @@ class Core final : public CpuEvents
     Apic apic_;
     PcPorts ports_;
     State state_ = State::AwaitingStartup;
-    bool rested_ = false; // since the last sample
+    bool rested_ = false;   // since the last sample
+    bool gave_way_ = false; // to another core, in the instruction at the PC
     uint64_t user_stores_ = 0;
     Cycle deadline_ = 0;
 

@@ -83,6 +83,8 @@ void Debugger::finish(const std::string &reason, uint64_t pc)
 
 void Core::instruction_begins(uint64_t pc)
 {
+    if (std::exchange(gave_way_, false))
+        return; // it has had its verdict, and must not hit a breakpoint twice
     Debugger &debugger = *machine_.debugger;
     debug::Session &session = debugger.session;
     debug::Verdict verdict{};

@@ -22,6 +22,8 @@ Machine::Machine(const Settings &settings)
 {
     for (unsigned number = 0; number < settings.number("cpu.cores"); number++)
         cores_.push_back(std::make_unique<Core>(*this, number, settings));
+    if (cores_.size() > 1)
+        Cpu::announce_accesses();
 }
 
 Machine::~Machine() = default;

@@ -1,6 +1,7 @@
 // The cores and what they share. One core runs at a time: the one that is furthest behind, until it
-// is run.quantum cycles ahead of the next, or ahead at all while they contend for a line. Turns end
-// only between blocks, so every instruction is atomic and memory is sequentially consistent.
+// is run.quantum cycles ahead of the next, or ahead at all as it comes to a line that they race
+// for. Turns end only between instructions, so each is atomic and memory is sequentially
+// consistent.
 #pragma once
 
 #include <memory>
@@ -30,10 +31,8 @@ class Machine
 
     // The rest is for the running core.
     bool fast_forwarding() const { return caches.memory.fast_forwarding; }
-    bool turn_over(Cycle now) const
-    {
-        return now >= turn_end_ || (now > next_ready_ && now < caches.contended + contention_span);
-    }
+    bool turn_over(Cycle now) const { return now >= turn_end_; }
+    bool another_is_earlier(Cycle now) const { return now > next_ready_; }
     void send(Cycle now, const ApicCommand &command);
     void forget_stale_code();
     // No earlier than any time that a core has read, so that the clock never seems to run back
@@ -54,8 +53,6 @@ class Machine
     const Cycle pause_cycles;
 
   private:
-    static constexpr Cycle contention_span = 300;
-
     Core &furthest_behind() const;
     void plan_turn(const Core &running);
     void supervise(Core &next);

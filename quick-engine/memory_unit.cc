@@ -51,6 +51,12 @@ MemoryUnit::Loaded MemoryUnit::load(Cycle issue, uint64_t pc, const Access &acce
     return {caches_.access_data(write_buffers_.line_free(issue, line), line, false), false};
 }
 
+Cycle MemoryUnit::locked_load(Cycle issue, const Access &access)
+{
+    const uint64_t line = access.physical / line_size;
+    return caches_.access_data(write_buffers_.line_free(issue, line), line, true);
+}
+
 Cycle MemoryUnit::write(Cycle sent, const Access &access)
 {
     const uint64_t line = access.physical / line_size;

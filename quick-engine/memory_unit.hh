@@ -31,6 +31,8 @@ class MemoryUnit
     };
 
     Loaded load(Cycle issue, uint64_t pc, const Access &access);
+    // It takes the line for its store, and all older stores have left.
+    Cycle locked_load(Cycle issue, const Access &access);
     void load_retired(Cycle retired) { loads_.push(retired + 3); }
     // `access` is null for the microcode's own stores, which are taken to hit.
     void store(Cycle executed, Cycle retired, uint64_t pc, const Access *access);

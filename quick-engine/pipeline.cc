@@ -122,8 +122,11 @@ Cycle Pipeline::load(const MicroOp &step, uint64_t pc, Pending &pending, Cycle f
     Cycle issued = issue(step, std::max(floor, held_until(load_floor_, pc)));
     Cycle complete = issued + (step.work == Work::Lookup ? step.latency : memory_.hit_latency());
     const Access *access = step.work == Work::Load ? pending.take(true) : nullptr;
-    if ((step.order & Durable) != 0)
-        access = nullptr; // a locked operation gets its line once, which its store is charged with
+    if ((step.order & Durable) != 0 && access != nullptr) {
+        complete = memory_.locked_load(memory_.translate(issued, *access), *access);
+        pending.take_rest(); // its store is charged with a second line
+        access = nullptr;
+    }
     while (access != nullptr) {
         const auto [ready, too_early] =
             memory_.load(memory_.translate(issued, *access), pc, *access);

@@ -113,6 +113,8 @@ constexpr uint64_t code_buffer_size = 128 << 20;
 // Above all memory: a hook here never fires, but makes every access go through the helpers.
 constexpr uint64_t nowhere = 1UL << 51;
 
+bool announcing;
+
 // Of the core that runs
 uc_engine *engine;
 void *cpu;
@@ -205,10 +207,13 @@ bool access_directly(uint64_t address, unsigned mmu_index, Value &value, uintptr
     const uint64_t last_page = (address + sizeof value - 1) & ~(isa::page_size - 1);
     if ((entry.pages[write ? 1 : 0] & ~page_may_hold_code) != last_page)
         return false;
+    const uint64_t physical = entry.frame | address % isa::page_size;
+    if (announcing)
+        events->about_to_access(physical, site);
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     auto *data = reinterpret_cast<void *>(address + entry.to_host);
     std::memcpy(write ? data : &value, write ? &value : data, sizeof value);
-    events->accessed(address, entry.frame | address % isa::page_size, sizeof value, write, site);
+    events->accessed(address, physical, sizeof value, write, site);
     return true;
 }
 
@@ -315,6 +320,11 @@ void Cpu::report_instructions()
     select();
     add_hook(UC_HOOK_CODE, on_instruction);
     reports_instructions_ = true;
+}
+
+void Cpu::announce_accesses()
+{
+    announcing = true;
 }
 
 const char *Cpu::run()
@@ -459,6 +469,12 @@ void Cpu::leave()
     left_ = true;
     cpu_exception.in(cpu_) = exception_halt;
     cpu_loop_exit_x86_64(cpu_);
+}
+
+void Cpu::leave_before(uintptr_t site)
+{
+    cpu_restore_state_x86_64(cpu_, site, true);
+    leave();
 }
 
 void Cpu::forget_code(uint8_t *data)

@@ -24,6 +24,8 @@ class CpuEvents
     virtual void instruction_begins(uint64_t pc) = 0;
     // Of a new block that starts at `start`, the part in one frame. Both addresses are physical.
     virtual void translated(uint64_t start, uint64_t physical, uint64_t size) = 0;
+    // Only after Cpu::announce_accesses, and not for every access. Cpu::leave_before may follow.
+    virtual void about_to_access(uint64_t physical, uintptr_t site) = 0;
     // After the access, for each page of it. `site` identifies the instruction through Cpu::pc_of.
     virtual void accessed(uint64_t address, uint64_t physical, unsigned size, bool write,
                           uintptr_t site) = 0;
@@ -64,6 +66,7 @@ class Cpu
     // Before the core first runs. It is slower, and changes no timing.
     void report_instructions();
     bool reports_instructions() const { return reports_instructions_; }
+    static void announce_accesses();
     // Until Cpu::leave. Returns null, or the reason if the core gives up.
     const char *run();
 
@@ -92,6 +95,8 @@ class Cpu
     [[noreturn]] void restart();
     // Abandons the current block and returns from Cpu::run.
     [[noreturn]] void leave();
+    // The same from an instruction's first access, as a fault would. It runs again afterwards.
+    [[noreturn]] void leave_before(uintptr_t site);
     // Of the frame that the host has at `data`
     void forget_code(uint8_t *data);
     void forget_translations();

@@ -8,6 +8,7 @@ from support import (
     GUEST,
     O3,
     QUICK,
+    both_engines,
     conforming_regions,
     every_cpu,
     needs_gem5,
@@ -36,6 +37,34 @@ def test_threads_on_two_cores(engine):
 def test_other_interleavings(quantum):
     contended = on_cores(QUICK, 8, run__quantum=quantum, timer="50us")["contended"]
     assert contended["counters"]["coherence.snoop_hits"] >= 8
+
+
+@both_engines
+def test_cores_race_within_a_block_but_not_within_an_instruction(engine, tmp_path):
+    before = """
+        static _Alignas(64) volatile long plain, locked;
+        static volatile int arrived;
+        static int race(uint64_t unused) {
+            __atomic_fetch_add(&arrived, 1, __ATOMIC_SEQ_CST);
+            while (arrived < 2) continue;
+            long carries = 0;
+            for (int n = 0; n < 300; n++)
+                __asm__ volatile(
+                    "lock incq %1; mov %0, %%rax; .rept 20; imul $1, %%rax; .endr;"
+                    "inc %%rax; cmp $-1, %%rax; mov %%rax, %0; adc $0, %2"
+                    : "+m"(plain), "+m"(locked), "+r"(carries) : : "rax", "cc");
+            return carries != 300;
+        }"""
+    body = """
+        struct twz_thread other;
+        twz_thread_spawn(&other, race, 0, 0);
+        int flags_lost = race(0) | twz_thread_join(&other);
+        twz_printf("%ld %ld", plain, locked);
+        return flags_lost;"""
+    document = twzsim("run", program(tmp_path, body, before), *engine, *settings(cpu__cores=2))
+    plain, locked = map(int, document["console"].split())
+    assert locked == 600
+    assert plain < 500
 
 
 def test_a_region_has_elapsed_cycles_and_summed_instructions():

@@ -133,11 +133,13 @@ def test_cores_are_threads_and_none_misses_a_breakpoint(engine):
     with debugged(*engine, *machine, "--", "threads") as run:
         text = run.gdb(
             'dprintf scale,"thread %d has %d\\n", $_thread, count', "break scale if count == 4",
+            'dprintf *racing,"races with %d\\n", $ecx',
             "continue", "info threads", "thread apply all print $cs & 3", "delete", "continue",
         )  # fmt: skip
         assert run.result()["console"] == "started\n1006 8 15\n"
     hits = Counter(re.findall(r"thread (\d) has ([12])", text))
     assert list(hits.values()) == [5, 5], text
+    assert list(Counter(re.findall(r"races with (\d+)", text)).values()) == [2] * 20
     assert {thread for thread, _ in hits} == {"1", "2"}
     in_order(text, "core 0", "core 1", "exited normally")
     assert sorted(re.findall(r"^\$\d = (\d)$", text, re.MULTILINE)) == ["0", "3"]

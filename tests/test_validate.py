@@ -52,9 +52,9 @@ def test_each_mechanism_is_timed_as_on_gem5(machine, tmp_path):
 def test_lines_pass_between_cores_as_on_gem5():
     (found,) = twzsim("validate", "contention")["workloads"]
     errors = {region["name"]: region["error_percent"] for region in found["regions"]}
-    # Who wins a spin lock is chaotic, so those regions are left out.
-    steady = [errors[name] for name in ("atomics", "false_sharing", "messages", "requests")]
-    assert steady == pytest.approx([0] * 4, abs=25)
+    assert len(errors) == 7
+    assert errors == pytest.approx(dict.fromkeys(errors, 0), abs=35)
+    assert abs(found["cycles"]["error_percent"]) < 10
 
 
 @needs_gem5

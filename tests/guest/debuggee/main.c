@@ -45,12 +45,24 @@ static int work(uint64_t number)
     return 0;
 }
 
+__attribute__((noinline)) static void race(void)
+{
+    __asm__ volatile("mov $20, %%ecx\n"
+                     "1: lock incq progress(%%rip)\n"
+                     "racing: lock decq progress(%%rip)\n"
+                     "loop 1b"
+                     :
+                     :
+                     : "rcx", "cc", "memory");
+}
+
 static int meet_and_work(uint64_t number)
 {
     static int arrived;
     __atomic_fetch_add(&arrived, 1, __ATOMIC_SEQ_CST);
     while (__atomic_load_n(&arrived, __ATOMIC_SEQ_CST) < 2)
         continue;
+    race();
     return work(number);
 }
 
