@@ -1,16 +1,9 @@
 /* contention [PASSES]: what sharing costs. A helper thread runs each kernel beside the main one. */
-#include <pthread.h>
-#include <stdatomic.h>
-
-#include "../lib/kernels.h"
+#include "../lib/team.h"
 
 #define ROUNDS 1000
 #define QUEUE_SLOTS 64
-#define OWN_LINE _Alignas(64)
 
-typedef void work(int thread);
-
-static OWN_LINE work *_Atomic posted;
 static OWN_LINE atomic_ulong counter;
 static OWN_LINE atomic_int spin_lock;
 static OWN_LINE volatile uint64_t neighbours[2];
@@ -23,32 +16,10 @@ static OWN_LINE atomic_ulong request;
 static OWN_LINE atomic_ulong reply;
 static OWN_LINE pthread_rwlock_t shared_lock = PTHREAD_RWLOCK_INITIALIZER;
 
-static void *helper(void *unused)
-{
-    for (;;) {
-        work *next = NULL;
-        while ((next = posted) == NULL)
-            __builtin_ia32_pause();
-        next(1);
-        posted = NULL;
-    }
-    return unused;
-}
-
 static uint64_t together(work *task)
 {
-    posted = task;
-    task(0);
-    while (posted != NULL)
-        __builtin_ia32_pause();
+    team_run(task);
     return counter + guarded[0] + neighbours[1];
-}
-
-static uint32_t think(uint32_t value, int steps)
-{
-    while (steps-- > 0)
-        value = scattered(value);
-    return value;
 }
 
 static void add_atomically(int thread)
@@ -165,8 +136,7 @@ int main(int argc, char **argv)
         {"mutex", locking},   {"messages", messages},           {"requests", requests},
         {"rwlock", reading},
     };
-    pthread_t thread = 0;
-    TWZ_CHECK(pthread_create(&thread, NULL, helper, NULL) == 0);
+    team_start(2);
     together(add_atomically);
     return run_kernels(kernels, COUNT(kernels), argc, argv);
 }
