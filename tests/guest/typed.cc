@@ -1,11 +1,6 @@
 // twz::Ptr
 #include <twz/ptr.hh>
-
-extern "C" {
-#include <twz/fault.h>
-#include <twz/print.h>
-#include <twz/system.h>
-}
+#include <twz/twz.h>
 
 namespace
 {

@@ -3,6 +3,8 @@
 #ifndef TWZ_M5OPS_H
 #define TWZ_M5OPS_H
 
+#include <stdint.h>
+
 #define TWZ_M5_EXIT 0x21
 #define TWZ_M5_WRITE_FILE 0x4f
 #define TWZ_M5_DEADLINE 0x55 /* gem5 leaves this and the next to its users */
@@ -16,9 +18,6 @@
 #define TWZ_WORK_REGION 2
 #define TWZ_WORK_SETUP_DONE 3
 #define TWZ_WORK_BOOTED 4 /* Linux is up, and has not yet seen the program */
-
-#ifndef __cplusplus
-#include <stdint.h>
 
 /* An m5op waits for older instructions but not for younger ones, so cpuid holds those back. */
 #define twz_m5_mark(function, item)                                                                \
@@ -80,6 +79,5 @@ static inline void twz_m5_exit(void)
                      : "i"(TWZ_M5_EXIT), "D"(0UL)
                      : "rax", "memory");
 }
-#endif
 
 #endif

@@ -6,6 +6,10 @@
 
 #include <twz/tx.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 #define TWZ_HEAP_CLASSES 104
 
 /* At the start of its region, 16-byte aligned */
@@ -25,5 +29,9 @@ int twz_heap_open(struct twz_heap *heap, size_t size);
 void *twz_alloc(struct twz_heap *heap, size_t size);
 /* -TWZ_EINVAL for what is no live block */
 int twz_free(struct twz_heap *heap, void *memory);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

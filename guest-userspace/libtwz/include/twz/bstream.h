@@ -5,6 +5,10 @@
 #include <stddef.h>
 #include <twz/event.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 #define TWZ_BSTREAM_SIZE 16384
 
 /* Its events. The first two may be raised when there is nothing to do. */
@@ -25,5 +29,9 @@ long twz_bstream_write(struct twz_bstream *stream, const void *data, size_t size
  * `wait` returns -TWZ_EAGAIN. Readers take no lock, so a writer that dies cannot stall them. */
 long twz_bstream_read(struct twz_bstream *stream, void *data, size_t size, bool wait);
 void twz_bstream_close(struct twz_bstream *stream);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -8,6 +8,10 @@
 #include <twz/abi/view.h>
 #include <twz/system.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 static inline int twz_checkpoint_info(struct twz_checkpoint_info *info)
 {
     return (int)twz_syscall(TWZ_SYS_CHECKPOINT, (uintptr_t)info, 0, 0);
@@ -49,5 +53,9 @@ static inline long twz_client_receive(void *room, size_t size)
 {
     return twz_syscall(TWZ_SYS_CLIENT_RECEIVE, (uintptr_t)room, size, 0);
 }
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

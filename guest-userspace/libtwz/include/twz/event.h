@@ -4,6 +4,10 @@
 
 #include <twz/sync.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 #define TWZ_EVENT_SLEEPERS 0x80000000U
 
 struct twz_events {
@@ -22,5 +26,9 @@ void twz_event_clear(struct twz_events *events, uint32_t flags);
 int twz_event_wait(struct twz_event_wait *waits, unsigned count, uint64_t deadline);
 /* For a thread-sync of one's own: gives the wanted flags, or 0 and the operation that sleeps. */
 uint32_t twz_event_prepare(struct twz_events *events, uint32_t wanted, struct twz_sync *operation);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -5,6 +5,10 @@
 
 #include <twz/object.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 /* With the rights, in `state`, beside what <twz/isa.h> defines. An entry never used has 0. */
 #define TWZ_FOT_TAKEN 0x200U /* being written, or holding a retargeted entry's ID */
 #define TWZ_FOT_FREE 0x400U
@@ -36,5 +40,9 @@ int twz_fot_get(const void *holder, uint64_t index, twz_id *target, unsigned *ri
 /* Changes every pointer that uses the entry, atomically also across a power cut. */
 int twz_fot_retarget(const void *holder, uint64_t index, twz_id target, unsigned rights);
 int twz_fot_free(const void *holder, uint64_t index);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

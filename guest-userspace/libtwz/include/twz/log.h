@@ -5,6 +5,10 @@
 
 #include <twz/bstream.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 #define TWZ_LOG_CLIENTS 31 /* two words each in one thread-sync */
 #define TWZ_LOG_NAME 32
 #define TWZ_LOG_LINE 256 /* longer lines are split */
@@ -31,5 +35,9 @@ void twz_log_stop(struct twz_log_service *service);
 
 /* A stream for the calling thread to write, close and unmap. NULL on error. */
 struct twz_bstream *twz_log_connect(struct twz_log_service *service, const char *name);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

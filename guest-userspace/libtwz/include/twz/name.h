@@ -7,6 +7,10 @@
 #include <stddef.h>
 #include <twz/abi/object.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 #define TWZ_NAME_LIMIT 255
 #define TWZ_KIND_OBJECT 0
 #define TWZ_KIND_DIRECTORY 1 /* higher kinds are the caller's */
@@ -40,5 +44,9 @@ int twz_name_unbind(const char *path);
 #define TWZ_RESOLVERS 16
 typedef int twz_resolver(const char *name, twz_id *id);
 int twz_resolver_set(unsigned number, twz_resolver *resolver);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -4,6 +4,10 @@
 
 #include <twz/abi/view.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 /* `flags` has the rights, and TWZ_PERSISTENT or TWZ_VOLATILE. */
 int twz_obj_create(twz_id *id, unsigned flags);
 /* The same, as a copy. Within one kind of memory, pages are shared until they are written. */
@@ -58,5 +62,9 @@ static inline void *twz_obj_meta(const void *address)
 }
 
 int twz_obj_id(const void *address, twz_id *id);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

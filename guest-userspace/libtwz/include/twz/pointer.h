@@ -7,6 +7,10 @@
 #include <twz/abi/view.h>
 #include <twz/intrinsics.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 typedef uint64_t twz_ptr;
 
 #define TWZ_LIKELY(condition) __builtin_expect(!!(condition), 1)
@@ -96,5 +100,9 @@ static inline int twz_ptr_store(twz_ptr *place, const void *target, unsigned rig
     }
     return twz_ptr_store_foreign(place, target, rights);
 }
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -5,6 +5,10 @@
 #include <twz/abi/module.h>
 #include <twz/intrinsics.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 /* The address of a module's first entry point */
 typedef uintptr_t twz_module;
 
@@ -15,5 +19,9 @@ static inline uintptr_t twz_entry(twz_module module, unsigned index)
 {
     return module + (uintptr_t)index * TWZ_ENTRY_SPACING;
 }
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

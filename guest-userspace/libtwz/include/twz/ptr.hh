@@ -2,10 +2,8 @@
 // copying one translates it, and may add an FOT entry.
 #pragma once
 
-extern "C" {
 #include <twz/object.h>
 #include <twz/pointer.h>
-}
 
 namespace twz
 {

@@ -5,6 +5,10 @@
 #include <stdint.h>
 #include <twz/m5ops.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 void twz_record_mark(const char *kind, const char *name);
 
 /* The name is sent outside the marks, so that it costs the region nothing. */
@@ -37,5 +41,9 @@ void twz_row(const char *table, const char *row, const char *variant, double val
  * median pass through `baseline` (or NULL), over the operations in one pass. */
 void twz_row_timed(const char *table, const char *row, const char *variant, const char *unit,
                    const char *region, const char *baseline, uint64_t operations);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

@@ -5,6 +5,10 @@
 #include <twz/abi/thread.h>
 #include <twz/system.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 #define TWZ_FOREVER 0
 #define TWZ_WAKE_ALL UINT32_MAX
 
@@ -39,5 +43,9 @@ struct twz_mutex {
 
 void twz_mutex_lock(struct twz_mutex *mutex);
 void twz_mutex_unlock(struct twz_mutex *mutex);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

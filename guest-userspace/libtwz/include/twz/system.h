@@ -5,6 +5,10 @@
 #include <stdint.h>
 #include <twz/abi/syscall.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 /* Why the last call in any thread that returned NULL failed: an enum twz_error */
 extern int twz_errno;
 
@@ -31,5 +35,9 @@ static inline struct twz_info twz_info(void)
     twz_syscall(TWZ_SYS_INFO, (uintptr_t)&info, 0, 0);
     return info;
 }
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

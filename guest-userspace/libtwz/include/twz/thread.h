@@ -5,6 +5,10 @@
 #include <twz/abi/thread.h>
 #include <twz/system.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 struct twz_thread {
     twz_id state;
     void *stack;
@@ -43,5 +47,9 @@ static inline __attribute__((noreturn)) void twz_thread_exit(int status)
     twz_syscall(TWZ_SYS_THREAD_EXIT, status, 0, 0);
     __builtin_unreachable();
 }
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

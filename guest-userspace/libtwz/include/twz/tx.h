@@ -13,6 +13,10 @@
 #include <stddef.h>
 #include <twz/sync.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 #define TWZ_TX_LOG_SIZE 16320 /* a record takes 16 bytes and its data, rounded up to 16 */
 
 /* Zeroed memory is an idle one. It may record data in any object. */
@@ -71,5 +75,9 @@ static inline int twz_tx_result(int error)
 {
     return error;
 }
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif

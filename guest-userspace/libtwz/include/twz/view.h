@@ -5,6 +5,10 @@
 #include <twz/abi/thread.h>
 #include <twz/abi/view.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 /* A new view that holds only itself, mapped. `flags` may have TWZ_VOLATILE and TWZ_PRIVATE. */
 struct twz_view *twz_view_new(unsigned flags);
 /* The same, with the current view's entries: it shares every object but the view. */
@@ -20,5 +24,9 @@ int twz_become(const struct twz_start *start);
  * ends. Not for programs that use the C library, which have fork. */
 int twz_view_spawn(int (*entry)(uint64_t), int (*resume)(uint64_t), uint64_t argument,
                    unsigned flags, twz_id *state);
+
+#ifdef __cplusplus
+}
+#endif
 
 #endif
