@@ -109,12 +109,17 @@ def test_damage_gives_a_tree_or_a_refusal(pack, tmp_path):
     [
         (b"", "neither a tar nor a cpio"),
         (b"hsqs" + bytes(range(256)) * 9, "neither a tar nor a cpio"),
+        (bytes(1080) + b"\x53\xef" + bytes(9000), "but an ext2, ext3 or ext4 image"),
+        (bytes(1 << 16), "neither a tar nor a cpio"),
+        (tar([(".", DIRECTORY, b"")]), "holds no files"),
+        (cpio([]), "holds no files"),
+        (tar(ENTRIES) * 2, "more follows the end"),
         (tar([("../out", FILE, b"")]), "has '..'"),
         (tar([("a", FILE, b""), ("a/b", FILE, b"")]), "'a/b' is not below a directory"),
         (tar([("a", None, "b")]), "hard link to no earlier file"),
         (tar([("nvm/a", FILE, b"")]), "files in '/nvm'"),
     ],
-    ids=range(6),
+    ids=range(11),
 )
 def test_refusals(data, cause, tmp_path):
     (tmp_path / "root").write_bytes(data)

@@ -4,7 +4,7 @@ describes."""
 import os
 import stat
 import struct
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from twzsim.errors import InputError
 
@@ -59,6 +59,18 @@ def shown(path: bytes) -> str:
 class Tree:
     def __init__(self) -> None:
         self.root = Node()
+
+    def copy(self) -> "Tree":
+        """Of the directories; files are only ever replaced, so they are shared."""
+        twin = Tree()
+        twin.root = replace(self.root, children=dict(self.root.children))
+        directories = [twin.root]
+        for directory in directories:  # grows as it goes
+            for name, child in directory.children.items():
+                if stat.S_ISDIR(child.mode):
+                    directories.append(replace(child, children=dict(child.children)))
+                    directory.children[name] = directories[-1]
+        return twin
 
     def find(self, path: bytes, create: bool = False) -> Node | None:
         """Follows links, within the tree. With `create`, what is missing becomes a directory."""

@@ -45,6 +45,13 @@ _TAR_KINDS = {
     tarfile.FIFOTYPE: stat.S_IFIFO,
 }
 _TOO_LARGE = f"it holds more than {SIZE_LIMIT >> 20} MiB"
+_MORE_FOLLOWS = "more follows the end of its archive"
+# What the tools that make root file systems also write: a magic number's offset, and its bytes
+_DISK_IMAGES = {
+    "an ext2, ext3 or ext4": (1080, b"\x53\xef"),
+    "a squashfs": (0, b"hsqs"),
+    "an ISO 9660": (32769, b"CD001"),
+}
 
 
 def _through_tool(tool: str, path: Path) -> bytes:
@@ -100,7 +107,7 @@ def _read_cpio(data: bytes, tree: Tree) -> None:
         name = data[edges[-1] : at - 1]
         if name == b"TRAILER!!!":
             if data[at:].strip(b"\0"):
-                raise InputError("more follows the end of its archive")
+                raise InputError(_MORE_FOLLOWS)
             return
         at += -at % alignment
         contents = data[at : at + header["size"]]
@@ -135,12 +142,24 @@ def _read_tar(data: bytes, tree: Tree) -> None:
             by_name[os.path.normpath(member.name)] = node
             tree.add(name, node)
         # tarfile takes a damaged header for the end.
-        if data[archive.offset :][: tarfile.BLOCKSIZE] != bytes(tarfile.BLOCKSIZE):
+        rest = data[archive.offset :]
+        if rest[: tarfile.BLOCKSIZE] != bytes(tarfile.BLOCKSIZE):
             raise InputError(f"it is cut short or damaged at byte {archive.offset}")
+        if rest.strip(b"\0"):
+            raise InputError(_MORE_FOLLOWS)
 
 
 def _is_tar(data: bytes) -> bool:
-    return tarfile.is_tarfile(io.BytesIO(data[: 1 << 20]))
+    """tarfile takes whatever starts with zeros for an empty archive."""
+    return any(data[: tarfile.BLOCKSIZE]) and tarfile.is_tarfile(io.BytesIO(data[: 1 << 20]))
+
+
+def _not_an_archive(data: bytes) -> InputError:
+    cause = "it is neither a tar nor a cpio archive"
+    for kind, (offset, magic) in _DISK_IMAGES.items():
+        if data.startswith(magic, offset):
+            return InputError(f"{cause}, but {kind} image; pack its files with tar")
+    return InputError(cause)
 
 
 def read(path: Path) -> Tree:
@@ -154,7 +173,9 @@ def read(path: Path) -> Tree:
         elif _is_tar(data):
             _read_tar(data, tree)
         else:
-            raise InputError("it is neither a tar nor a cpio archive")
+            raise _not_an_archive(data)
+        if not tree.root.children:
+            raise InputError("it holds no files")
         tree.add_system_files()
     except InputError as error:
         raise InputError(f"cannot use {path} as a root file system: {error}") from error

@@ -5,7 +5,6 @@ import stat
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from copy import deepcopy
 from functools import cache
 from pathlib import Path
 
@@ -60,7 +59,7 @@ def cpio(tree: Tree) -> bytes:
 
 
 def _initramfs(root: Tree | None) -> bytes:
-    tree = deepcopy(root) or Tree()
+    tree = root.copy() if root else Tree()
     if root is None:
         programs.add_busybox(tree)
     tree.add_system_files()
