@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from twzsim import units
 from twzsim.results import Result, Row, scaling_series
 
 
@@ -39,7 +40,13 @@ def table(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]])
 def number(value: float | None) -> str:
     if value is None:
         return ""
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.2f}"
+    if 0 < abs(value) < 1e-6:
+        return f"{value:.3g}"
+    if abs(value) >= 1000:
+        return f"{value:,.0f}"
+    places = units.places_for(value, 3, 2) if abs(value) < 0.1 else 2
+    text = f"{value:.{places}f}"
+    return text.rstrip("0").ljust(text.index(".") + 3, "0")
 
 
 def engine_label(result: Result) -> str:
@@ -50,7 +57,7 @@ def engine_label(result: Result) -> str:
 
 
 def _cells(row: Row) -> list[object]:
-    ratio = f"{row.value / row.published:.2f}" if row.published else ""
+    ratio = number(row.value / row.published) if row.published else ""
     published = "" if row.published is None else f"{row.published:g}"
     return [row.row, row.variant, number(row.value), row.unit, published, ratio, row.samples]
 

@@ -199,7 +199,7 @@ def reproduce(tables: Sequence[str], scale: int, options: Options) -> Result:
     kernels = options.kernels(options.systems())
     for each in runs:
         if each.system == "linux":
-            options.check_linux(programs.find(each.workload), each.machine)
+            options.check_linux(programs.workload(each.workload), each.machine)
     curves = "nvm" in names and "twz" in options.systems()
     if curves:
         nvm_curves.check(machine)

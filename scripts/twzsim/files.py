@@ -17,9 +17,23 @@ from twzsim.errors import InputError, unknown
 Model = TypeVar("Model", bound=BaseModel)
 
 
+class _Float(float):
+    """Remembers its spelling in the file."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
+def as_typed(value: object) -> str:
+    """A TOML value as a word: 1e6 is not 1000000.0, nor true True."""
+    if isinstance(value, _Float):
+        return value.text.replace("_", "")  # only TOML reads those
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"), parse_float=_Float)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:

@@ -15,6 +15,14 @@ RESULT = "result.json"
 FAILURE = "failure.json"  # in its place, in a sweep's point
 PLOTS = Path("twzsim-out")  # where they go without --out
 _LOCK = ".lock"
+# What is made of a result. Other files may be the user's, such as an NVM image.
+_DERIVED = (
+    RESULT,
+    "stats.txt",
+    *(f"report.{end}" for end in ("html", "csv", "md", "tex")),
+    *(f"figure-[0-9][0-9]-*.{end}" for end in ("svg", "pdf")),
+    *(f"{plot}.svg" for plot in ("checkpoint", "fs", "nvm", "tables", "validation")),
+)
 
 
 def kind_of(folder: Path) -> str:
@@ -52,5 +60,6 @@ def claim(out: Path | None, kind: str) -> Iterator[Path]:
     out.mkdir(parents=True, exist_ok=True)
     with locked(out / _LOCK, busy=f"another twzsim is writing to {out}"):
         write_json(out / MARKER, {"format": SCHEMA, "kind": kind})
-        (out / RESULT).unlink(missing_ok=True)  # a failed run must not leave an older figure
+        for earlier in [path for pattern in _DERIVED for path in out.glob(pattern)]:
+            earlier.unlink()  # now, since a failed run must not leave an older figure either
         yield out.resolve()

@@ -9,6 +9,7 @@ from typing import Any
 
 from twzsim.errors import GuestError
 from twzsim.results import Region, Row, add_counters
+from twzsim.units import rounded
 
 Mark = dict[str, Any]
 PROGRAM_ITEM = 1  # <twz/m5ops.h>
@@ -128,4 +129,4 @@ class Measurements:
             cycles -= self._median_cycles(row, baseline)
         value = cycles / operations * (self._cycle_picoseconds / 1000 if unit == "ns" else 1)
         samples = operations * len(self._passes[region])
-        return Row(table, row, variant, round(value, 4), unit, samples=samples)
+        return Row(table, row, variant, rounded(value), unit, samples=samples)

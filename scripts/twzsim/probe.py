@@ -9,6 +9,7 @@ from twzsim.measurements import between
 from twzsim.parameters import CACHE_LINE, Parameters, Value
 from twzsim.results import Result, Row
 from twzsim.simulation import read_marks
+from twzsim.units import rounded
 
 OPERATIONS = ("read", "ntstore", "clwb")
 PATTERNS = ("seq", "rand", "chase", "halves")
@@ -77,7 +78,7 @@ def _rows(traffic: Traffic, counts: dict[str, int], stock: bool) -> list[Row]:
             "probe",
             name,
             variant,
-            round(value, 4),
+            rounded(value),
             unit,
             None,
             counts["probe.samples"],

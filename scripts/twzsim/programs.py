@@ -9,8 +9,8 @@ import shutil
 import stat
 import subprocess
 import tempfile
-from collections.abc import Sequence
-from copy import deepcopy
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
@@ -18,7 +18,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from twzsim import compiler, executables, file_tree, packages, rootfs, toolchain
+from twzsim import compiler, executables, file_tree, folders, libc_rule, packages, rootfs, toolchain
 from twzsim.errors import InputError, unknown
 from twzsim.file_tree import Node, Tree
 from twzsim.files import read_model
@@ -26,11 +26,15 @@ from twzsim.paths import ROOT, WORKLOADS, build_folder
 
 MANIFEST = "workload.toml"
 IN_ROOTFS = "rootfs:"
+BUILT_IN = "workload:"
 PFS = "pfs"  # the module that is the file system; a workload may bring its own
 _TAKEN_NAMES = ("root", "checkpoint")  # in the boot image
 _NAME_LIMIT = 39  # struct twz_boot_file
 _ROOT_FILE = "root"  # twix's start.c
 _HOSTED_FLAGS = ["-O2", "-g", "-gdwarf-4", "-fdebug-compilation-dir=."]
+# Freestanding in all else, but reaching the end of main gives 0, as it does with the C library
+_USUAL_MAIN = ["-fhosted", "-fno-builtin", "-U__STDC_HOSTED__", "-D__STDC_HOSTED__=0"]
+_INCLUDES = [f"-I{folder}" for folder in toolchain.INCLUDES]
 
 
 class Module(BaseModel):
@@ -191,6 +195,13 @@ def workloads() -> dict[str, Source]:
     }
 
 
+def workload(name: str) -> Source:
+    known = workloads()
+    if name not in known:
+        raise unknown("workload", name, known)
+    return known[name]
+
+
 def tables() -> dict[str, Table]:
     return {name: each.manifest.table for name, each in workloads().items() if each.manifest.table}
 
@@ -220,9 +231,23 @@ def _from_root(name: str, root: Tree | None) -> Source:
     return Source(Path(name).name, Path.cwd(), manifest, root, node.data, os.fsencode(name))
 
 
+def _unambiguous(source: Source, namesake: Path) -> Source:
+    """An earlier `--out` of the same name cannot be what the user means to run."""
+    is_rival = os.path.lexists(namesake) and not os.path.exists(namesake / folders.MARKER)
+    if is_rival and os.path.realpath(namesake) != str(source.folder):
+        kind = "folder" if namesake.is_dir() else "file"
+        raise InputError(
+            f"{source.name} is both a built-in workload and the {kind} {namesake.absolute()};"
+            f" say {BUILT_IN}{source.name} for the workload, or ./{source.name} for yours"
+        )
+    return source
+
+
 def _find(name: str, folder: Path, root: Tree | None) -> Source:
-    if name in workloads():
-        return workloads()[name]
+    if name.startswith(BUILT_IN):
+        return workload(name.removeprefix(BUILT_IN))
+    if source := workloads().get(name):
+        return _unambiguous(source, folder / name)
     if name.startswith(IN_ROOTFS):
         return _from_root(name.removeprefix(IN_ROOTFS), root)
     path = folder / name
@@ -283,22 +308,31 @@ def _require(source: Source, done: subprocess.CompletedProcess[bytes]) -> None:
         )
 
 
-def freestanding(
-    source: Source, files: list[str], flags: list[str], link: Sequence[str | Path]
-) -> bytes:
-    def zig(*arguments: str | Path) -> None:
-        command = [toolchain.ZIG, *arguments]
-        _require(
-            source, subprocess.run(command, cwd=source.folder, capture_output=True, check=False)
-        )
+def _zig(source: Source, *arguments: str | Path) -> None:
+    command = [toolchain.ZIG, *arguments]
+    _require(source, subprocess.run(command, cwd=source.folder, capture_output=True, check=False))
 
-    includes = [f"-I{folder}" for folder in toolchain.INCLUDES]
+
+@contextmanager
+def _objects(source: Source, files: list[str], flags: list[str]) -> Iterator[list[Path]]:
     with tempfile.TemporaryDirectory() as scratch:
         objects = [Path(scratch, f"{number}.o") for number in range(len(files))]
         for file, output in zip(files, objects, strict=True):
-            zig("clang", *flags, *includes, "-c", os.path.join(".", file), "-o", output)
-        zig("ld.lld", "-o", Path(scratch, "linked"), *objects, *link)
-        return Path(scratch, "linked").read_bytes()
+            _zig(source, "clang", *flags, *_INCLUDES, "-c", os.path.join(".", file), "-o", output)
+        yield objects
+
+
+def _linked(source: Source, objects: list[Path], link: Sequence[str | Path]) -> bytes:
+    output = objects[0].with_name("linked")
+    _zig(source, "ld.lld", "-o", output, *objects, *link)
+    return output.read_bytes()
+
+
+def freestanding(
+    source: Source, files: list[str], flags: list[str], link: Sequence[str | Path]
+) -> bytes:
+    with _objects(source, files, flags) as objects:
+        return _linked(source, objects, link)
 
 
 def hosted(source: Source, files: list[str], flags: list[str], libraries: Path | None) -> bytes:
@@ -319,27 +353,26 @@ def hosted(source: Source, files: list[str], flags: list[str], libraries: Path |
 
 def _without_libc(source: Source, flags: list[str], libraries: Path, heap: str) -> bytes | None:
     """None if the program has to run under twix."""
-    wanted = source.manifest.libc
+    wanted, files = source.manifest.libc, source.manifest.sources
     needs_twix = source.root is not None or heap == "nvm" or bool(source.manifest.packages)
+    needs_twix |= any(file.endswith(compiler.CXX_SUFFIXES) for file in files)
     if wanted is False and needs_twix:
         raise InputError(
-            f"{source.name} has libc = false, but packages, --rootfs and guest.heap need twix"
+            f"{source.name} has libc = false, but C++, packages, --rootfs and guest.heap need twix"
         )
     if wanted or needs_twix or source.built is not None:
         return None
-    link = ["-T", str(ROOT / "guest-userspace/program.ld"), str(libraries / "libtwz.a")]
-    try:
-        data = freestanding(source, source.manifest.sources, toolchain.PROGRAM_FLAGS + flags, link)
-    except InputError:
-        if wanted is False:
-            raise
+    flags, libtwz = [*toolchain.PROGRAM_FLAGS, *_USUAL_MAIN, *flags], libraries / "libtwz.a"
+    if wanted is None and libc_rule.includes_its_headers(source.folder, files, flags + _INCLUDES):
         return None
-    has_thread_locals = b"\0.tbss\0" in data or b"\0.tdata\0" in data
-    return None if has_thread_locals and wanted is None else data
+    with _objects(source, files, flags) as objects:
+        if wanted is None and libc_rule.uses_its_symbols(objects, libtwz):
+            return None
+        return _linked(source, objects, ["-T", ROOT / "guest-userspace/program.ld", libtwz])
 
 
 def _root_archive(source: Source, data: bytes, heap: str) -> bytes:
-    tree = deepcopy(source.root) or Tree()
+    tree = source.root.copy() if source.root else Tree()
     if source.manifest.busybox and source.root is None:
         try:
             add_busybox(tree)

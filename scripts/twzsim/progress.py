@@ -24,6 +24,12 @@ _display = Progress(
 )
 
 
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{rest:02}" if hours else f"{minutes}:{rest:02}"
+
+
 class Step:
     def __init__(self, title: str, total: int | None) -> None:
         self.title = title
@@ -44,7 +50,7 @@ class Step:
     def advance(self) -> None:
         self.done += 1
         left = self.seconds() / self.done * ((self.total or 0) - self.done)
-        self.say(f"{self.done} of {self.total}, about {left // 60:.0f}:{left % 60:02.0f} left")
+        self.say(f"{self.done} of {self.total}, about {duration(left)} left")
 
 
 def tell(text: str) -> None:

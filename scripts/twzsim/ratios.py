@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from twzsim.programs import Comparison, Ratio, Table
 from twzsim.results import Result, Row
+from twzsim.units import rounded
 
 
 def tables_needed(table: Table) -> list[str]:
@@ -24,7 +25,7 @@ def _add_ratios(result: Result, name: str, ratios: Sequence[Ratio]) -> list[Row]
                 f" over {over.value} {over.unit}."
             )
             continue
-        value, samples = round(of.value / over.value, 4), min(of.samples, over.samples)
+        value, samples = rounded(of.value / over.value), min(of.samples, over.samples)
         added.append(Row(name, ratio.row, ratio.variant, value, "times", ratio.published, samples))
     result.rows += added
     return added

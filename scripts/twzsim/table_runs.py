@@ -96,7 +96,7 @@ def measure(
     def build(key: tuple[str, ...]) -> Program | None:
         run = distinct[key]
         try:
-            return program_for(programs.find(run.workload), engine, run.machine, run.system)
+            return program_for(programs.workload(run.workload), engine, run.machine, run.system)
         except packages.UnavailableError as error:
             if run.workload == run.table_name:
                 raise

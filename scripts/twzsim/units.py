@@ -1,5 +1,6 @@
 """Quantities with units, to and from whole base units: hertz, bytes, picoseconds."""
 
+import math
 import re
 from fractions import Fraction
 
@@ -50,6 +51,18 @@ def show(kind: str, value: int) -> str:
         if value >= scale or scale == 1
     )
     return next(text for text in spellings if _parses_to(kind, text, value))
+
+
+def places_for(value: float, digits: int, least: int) -> int:
+    """The decimal places, `least` or more, that keep that many significant digits."""
+    if value == 0 or not math.isfinite(value):
+        return least
+    return max(least, digits - 1 - math.floor(math.log10(abs(value))))
+
+
+def rounded(value: float, places: int = 4) -> float:
+    """A small value gets more places, so that it keeps three digits."""
+    return round(value, places_for(value, 3, places))
 
 
 def _parses_to(kind: str, text: str, value: int) -> bool:

@@ -88,7 +88,11 @@ def small_case(source: programs.Source, arguments: Sequence[str], options: Optio
     if table and not small.model_fields_set and source == programs.workloads().get(source.name):
         first = next(table_runs.plan(source.name, 1, options), None)
         if first:
-            source, words, machine = programs.find(first.workload), first.arguments, first.machine
+            source, words, machine = (
+                programs.workload(first.workload),
+                first.arguments,
+                first.machine,
+            )
     return Case(source, tuple(arguments) or words, machine)
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from twzsim.results import Result, Row
+from twzsim.units import rounded
 
 FILE = "checkpoints"
 TABLE = "checkpoint"
@@ -126,7 +127,7 @@ def describe(
         rows.append(Row(TABLE, "restore", "", (each.ended - each.began) * scale, "us"))
         rows += _object_rows([each], "restore", True, scale)
     for row in rows:
-        row.value, row.variant = round(row.value, 4), variant
+        row.value, row.variant = rounded(row.value), variant
     result.rows += rows
 
     pauses = [each for each in reports if each.outcome != Outcome.RESTORED]

@@ -18,6 +18,10 @@ _LATEX = {
     "[": "{[}",
     "*": "{*}",
     "-": "{-}",
+    "\N{MICRO SIGN}": r"\ensuremath{\mu}",
+    "\N{GREEK SMALL LETTER MU}": r"\ensuremath{\mu}",
+    "\N{MULTIPLICATION SIGN}": r"\ensuremath{\times}",
+    "\N{PLUS-MINUS SIGN}": r"\ensuremath{\pm}",
     **{character: "\\" + character for character in "&%$#_{}"},
 }
 
@@ -90,7 +94,7 @@ def as_markdown(study: Study) -> str:
 
 def _latex(cell: object) -> str:
     # pdflatex stops at a character that it has no glyph for.
-    text = cell_text(cell).encode("ascii", "backslashreplace").decode()
+    text = "".join(c if c.isascii() or c in _LATEX else ascii(c)[1:-1] for c in cell_text(cell))
     return "".join(_LATEX.get(character, character) for character in text)
 
 

@@ -51,13 +51,13 @@ class Point:
     def delays(self, region: Region) -> list[Record]:
         assert self.result is not None
         period = cycle_picoseconds(units.parse("frequency", self.result.params["cpu.clock"]))
-        found = []
+        found, total = [], max(region.cycles, 1)
         for cause, events, latency in _DELAYS:
             cycles = region.counters.get(latency or "")
             if cycles is not None and latency and latency.endswith("_time"):
                 cycles //= period
             if region.counters.get(events) or cycles:
-                share = None if cycles is None else round(100 * cycles / max(region.cycles, 1), 1)
+                share = None if cycles is None else units.rounded(100 * cycles / total, 1)
                 found.append(
                     {
                         "cause": cause,

@@ -1,11 +1,13 @@
 """Writes a result folder's report files."""
 
+import json
 import re
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 from twzsim.errors import unknown
-from twzsim.files import write_atomically
+from twzsim.files import digest, digest_of, write_atomically, write_json
 from twzsim.report import figures, formats, page, study
 
 _TEXTS = {
@@ -16,6 +18,20 @@ _TEXTS = {
 }
 FORMATS = (*_TEXTS, "svg", "pdf")
 _ALSO = {"markdown": "md", "latex": "tex"}
+_WRITTEN = ".twzsim-report.json"  # which result the folder's reports are of, and their digests
+
+
+def _still_valid(out: Path, subject: str) -> dict[str, str]:
+    """Removes the reports of another result, except any that the user has edited."""
+    if not (out / _WRITTEN).exists():
+        return {}
+    earlier = json.loads((out / _WRITTEN).read_text())
+    if earlier["subject"] == subject:
+        return dict(earlier["files"])
+    for path in out.iterdir():
+        if path.name in earlier["files"] and digest(path) == earlier["files"][path.name]:
+            path.unlink()
+    return {}
 
 
 def write(folder: Path, kinds: Sequence[str], out: Path | None = None) -> list[Path]:
@@ -26,7 +42,8 @@ def write(folder: Path, kinds: Sequence[str], out: Path | None = None) -> list[P
     found = study.load(folder)
     out = out or folder
     out.mkdir(parents=True, exist_ok=True)
-    written = []
+    subject = digest_of(asdict(found))
+    kept, written = _still_valid(out, subject), []
     for kind in dict.fromkeys(kinds):
         if kind in _TEXTS:
             name, make = _TEXTS[kind]
@@ -37,4 +54,6 @@ def write(folder: Path, kinds: Sequence[str], out: Path | None = None) -> list[P
             slug = re.sub(r"[^A-Za-z0-9]+", "-", title)[:60].strip("-")
             written.append(out / f"figure-{number:02}-{slug}.{kind}")
             written[-1].write_bytes(figures.render(drawing, kind))
+    files = kept | {path.name: digest(path) for path in written}
+    write_json(out / _WRITTEN, {"subject": subject, "files": files})
     return written

@@ -7,6 +7,7 @@ from pathlib import Path
 from twzsim.checkpoints.reports import KINDS, NONE_TAKEN, TABLE
 from twzsim.results import Result, Row
 from twzsim.table_runs import Measured, Run
+from twzsim.units import rounded
 
 APPLICATIONS = ("kv", "sqlite", "wordcount", "kmeans", "redis")
 PARTS = ("pause_ipi", "pause_tree", "pause_pages", "pause_commit")
@@ -68,7 +69,7 @@ def _cycles(part: Result, region: str = "work") -> int:
 
 
 def _row(name: str, variant: str, value: float, unit: str, published: float | None = None) -> Row:
-    return Row(TABLE, name, variant, round(value, 3), unit, published)
+    return Row(TABLE, name, variant, rounded(value, 3), unit, published)
 
 
 def _pause(run: Run, part: Result, name: str, details: tuple[str, ...]) -> Iterator[Row]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from twzsim.parameters import Parameters
 from twzsim.results import Region, Result, Row
 from twzsim.table_runs import Measured
+from twzsim.units import rounded
 
 # Moti et al., SC 2021, sections 2 and 5
 FLAT_CYCLES = 46
@@ -63,9 +64,7 @@ def _points(measured: Measured) -> Points:
 def _derived(
     source: Row, name: str, variant: str, value: float, unit: str, published: float | None = None
 ) -> Row:
-    return Row(
-        "fs", name, variant, round(value, 4), unit, published, source.samples, source.threads
-    )
+    return Row("fs", name, variant, rounded(value), unit, published, source.samples, source.threads)
 
 
 def _entry_cost(result: Result, points: Points, dearer: str, cheaper: str, published: int) -> None:

@@ -5,15 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from twzsim import boot_image, engines, machines, programs
 from twzsim.errors import InputError, unknown
 from twzsim.experiments import MAX_SCALE
-from twzsim.files import read_model
+from twzsim.files import as_typed, read_model
 from twzsim.options import SYSTEMS, Options, fit_image, systems_of
 from twzsim.parameters import Parameters, Value, declared, flatten, parameter, parse_all
 
@@ -22,7 +23,14 @@ _SETTINGS = ("engine", "cpu", "machine", "os", "args", "scale")  # a grid may va
 _PLACEHOLDER = "arg."
 _SLURM_NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.,-]*$"
 
-Argument = str | int | float
+
+def _word(value: object) -> str:
+    if not isinstance(value, str | int | float | PathLike):
+        raise ValueError(f"{value!r} is neither a string nor a number")
+    return as_typed(value)
+
+
+Word = Annotated[str, BeforeValidator(_word)]
 
 
 class Slurm(BaseModel):
@@ -37,7 +45,7 @@ class Slurm(BaseModel):
 class SweepFile(BaseModel):
     model_config = ConfigDict(extra="forbid")
     workload: str | None = Field(default=None, min_length=1)
-    args: list[Argument] = []
+    args: list[Word] = []
     table: str | None = None
     scale: int = 1
     engine: str = "auto"
@@ -72,6 +80,13 @@ class Spec:
     slurm: Slurm
 
 
+def _words(key: str, values: list[object]) -> tuple[str, ...]:
+    try:
+        return tuple(map(_word, values))
+    except ValueError as error:
+        raise InputError(f"grid: {key} takes only strings and numbers") from error
+
+
 def _axis(key: str, given: object) -> list[Any]:
     if key not in _SETTINGS and not key.startswith(_PLACEHOLDER) and key not in declared():
         raise unknown("key", key, [*declared(), *_SETTINGS])
@@ -82,11 +97,10 @@ def _axis(key: str, given: object) -> list[Any]:
     elif key == "args":
         if not all(isinstance(value, list) for value in given):
             raise InputError("grid: args needs a list of argument lists")
-        values = [tuple(map(str, value)) for value in given]
-    elif all(isinstance(value, str | int | float) for value in given):
-        values = [value if isinstance(value, int) else str(value) for value in given]
+        values = [_words(key, value) for value in given]
     else:
-        raise InputError(f"grid: {key} takes only strings and numbers")
+        words = zip(given, _words(key, given), strict=True)
+        values = [value if type(value) is int else word for value, word in words]
     if len(set(values)) != len(values):
         raise InputError(f"grid: {key} has the same value twice")
     return values
@@ -98,7 +112,7 @@ def _source(file: SweepFile, folder: Path, rootfs: Path | None) -> programs.Sour
     if file.table is not None and file.table not in programs.tables():
         raise unknown("sweepable table", file.table, programs.tables())
     rootfs = rootfs or (folder / file.rootfs if file.rootfs else None)
-    return programs.find(file.workload or file.table or "", folder, rootfs)
+    return programs.find(file.workload or f"{programs.BUILT_IN}{file.table}", folder, rootfs)
 
 
 def _check_grid(file: SweepFile, axes: Mapping[str, list[Any]], fixed: set[str]) -> None:
