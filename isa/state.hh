@@ -9,7 +9,16 @@
 namespace twz::isa
 {
 
-enum class Vector : uint8_t { InvalidOpcode = 6, GeneralProtection = 13, PageFault = 14 };
+enum class Vector : uint8_t {
+    DivideError = 0,
+    Debug = 1,
+    InvalidOpcode = 6,
+    StackFault = 12,
+    GeneralProtection = 13,
+    PageFault = 14,
+    X87Exception = 16,
+    SimdException = 19,
+};
 
 struct Fault {
     Vector vector;

@@ -1,0 +1,43 @@
+#include "isa/x86/instruction.hh"
+
+#include <algorithm>
+
+#include "isa/encoding.hh"
+#include "isa/x86/context.hh"
+
+namespace twz::isa::x86
+{
+
+bool Instruction::on_stack() const
+{
+    if (memory.kind == Operand::Absent)
+        return is(Stack);
+    return segment == NoPrefix && (address.base == Rsp || address.base == Rbp);
+}
+
+uint64_t Instruction::offset(const uint64_t *general, uint64_t next_pc) const
+{
+    uint64_t sum = address.displacement + (address.from_pc ? next_pc : 0);
+    if (address.base != Address::none)
+        sum += general[address.base];
+    if (address.index != Address::none)
+        sum += general[address.index] << address.scale;
+    if (is(BitString))
+        sum += sign_extended(general[operands[1].number], memory.size) >> 3 & -int64_t{memory.size};
+    return short_address ? static_cast<uint32_t>(sum) : sum;
+}
+
+Bytes Instruction::plain_bytes() const
+{
+    constexpr uint8_t ignored_segment = 0x3e;
+    Bytes plain = bytes;
+    std::fill_n(plain.begin(), prefix_count, ignored_segment);
+    size_t next = prefix_count;
+    for (const int prefix : {+rex, selector >= Repne ? +selector : +repeat, narrow ? +Narrow : 0,
+                             lock_prefix ? +Lock : 0, short_address ? +ShortAddress : 0, +segment})
+        if (prefix != 0 && next > 0)
+            plain[--next] = prefix;
+    return plain;
+}
+
+} // namespace twz::isa::x86
