@@ -98,7 +98,7 @@ def test_damage_gives_a_tree_or_a_refusal(pack, tmp_path):
             data[chance.randrange(900)] = chance.choice(b"\0-/.F7\xff")
         path.write_bytes(data)
         try:
-            assert rootfs.read(path).archive(b"/bin/greet", 0)
+            assert rootfs.read(path).archive(b"/bin/greet", 0)[0]
         except InputError:
             refused += 1
     assert 0 < refused < 300

@@ -1,5 +1,23 @@
+"""The command's entry. Under a tight `ulimit -v`, even importing the rest can fail."""
+
+import json
 import sys
 
-from twzsim.cli import main
+from twzsim import host_limits
+from twzsim.errors import HostError
 
-sys.exit(main())
+
+def main() -> int:
+    try:
+        with host_limits.explained():
+            from twzsim import cli  # noqa: PLC0415
+    except HostError as error:
+        if "--json" in sys.argv:
+            print(json.dumps({"schema": 1, "status": "error", "error": str(error)}))
+        print(f"twzsim: {error}", file=sys.stderr)
+        return error.exit_status
+    return cli.main()
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -34,7 +34,7 @@ def build(program: Program, arguments: Sequence[str], machine: Parameters, same_
     check_arguments(arguments)
     pfs_flags = _PFS_FLAGS[str(machine.values["pfs.entry"])]
     files = [
-        (file.name, file.path.read_bytes(), file.trusted | pfs_flags * (file.name == PFS))
+        (file.name, file.read(), file.trusted | pfs_flags * (file.name == PFS))
         for file in program.files
     ]
     if settings.enabled(machine) or program.client:

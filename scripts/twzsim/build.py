@@ -8,15 +8,15 @@ import json
 import os
 import shutil
 import sys
-import tempfile
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 
-from twzsim import processes, progress, toolchain
+from twzsim import cache, processes, progress, toolchain
 from twzsim.errors import HostError
 from twzsim.files import digest, digest_of, locked, write_json
 from twzsim.gem5 import Gem5
+from twzsim.host_limits import writing
 from twzsim.parameters import declared
 from twzsim.paths import CONFIGS, ROOT, build_folder
 
@@ -69,16 +69,13 @@ def _scons(title: str, arguments: list[str]) -> None:
 
 
 def _freeze(products: Products) -> Path:
-    store = build_folder() / "frozen"
-    folder = store / digest_of({name: digest(path) for name, path in products.items()})
-    if not folder.exists():
-        store.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=store) as scratch:
-            for name, path in products.items():
-                Path(scratch, "all", name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(path, Path(scratch, "all", name))
-            Path(scratch, "all").rename(folder)
-    return folder
+    def copy(draft: Path) -> None:
+        for name, path in products.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, draft / name)
+
+    name = digest_of({name: digest(path) for name, path in products.items()})
+    return cache.made(build_folder() / "frozen" / name, copy)
 
 
 def _source_state() -> str:
@@ -101,11 +98,12 @@ def _ensure(name: str, make: Callable[[], Products]) -> Path:
     out = build_folder()
     out.mkdir(parents=True, exist_ok=True)
     stamp = out / f"{name}.stamp"
-    with locked(out / "build.lock"):
+    with writing(out), locked(out / "build.lock"):
         state = _source_state()
         last = json.loads(stamp.read_text()) if stamp.exists() else {}
-        if last.get("state") == state and Path(last["frozen"]).is_dir():
-            return Path(last["frozen"])
+        folder = out / "frozen" / Path(last.get("frozen", "")).name
+        if last.get("state") == state and cache.hold(folder):
+            return folder
         built = make()
         guest = {file: out / file for file in _GUEST}
         folder = _freeze({**guest, **built})

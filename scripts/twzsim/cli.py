@@ -8,9 +8,9 @@ import signal
 import sys
 from typing import Any, NoReturn
 
-from twzsim import __version__, display
+from twzsim import __version__, cache, display, host_limits
 from twzsim.commands import COMMANDS
-from twzsim.errors import HostError, InputError, TwzsimError
+from twzsim.errors import InputError, TwzsimError
 from twzsim.results import SCHEMA
 
 _INTERRUPTED = 128 + signal.SIGINT
@@ -47,13 +47,8 @@ def _execute(own: list[str], guest: list[str]) -> dict[str, Any]:
     if guest and "program" not in arguments:
         raise InputError("only a PROGRAM takes arguments after --")
     arguments.guest_arguments = guest
-    try:
+    with cache.session():
         return dict(arguments.module.execute(arguments))
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        where = f": {error.filename}" if error.filename else ""
-        raise HostError(f"{error.strerror or error}{where}") from error
 
 
 def _report(error: TwzsimError, as_json: bool) -> None:
@@ -71,7 +66,8 @@ def _main(words: list[str]) -> int:
     split = words.index("--") if "--" in words else len(words)
     own, as_json = words[:split], "--json" in words[:split]
     try:
-        document = _execute(own, words[split + 1 :])
+        with host_limits.explained():
+            document = _execute(own, words[split + 1 :])
     except TwzsimError as error:
         _report(error, as_json)
         return error.exit_status

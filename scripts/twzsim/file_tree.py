@@ -4,6 +4,7 @@ describes."""
 import os
 import stat
 import struct
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from twzsim.errors import InputError
@@ -54,6 +55,11 @@ def program_path(name: str) -> bytes:
 
 def shown(path: bytes) -> str:
     return repr(path.decode(errors="replace"))
+
+
+def joined(parts: Iterable[bytes]) -> bytes:
+    """Each fills whole pages."""
+    return b"".join(piece for part in parts for piece in (part, bytes(-len(part) % _PAGE)))
 
 
 class Tree:
@@ -129,7 +135,11 @@ class Tree:
             if self.find(path) is None:
                 self.add(path, Node(stat.S_IFDIR | mode))
 
-    def archive(self, program: bytes, flags: int) -> bytes:
+    def archive(self, program: bytes, flags: int, last: Node | None = None) -> tuple[bytes, bytes]:
+        """The table, and the files' data without `last`'s, which is to follow it.
+
+        The second part is then the same whatever the program. `joined` makes the archive.
+        """
         entries = [(0, b"", self.root)]
         for number, (_, _, node) in enumerate(entries):  # grows as it goes
             entries += [(number, name, child) for name, child in node.children.items()]
@@ -138,22 +148,25 @@ class Tree:
         start = _HEADER.size + _ENTRY.size * len(entries)
         rest = bytearray()
 
-        def append(data: bytes, alignment: int = 1) -> int:
-            rest.extend(bytes(-(start + len(rest)) % alignment) + data)
+        def append(data: bytes) -> int:
+            rest.extend(data)
             return start + len(rest) - len(data)
 
         table = [_HEADER.pack(flags, append(program + b"\0"), len(entries), 0)]
         names = [append(name + b"\0") for _, name, _ in entries]
         places = {n: append(n.data + b"\0") for _, _, n in entries if stat.S_ISLNK(n.mode)}
+        files = dict.fromkeys(n for _, _, n in entries if n.data and n not in places and n != last)
+        end = start + len(rest)
+        for node in [*files, *([last] if last else [])]:
+            places[node] = end + -end % _PAGE
+            end = places[node] + len(node.data)
         numbers: dict[Node, int] = {}
         for number, (parent, _, node) in enumerate(entries):
             if numbers.setdefault(node, number) != number:
                 table.append(_ENTRY.pack(parent, names[number], 0, 0, 0, 0, numbers[node], 0, 0))
                 continue
-            place = places.get(node) or (append(node.data, _PAGE) if node.data else 0)
             owner = (node.user & 0xFFFFFFFF, node.group & 0xFFFFFFFF)
             time = max(-(1 << 33), min(node.modified, 1 << 33)) * 10**9
-            facts = (node.mode, node.device, *owner, place, len(node.data), time)
+            facts = (node.mode, node.device, *owner, places.get(node, 0), len(node.data), time)
             table.append(_ENTRY.pack(parent, names[number], *facts))
-        append(b"", _PAGE)
-        return b"".join(table) + rest
+        return b"".join(table) + rest, joined(node.data for node in files)

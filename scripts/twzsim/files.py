@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from twzsim.errors import InputError, unknown
+from twzsim.host_limits import writing
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -40,23 +41,32 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not UTF-8; save it as UTF-8, as TOML requires") from error
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
+    except RecursionError as error:
+        raise InputError(f"{path} is nested too deeply") from error
 
 
-def read_model(path: Path, model: type[Model]) -> Model:
+def as_model(table: Mapping[str, Any], model: type[Model], origin: object) -> Model:
     try:
-        return model.model_validate(read_toml(path))
+        return model.model_validate(table)
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(map(str, first["loc"]))
         if first["type"] == "extra_forbidden":
-            raise InputError(f"{path}: {unknown('key', key, model.model_fields)}") from error
-        raise InputError(f"{path}: {key}: {first['msg']}") from error
+            raise InputError(f"{origin}: {unknown('key', key, model.model_fields)}") from error
+        raise InputError(f"{origin}: {key}: {first['msg']}") from error
+
+
+def read_model(path: Path, model: type[Model]) -> Model:
+    return as_model(read_toml(path), model, path)
 
 
 def write_atomically(path: Path, text: str) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     try:
-        with draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        with (
+            writing(path.parent),
+            draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+        ):
             file.write(text)
             file.flush()
             os.fsync(file.fileno())

@@ -1,13 +1,13 @@
 """Result folders. A marker file says that one is ours, and gives its format's version."""
 
 import json
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from twzsim.errors import InputError
 from twzsim.files import locked, write_json
+from twzsim.host_limits import scratch, writing
 from twzsim.results import SCHEMA
 
 MARKER = "twzsim-folder.json"
@@ -53,12 +53,12 @@ def check(out: Path | None, kind: str) -> None:
 def claim(out: Path | None, kind: str) -> Iterator[Path]:
     """Without `out`, a temporary folder."""
     if out is None:
-        with tempfile.TemporaryDirectory(prefix="twzsim-") as folder:
-            yield Path(folder)
+        with scratch() as folder:
+            yield folder
         return
     check(out, kind)
     out.mkdir(parents=True, exist_ok=True)
-    with locked(out / _LOCK, busy=f"another twzsim is writing to {out}"):
+    with writing(out.resolve()), locked(out / _LOCK, busy=f"another twzsim is writing to {out}"):
         write_json(out / MARKER, {"format": SCHEMA, "kind": kind})
         for earlier in [path for pattern in _DERIVED for path in out.glob(pattern)]:
             earlier.unlink()  # now, since a failed run must not leave an older figure either

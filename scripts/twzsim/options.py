@@ -2,20 +2,23 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from os import fspath
 from pathlib import Path
 
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
 from twzsim import engines, machines, nvm_image
+from twzsim.cache import keep
 from twzsim.errors import InputError, unknown
 from twzsim.linux import boot as linux_boot
 from twzsim.linux import kernel as linux_kernel
 from twzsim.linux import userland
 from twzsim.parameters import Parameters, parse_all
-from twzsim.programs import Program, Source, compile_program, keep
+from twzsim.programs import Program, Source, compile_program
 
 SYSTEMS = ("twz", "linux")
+_PATHS = ("kernel", "nvm", "rootfs", "out", "client")
 
 
 def systems_of(name: str) -> tuple[str, ...]:
@@ -65,6 +68,15 @@ class Options:
     os: str | None = None  # twz, unless a sweep's file says otherwise
     client: Path | None = None  # for `run` and `crash`
     cut_at: str | None = None  # for `run`: a time after power-on
+
+    def __post_init__(self) -> None:
+        """The API's users may give any path as a string."""
+        for name in _PATHS:
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, Path(getattr(self, name)))
+        for name in ("gem5", "machine"):  # a name or a path
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, fspath(getattr(self, name)))
 
     def parameters(self) -> Parameters:
         changes = parse_all(self.set)

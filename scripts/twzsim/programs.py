@@ -8,21 +8,30 @@ import os
 import shutil
 import stat
 import subprocess
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from twzsim import compiler, executables, file_tree, folders, libc_rule, packages, rootfs, toolchain
-from twzsim.errors import InputError, unknown
+from twzsim import (
+    compiler,
+    executables,
+    file_tree,
+    folders,
+    host_limits,
+    libc_rule,
+    packages,
+    rootfs,
+    toolchain,
+)
+from twzsim.cache import keep
+from twzsim.errors import HostError, InputError, unknown
 from twzsim.file_tree import Node, Tree
 from twzsim.files import read_model
-from twzsim.paths import ROOT, WORKLOADS, build_folder
+from twzsim.paths import ROOT, WORKLOADS
 
 MANIFEST = "workload.toml"
 IN_ROOTFS = "rootfs:"
@@ -31,6 +40,7 @@ PFS = "pfs"  # the module that is the file system; a workload may bring its own
 _TAKEN_NAMES = ("root", "checkpoint")  # in the boot image
 _NAME_LIMIT = 39  # struct twz_boot_file
 _ROOT_FILE = "root"  # twix's start.c
+_PARTS = ".parts"  # a list of the files that make up a root, so that programs share the largest
 _HOSTED_FLAGS = ["-O2", "-g", "-gdwarf-4", "-fdebug-compilation-dir=."]
 # Freestanding in all else, but reaching the end of main gives 0, as it does with the C library
 _USUAL_MAIN = ["-fhosted", "-fno-builtin", "-U__STDC_HOSTED__", "-D__STDC_HOSTED__=0"]
@@ -144,6 +154,12 @@ class BootFile:
     name: str
     path: Path  # named by its content, so it never changes
     trusted: bool = False
+
+    def read(self) -> bytes:
+        if self.path.suffix != _PARTS:
+            return self.path.read_bytes()
+        parts = [self.path.with_name(name).read_bytes() for name in self.path.read_text().split()]
+        return file_tree.joined(parts)
 
 
 @dataclass(frozen=True)
@@ -291,20 +307,13 @@ def shell(root_file: Path | None) -> Source:
     return replace(_from_root("/bin/sh", root), has_input=True)
 
 
-def keep(data: bytes, suffix: str) -> Path:
-    path = build_folder() / "programs" / f"{sha256(data).hexdigest()[:16]}{suffix}"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-            Path(scratch, "draft").write_bytes(data)
-            Path(scratch, "draft").replace(path)
-    return path
-
-
 def _require(source: Source, done: subprocess.CompletedProcess[bytes]) -> None:
+    said = done.stderr.decode(errors="replace").strip()
+    if done.returncode == 1:
+        raise InputError(f"{source.name} does not compile:\n{said}")
     if done.returncode != 0:
-        raise InputError(
-            f"{source.name} does not compile:\n{done.stderr.decode(errors='replace').strip()}"
+        raise HostError(
+            f"the compiler died on {source.name} (status {done.returncode})\n{said}".strip()
         )
 
 
@@ -315,7 +324,7 @@ def _zig(source: Source, *arguments: str | Path) -> None:
 
 @contextmanager
 def _objects(source: Source, files: list[str], flags: list[str]) -> Iterator[list[Path]]:
-    with tempfile.TemporaryDirectory() as scratch:
+    with host_limits.scratch() as scratch:
         objects = [Path(scratch, f"{number}.o") for number in range(len(files))]
         for file, output in zip(files, objects, strict=True):
             _zig(source, "clang", *flags, *_INCLUDES, "-c", os.path.join(".", file), "-o", output)
@@ -343,7 +352,7 @@ def hosted(source: Source, files: list[str], flags: list[str], libraries: Path |
         _require(source, compiler.run(arguments, twz, source.folder))
 
     uses = packages.use(source.manifest.packages)
-    with tempfile.TemporaryDirectory() as scratch:
+    with host_limits.scratch() as scratch:
         objects = [f"{scratch}/{number}.o" for number in range(len(files))]
         for file, output in zip(files, objects, strict=True):
             cc(*_HOSTED_FLAGS, *flags, *uses.flags, "-c", os.path.join(".", file), "-o", output)
@@ -371,7 +380,7 @@ def _without_libc(source: Source, flags: list[str], libraries: Path, heap: str) 
         return _linked(source, objects, ["-T", ROOT / "guest-userspace/program.ld", libtwz])
 
 
-def _root_archive(source: Source, data: bytes, heap: str) -> bytes:
+def _root_archive(source: Source, data: bytes, heap: str) -> Path:
     tree = source.root.copy() if source.root else Tree()
     if source.manifest.busybox and source.root is None:
         try:
@@ -379,12 +388,14 @@ def _root_archive(source: Source, data: bytes, heap: str) -> bytes:
         except InputError as error:
             raise packages.UnavailableError(f"{source.name} needs busybox: {error}") from error
     tree.add_system_files()
-    path = source.path_in_root
+    path, own = source.path_in_root, None
     if path is None:
-        path = file_tree.program_path(source.name)
-        tree.add(path, Node(stat.S_IFREG | 0o755, data))
+        path, own = file_tree.program_path(source.name), Node(stat.S_IFREG | 0o755, data)
+        tree.add(path, own)
     flags = file_tree.HEAP_IN_NVM * (heap == "nvm") | file_tree.CONSOLE_INPUT * source.has_input
-    return tree.archive(path, flags)
+    table, files = tree.archive(path, flags, own)
+    parts = [keep(table, ".table"), keep(files, ".files"), *([keep(data, ".elf")] if own else [])]
+    return keep(" ".join(part.name for part in parts).encode(), _PARTS)
 
 
 def _client(source: Source) -> Path | None:
@@ -426,4 +437,4 @@ def compile_program(source: Source, libraries: Path, pointers: str, heap: str) -
     if bare:
         return program
     twix = keep((libraries / "twix.elf").read_bytes(), ".elf")
-    return replace(program, twix=twix, root=keep(_root_archive(source, data, heap), ".root"))
+    return replace(program, twix=twix, root=_root_archive(source, data, heap))

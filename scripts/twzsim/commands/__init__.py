@@ -1,6 +1,7 @@
 """Each command has add_arguments and execute, which returns its JSON document."""
 
 from twzsim.commands import (
+    cache,
     cc,
     crash,
     doctor,
@@ -30,4 +31,5 @@ COMMANDS = {
     "list": listing,
     "params": params,
     "doctor": doctor,
+    "cache": cache,
 }

@@ -11,13 +11,12 @@ import os
 import shutil
 import struct
 import subprocess
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 
-from twzsim import programs
+from twzsim import cache
 from twzsim.boot_image import NVM_BASE
 from twzsim.errors import HostError, InputError
 from twzsim.files import digest_of
@@ -139,15 +138,11 @@ def _image(path: Path, initramfs: bytes, machine: Parameters) -> bytes:
 
 
 def _file_system(size: int) -> Path:
-    path = build_folder() / "programs" / f"{digest_of([size, _MKE2FS])}.ext4"
-    if path.exists():
-        return path
-    tool = shutil.which("mke2fs") or shutil.which("mke2fs", path="/usr/sbin:/sbin")
-    if tool is None:
-        raise HostError("Linux's file system on the NVM needs mke2fs; install e2fsprogs")
-    environment = {"MKE2FS_CONFIG": os.devnull, "E2FSPROGS_FAKE_TIME": "1577836800"}
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        draft = Path(scratch, "draft")
+    def make(draft: Path) -> None:
+        tool = shutil.which("mke2fs") or shutil.which("mke2fs", path="/usr/sbin:/sbin")
+        if tool is None:
+            raise HostError("Linux's file system on the NVM needs mke2fs; install e2fsprogs")
+        environment = {"MKE2FS_CONFIG": os.devnull, "E2FSPROGS_FAKE_TIME": "1577836800"}
         with draft.open("wb") as file:
             file.truncate(size)
         done = subprocess.run(
@@ -155,14 +150,14 @@ def _file_system(size: int) -> Path:
         )
         if done.returncode != 0:
             raise HostError(f"mke2fs failed: {done.stderr.strip()}")
-        draft.replace(path)
-    return path
+
+    return cache.made(build_folder() / "programs" / f"{digest_of([size, _MKE2FS])}.ext4", make)
 
 
 def settings(vmlinux: Path, program: Program, machine: Parameters) -> dict[str, Value]:
     """The files are named by their content, which does not depend on the program."""
     assert program.linux and program.root
-    image = programs.keep(_image(vmlinux, program.root.read_bytes(), machine), ".boot")
+    image = cache.keep(_image(vmlinux, program.root.read_bytes(), machine), ".boot")
     return {
         "host.kernel": str(program.linux.loader),
         "host.boot_image": str(image),

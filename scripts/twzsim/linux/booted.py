@@ -1,10 +1,9 @@
 """gem5's checkpoints after Linux's boot. Each serves every program and CPU model."""
 
-import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from twzsim import nvm_image, progress
+from twzsim import cache, nvm_image, progress
 from twzsim.engines import Engine
 from twzsim.files import digest, digest_of, locked
 from twzsim.parameters import Parameters, Value
@@ -31,16 +30,13 @@ def name(engine: Engine, machine: Parameters, files: Mapping[str, Value]) -> str
 
 def folder(key: str, boot: Callable[[Path, Callable[[str], None]], None]) -> Path:
     """`boot` fills a folder, unless an earlier run has done so."""
+
+    def make(draft: Path) -> None:
+        draft.mkdir()
+        with progress.step("booting Linux on gem5, once") as step:
+            boot(draft, step.say)
+
     path = build_folder() / "linux" / f"booted-{key}"
     path.parent.mkdir(exist_ok=True)
     with locked(path.with_suffix(".lock")):
-        if not path.exists():
-            with (
-                progress.step("booting Linux on gem5, once") as step,
-                tempfile.TemporaryDirectory(dir=path.parent) as scratch,
-            ):
-                draft = Path(scratch, "boot")
-                draft.mkdir()
-                boot(draft, step.say)
-                draft.rename(path)
-    return path
+        return cache.made(path, make)

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from twzsim import compiler, executables, file_tree, programs
+from twzsim.cache import keep
 from twzsim.errors import HostError, InputError
 from twzsim.file_tree import Node, Tree
 from twzsim.paths import ROOT
@@ -28,10 +29,10 @@ def _ours(name: str, *flags: str) -> bytes:
 
 
 @cache
-def _loader() -> Path:
+def _loader() -> bytes:
     source = Source("the loader", _FOLDER, programs.Manifest(sources=["loader.S"]))
     flags, link = ["--target=x86_64-unknown-none-elf"], ["-N", "-Ttext=0x100000"]
-    return programs.keep(programs.freestanding(source, ["loader.S"], flags, link), ".elf")
+    return programs.freestanding(source, ["loader.S"], flags, link)
 
 
 def _walk(root: Node) -> Iterator[tuple[bytes, Node]]:
@@ -83,9 +84,11 @@ def compile_program(source: Source) -> Program:
     path = source.path_in_root or file_tree.program_path(source.name)
     return Program(
         source.name,
-        programs.keep(data, ".elf") if data.startswith(executables.MAGIC) else None,
+        keep(data, ".elf") if data.startswith(executables.MAGIC) else None,
         (),
         has_set_up=b"\0.twz.setup\0" in data,
-        root=programs.keep(_initramfs(source.root), ".cpio"),
-        linux=LinuxStart(_loader(), path, source.path_in_root is None, source.has_input),
+        root=keep(_initramfs(source.root), ".cpio"),
+        linux=LinuxStart(
+            keep(_loader(), ".elf"), path, source.path_in_root is None, source.has_input
+        ),
     )

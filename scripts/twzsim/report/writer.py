@@ -8,6 +8,7 @@ from pathlib import Path
 
 from twzsim.errors import unknown
 from twzsim.files import digest, digest_of, write_atomically, write_json
+from twzsim.host_limits import writing
 from twzsim.report import figures, formats, page, study
 
 _TEXTS = {
@@ -53,7 +54,8 @@ def write(folder: Path, kinds: Sequence[str], out: Path | None = None) -> list[P
         for number, (title, drawing) in enumerate(figures.figures(found), 1):
             slug = re.sub(r"[^A-Za-z0-9]+", "-", title)[:60].strip("-")
             written.append(out / f"figure-{number:02}-{slug}.{kind}")
-            written[-1].write_bytes(figures.render(drawing, kind))
+            with writing(out):
+                written[-1].write_bytes(figures.render(drawing, kind))
     files = kept | {path.name: digest(path) for path in written}
     write_json(out / _WRITTEN, {"subject": subject, "files": files})
     return written

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from twzsim import engines, nvm_image
+from twzsim import engines, host_limits, nvm_image
 from twzsim.errors import GuestError, HostError, InputError, TwzsimError
 from twzsim.files import digest, digest_of, write_json
 from twzsim.folders import FAILURE, RESULT
@@ -122,8 +122,8 @@ def _fresh(folder: Path) -> None:
 
 
 def _stop_if_disk_is_full(error: TwzsimError, folder: Path) -> None:
-    if "No space left" in str(error) or shutil.disk_usage(folder).free < 1 << 16:
-        raise HostError(f"the disk with {folder} is full; finished points are kept") from error
+    if lack := host_limits.lack_of_room(error, folder):
+        raise lack from error
 
 
 def prepare_checkpoint(task: Task) -> None:
