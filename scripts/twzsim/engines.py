@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from twzsim import __version__, build, gem5, processes
+from twzsim import __version__, build, gem5, host_limits, processes
 from twzsim.errors import HostError, InputError, unknown
 from twzsim.parameters import Value
 
@@ -118,7 +118,8 @@ class Engine:
         if status == -signal.SIGINT:
             raise KeyboardInterrupt
         if status != 0:
-            raise HostError(f"the {self.name} engine failed ({_cause(status, log)})")
+            failure = f"the {self.name} engine failed ({_cause(status, log)})"
+            raise host_limits.engine_failure(failure, settings)
         return time.monotonic() - started
 
 

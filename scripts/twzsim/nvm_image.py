@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from twzsim.errors import InputError
+from twzsim.host_limits import writing
 
 MAGIC = b"TWZNVM\x1a\n"
 VERSION = 1
@@ -112,7 +113,7 @@ def write_pages(path: Path, pages: Pages) -> None:
 
 
 def _write(path: Path, size: int, *layers: Layer) -> None:
-    with path.open("wb") as file:
+    with writing(path.parent), path.open("wb") as file:
         file.truncate(size)
         for layer in layers:
             for offset, page in layer:
