@@ -214,6 +214,9 @@ def test_files_as_people_save_them_name_the_same_points(tmp_path):
         ("timout = 5", "did you mean 'timeout'"),
         ('[slurm]\npartition = "a\\n#SBATCH --x"', "slurm.partition"),
         ("[slurm]\ntime = 30", "has no unit"),
+        ('[slurm]\narr = "0-9"', "slurm.arr cannot be given"),
+        ('[slurm]\nqos = ["a"]', "slurm.qos takes one line"),
+        ('[slurm]\nmemory = "1GiB"\nmem-per-cpu = "1G"', "only one of memory"),
         (
             "[grid]\n"
             + "".join(f'"l{n}.mshrs" = {list(range(2, 200))}\n' for n in ("1d", "1i", 2, 3)),

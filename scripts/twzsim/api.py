@@ -2,18 +2,20 @@
 column for each counter of a region. Failures raise the classes in twzsim.errors.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 
-from twzsim import experiments, processes, validation
+from twzsim import cache, experiments, host_limits, processes, validation
 from twzsim.crash import Campaign
 from twzsim.crash import run as run_campaign
+from twzsim.errors import InputError
 from twzsim.options import Options
 from twzsim.probe import Traffic
-from twzsim.report import study, writer
+from twzsim.report import frames, study, writer
 from twzsim.sweep import runner
 
 __all__ = [
@@ -32,29 +34,38 @@ __all__ = [
 _DEFAULTS = Options()
 
 
-def _frame(found: study.Study) -> pd.DataFrame:
-    frame = pd.DataFrame(found.records(with_counters=True))
-    frame.attrs["notes"] = found.notes()
-    frame.attrs["console"] = "".join(point.result.console for point in found.points if point.result)
-    return frame
+@contextmanager
+def _like_a_command() -> Iterator[None]:
+    with host_limits.explained(), cache.session():
+        yield
 
 
+def _words(arguments: Sequence[object]) -> list[str]:
+    if isinstance(arguments, str):
+        raise InputError(f"arguments is a list, such as [{arguments!r}], not a string")
+    return list(map(str, arguments))
+
+
+@_like_a_command()
 def run(
     program: str | PathLike[str], arguments: Sequence[object] = (), options: Options = _DEFAULTS
 ) -> pd.DataFrame:
-    return _frame(
-        study.of_result("run", experiments.run(str(program), list(map(str, arguments)), options))
+    return frames.of(
+        study.of_result("run", experiments.run(str(program), _words(arguments), options))
     )
 
 
+@_like_a_command()
 def reproduce(*tables: str, scale: int = 1, options: Options = _DEFAULTS) -> pd.DataFrame:
-    return _frame(study.of_result("reproduce", experiments.reproduce(tables, scale, options)))
+    return frames.of(study.of_result("reproduce", experiments.reproduce(tables, scale, options)))
 
 
+@_like_a_command()
 def probe(traffic: Traffic, options: Options = _DEFAULTS) -> pd.DataFrame:
-    return _frame(study.of_result("probe", experiments.drive(traffic, options)))
+    return frames.of(study.of_result("probe", experiments.drive(traffic, options)))
 
 
+@_like_a_command()
 def crash(
     program: str | PathLike[str],
     cuts: int,
@@ -66,7 +77,7 @@ def crash(
     """A line for each violation."""
     campaign = Campaign(
         str(program),
-        list(map(str, arguments)),
+        _words(arguments),
         cuts,
         seed,
         jobs=processes.cores(),
@@ -76,36 +87,38 @@ def crash(
     return pd.DataFrame(run_campaign(campaign, options)["violations"], columns=columns)
 
 
+@_like_a_command()
 def sweep(
-    spec: str | PathLike[str],
+    spec: str | PathLike[str] | Mapping[str, object],
     jobs: int | None = None,
     executor: str = "local",
     options: Options = _DEFAULTS,
 ) -> pd.DataFrame:
-    """A failed point is a line whose status is "failed", not an exception."""
-    return load(
-        runner.run(Path(spec), runner.Execution(executor, jobs or processes.cores()), options)[
-            "out"
-        ]
-    )
+    """`spec` is a sweep file, or a dict with its keys.
+
+    A failed point is a line whose status is "failed", not an exception.
+    """
+    how = runner.Execution(executor, jobs or processes.cores())
+    return load(runner.run(spec if isinstance(spec, Mapping) else Path(spec), how, options)["out"])
 
 
+@_like_a_command()
 def validate(
     *programs: str | PathLike[str], arguments: Sequence[object] = (), options: Options = _DEFAULTS
 ) -> pd.DataFrame:
     """A line for each workload, with the columns of `workloads` in the command's JSON."""
-    found = validation.run(
-        list(map(str, programs)), list(map(str, arguments)), processes.cores(), options
-    )
+    found = validation.run(list(map(str, programs)), _words(arguments), processes.cores(), options)
     found.require_success()
     frame = pd.json_normalize(found.document()["workloads"])
     frame.attrs["notes"] = found.notes
     return frame
 
 
+@_like_a_command()
 def load(folder: str | PathLike[str]) -> pd.DataFrame:
-    return _frame(study.load(Path(folder)))
+    return frames.of(study.load(Path(folder)))
 
 
+@_like_a_command()
 def report(folder: str | PathLike[str], formats: Sequence[str] = ("html",)) -> list[Path]:
-    return writer.write(Path(folder), formats)
+    return writer.write(Path(folder), [formats] if isinstance(formats, str) else formats)

@@ -1,6 +1,6 @@
 """Runs the points that have no result yet, and gathers all of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,11 +32,10 @@ def _make_checkpoints(tasks: list[plan.Task], jobs: int) -> None:
 
 
 def _run(
-    tasks: list[plan.Task], how: Execution, settings: dict[str, Any], out: Path
+    tasks: list[plan.Task], how: Execution, sweep: spec.Spec, out: Path
 ) -> Iterator[plan.Task]:
     if how.executor == "slurm":
-        slurm.submit(tasks, settings, out)
-        yield from slurm.collect(tasks, out, wait=not how.detach)
+        yield from slurm.run(tasks, sweep.slurm, sweep.sbatch_flags, out, wait=not how.detach)
     else:
         yield from (task for task, _ in processes.in_parallel(plan.execute, tasks, how.jobs))
 
@@ -72,20 +71,14 @@ def _summary(sweep: spec.Spec, tasks: list[plan.Task], out: Path) -> dict[str, A
     }
 
 
-def run(path: Path, how: Execution, options: Options) -> dict[str, Any]:
+def run(given: Path | Mapping[str, object], how: Execution, options: Options) -> dict[str, Any]:
     """Gives the JSON document, which has failed points as `failures`."""
     if how.executor not in EXECUTORS:
         raise unknown("executor", how.executor, EXECUTORS)
     if how.detach and how.executor != "slurm":
         raise InputError("--detach needs --executor slurm")
-    sweep = spec.read(path, options)
+    sweep = spec.read(given, options)
     place = options.out or _DEFAULT_OUT / sweep.name
-    try:
-        settings = slurm.parameters(
-            sweep.slurm, max(p.machine.number("run.timeout") for p in sweep.points)
-        )
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
     if how.executor == "slurm":
         slurm.require(place)
 
@@ -100,7 +93,7 @@ def run(path: Path, how: Execution, options: Options) -> dict[str, Any]:
         (out / "results.csv").unlink(missing_ok=True)  # it may be of another grid
         _make_checkpoints([task for task in todo if task.name not in in_slurm], how.jobs)
         with progress.step("points", len(todo)) as step:
-            for _ in _run(todo, how, settings, out):
+            for _ in _run(todo, how, sweep, out):
                 step.advance()
         document = _summary(sweep, tasks, out) | {
             "ran": step.done,

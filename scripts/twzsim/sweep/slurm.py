@@ -1,124 +1,154 @@
-"""Runs points as Slurm job arrays. slurm-jobs.json lists those submitted and not yet collected."""
+"""Runs points as Slurm job arrays. slurm-jobs.json lists those submitted and not yet collected.
+
+An array's % limit is for that array alone. So `parallel` is shared out among lanes, and each array
+waits for the one before it in its lane. The bound then holds after --detach too.
+"""
 
 import json
-import math
-import shutil
-import subprocess
+import os
+import pickle
+import shlex
+import sys
 import time
-from collections.abc import Iterator
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from twzsim import units
+from twzsim import cache
 from twzsim.errors import HostError, InputError
 from twzsim.files import write_json
 from twzsim.folders import FAILURE
-from twzsim.sweep import plan
-from twzsim.sweep.spec import Slurm
+from twzsim.sweep import cluster, plan
+from twzsim.sweep.slurm_options import Slurm
 
 _JOBS = "slurm-jobs.json"
-_ARRAY_LIMIT = 1000  # Slurm's default MaxArraySize allows this many
+_LOGS = "slurm"
+_LARGEST_ARRAY = 1000  # each job reads its whole array's points
 _POLL_SECONDS = 2
-_SPARE_MINUTES = 5
+_INHERITED = ("PYTHONPATH", "TWZSIM_CACHE", "XDG_CACHE_HOME")  # even with export = "NONE"
+
+Jobs = dict[str, str]  # IDs by point
 
 
-def parameters(settings: Slurm, timeout: int) -> dict[str, Any]:
-    """submitit's, checked. Without `time`, a job gets a little longer than a point may run."""
-    try:
-        memory = units.parse("size", settings.memory)
-        limit = timeout if settings.time is None else units.parse("time", settings.time)
-    except ValueError as error:
-        raise InputError(f"slurm: {error}") from error
-    if memory < 64 << 20 or limit == 0:
-        raise InputError("slurm: give a memory of at least 64MiB, and a time above 0")
-    return {
-        "job_name": "twzsim",
-        "partition": settings.partition,
-        "account": settings.account,
-        "time": math.ceil(limit / 60e12) + (_SPARE_MINUTES if settings.time is None else 0),
-        "mem": f"{math.ceil(memory / 2**20)}M",
-        "array_parallelism": settings.parallel,
-        "signal_delay_s": 10,
-        "use_srun": False,
-    }
+@dataclass
+class _Lane:
+    width: int
+    after: list[str]  # the jobs that its next array waits for
+    points: int = 0
 
 
-def require(out: Path) -> Any:
-    try:
-        import submitit  # noqa: PLC0415 - an optional extra
-    except ImportError as error:
-        raise InputError(
-            "--executor slurm needs submitit: install twzsim's `slurm` extra"
-        ) from error
-    if not all(shutil.which(tool) for tool in ("sbatch", "srun", "squeue", "scancel")):
-        raise InputError("--executor slurm needs Slurm's commands on PATH")
-    if not str(out.resolve()).isprintable() or {"%", "\\", '"', "'"} & set(str(out.resolve())):
-        raise InputError(
-            "Slurm cannot write its logs below a path with %, \\, quotes or line breaks"
-        )
-    return submitit
+def require(out: Path) -> None:
+    cluster.require()
+    if not str(out.resolve()).isprintable() or {"%", "\\"} & set(str(out.resolve())):
+        raise InputError("Slurm cannot write its logs below a path with %, \\ or line breaks")
 
 
-def submitted(out: Path) -> dict[str, str]:
-    """Job IDs by point."""
+def submitted(out: Path) -> Jobs:
     return dict(json.loads((out / _JOBS).read_text())) if (out / _JOBS).exists() else {}
 
 
-def _queued() -> set[str]:
-    command = ["squeue", "--me", "--noheader", "--array", "--format=%i"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        raise HostError(f"squeue failed: {done.stderr.strip()}")
-    return set(done.stdout.split())
+def _record(jobs: Jobs, out: Path) -> None:
+    if jobs:
+        write_json(out / _JOBS, jobs)
+    else:
+        (out / _JOBS).unlink(missing_ok=True)  # which frees what the cache keeps for them
 
 
-def submit(tasks: list[plan.Task], settings: dict[str, Any], out: Path) -> None:
-    submitit = require(out)
-    jobs = submitted(out)
-    fresh = [task for task in tasks if task.name not in jobs]
-    executor = submitit.SlurmExecutor(out / "slurm", max_num_timeout=0)
-    executor.update_parameters(
-        **{key: value for key, value in settings.items() if value is not None}
-    )
-    for start in range(0, len(fresh), _ARRAY_LIMIT):
-        batch = fresh[start : start + _ARRAY_LIMIT]
+def _is_queued(job: str, states: dict[str, str]) -> bool:
+    return job in states and states[job] not in cluster.ENDED
+
+
+def _submit_array(batch: list[plan.Task], width: int, flags: Sequence[str], out: Path) -> list[str]:
+    """One point is a plain job, since a cluster may have no arrays."""
+    points = out / _LOGS / f"{uuid.uuid4().hex}.pickle"
+    points.parent.mkdir(exist_ok=True)
+    points.write_bytes(pickle.dumps(batch))
+    variables = [f"{name}={os.environ[name]}" for name in _INHERITED if name in os.environ]
+    command = [sys.executable, "-P", "-m", "twzsim.sweep.node", str(points)]
+    script = "".join(f"export {shlex.quote(each)}; " for each in variables)
+    array = [f"--array=0-{len(batch) - 1}%{width}"] if len(batch) > 1 else []
+    log = out / _LOGS / ("%A_%a.log" if array else "%j.log")
+    options = [*array, f"--output={log}", f"--error={log}"]
+    try:
+        job = cluster.submit([*flags, *options, f"--wrap={script}exec {shlex.join(command)}"])
+    except (HostError, KeyboardInterrupt):
+        points.unlink()  # if the job exists after all, it must not run its points a second time
+        raise
+    return [f"{job}_{index}" for index in range(len(batch))] if array else [job]
+
+
+def _submit(
+    tasks: list[plan.Task], settings: Slurm, flags: Sequence[str], jobs: Jobs, out: Path
+) -> None:
+    size = min(max(cluster.array_limit(), 1), _LARGEST_ARRAY)
+    states = cluster.states() if jobs else {}
+    earlier = sorted({job.partition("_")[0] for job in jobs.values() if _is_queued(job, states)})
+    parallel = min(settings.parallel, len(tasks))
+    lanes = [_Lane(min(size, parallel - first), earlier) for first in range(0, parallel, size)]
+    write_json(out / _JOBS, jobs)
+    cache.pin(out / _JOBS)
+    left = tasks
+    while left:
+        lane = min(lanes, key=lambda each: each.points / each.width)
+        # A narrow lane takes fewer points, so that it ends with the others.
+        count = size * lane.width // lanes[0].width
+        batch, left = left[:count], left[count:]
         for task in batch:
             (task.folder / FAILURE).unlink(missing_ok=True)
-        try:
-            array = executor.map_array(plan.execute, batch)
-        except submitit.core.utils.FailedJobError as error:
-            raise HostError(f"Slurm refused the jobs: {error}") from error
-        jobs |= {task.name: job.job_id for task, job in zip(batch, array, strict=True)}
-        write_json(out / _JOBS, jobs)
+        waits = [f"afterany:{job}" for job in lane.after]
+        waits += [settings.dependency] if settings.dependency else []
+        dependency = [f"--dependency={','.join(waits)}"] if waits else []
+        new = _submit_array(batch, lane.width, [*flags, *dependency], out)
+        jobs.update(zip((task.name for task in batch), new, strict=True))
+        _record(jobs, out)
+        lane.after, lane.points = [new[0].partition("_")[0]], lane.points + len(batch)
 
 
-def _ended(tasks: list[plan.Task], jobs: dict[str, str], out: Path) -> list[plan.Task]:
-    queued = _queued() if tasks else set()
-    ended = [task for task in tasks if jobs[task.name] not in queued]
+def _ended(tasks: list[plan.Task], jobs: Jobs, out: Path) -> list[plan.Task]:
+    states = cluster.states() if tasks else {}
+    ended = [task for task in tasks if not _is_queued(jobs[task.name], states)]
     for task in ended:
         if not task.finished() and not (task.folder / FAILURE).exists():
+            job = jobs[task.name]
+            log = out / _LOGS / f"{job}.log"
+            error = f"Slurm job {job} left no result"
+            error += f": it ended as {states[job]}" if job in states else ""
+            error += f"; its log is {log}" if log.exists() else ""
             task.folder.mkdir(parents=True, exist_ok=True)
-            error = f"Slurm job {jobs[task.name]} left no result; its log is in {out / 'slurm'}"
             write_json(task.folder / FAILURE, {"error": error})
     return ended
 
 
-def collect(tasks: list[plan.Task], out: Path, wait: bool) -> Iterator[plan.Task]:
-    """Yields the points whose jobs have ended. An interrupt cancels the others."""
-    jobs = submitted(out)
-    left = list(tasks)
+def run(
+    tasks: list[plan.Task], settings: Slurm, flags: Sequence[str], out: Path, wait: bool
+) -> Iterator[plan.Task]:
+    """Submits the points that have no job, and yields those whose jobs have ended.
+
+    An interrupt cancels the others.
+    """
+    jobs, left = submitted(out), tasks
     try:
+        if fresh := [task for task in tasks if task.name not in jobs]:
+            _submit(fresh, settings, flags, jobs, out)
         while True:
             for task in _ended(left, jobs, out):
                 del jobs[task.name]
                 yield task
             left = [task for task in left if task.name in jobs]
             if not left or not wait:
-                return
+                break
             time.sleep(_POLL_SECONDS)
+        if others := jobs.keys() - {task.name for task in left}:  # of earlier grids
+            states = cluster.states()
+            for name in [name for name in others if not _is_queued(jobs[name], states)]:
+                del jobs[name]
     except KeyboardInterrupt:
-        cancelled = [jobs.pop(task.name) for task in left if task.name in jobs]
-        subprocess.run(["scancel", *cancelled], capture_output=True, check=False)
+        # The last first, or a waiting array would start when the one before it is cancelled.
+        names = [task.name for task in reversed(left) if task.name in jobs]
+        if names and cluster.cancel([jobs[name] for name in names]):
+            for name in names:
+                del jobs[name]
         raise
     finally:
-        write_json(out / _JOBS, jobs)
+        _record(jobs, out)

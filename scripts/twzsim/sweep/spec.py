@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,14 +14,15 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from twzsim import boot_image, engines, machines, programs
 from twzsim.errors import InputError, unknown
 from twzsim.experiments import MAX_SCALE
-from twzsim.files import as_typed, read_model
+from twzsim.files import as_model, as_typed, read_toml
 from twzsim.options import SYSTEMS, Options, fit_image, systems_of
 from twzsim.parameters import Parameters, Value, declared, flatten, parameter, parse_all
+from twzsim.sweep import slurm_options
+from twzsim.sweep.slurm_options import Slurm
 
 MAX_POINTS = 10_000
 _SETTINGS = ("engine", "cpu", "machine", "os", "args", "scale")  # a grid may vary these too
 _PLACEHOLDER = "arg."
-_SLURM_NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.,-]*$"
 
 
 def _word(value: object) -> str:
@@ -31,15 +32,6 @@ def _word(value: object) -> str:
 
 
 Word = Annotated[str, BeforeValidator(_word)]
-
-
-class Slurm(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-    partition: str | None = Field(default=None, pattern=_SLURM_NAME)
-    account: str | None = Field(default=None, pattern=_SLURM_NAME)
-    time: str | int | None = None
-    memory: str | int = "2GiB"
-    parallel: int = Field(default=256, ge=1)
 
 
 class SweepFile(BaseModel):
@@ -78,6 +70,7 @@ class Spec:
     image: Path | None
     kernels: dict[str, Path]  # the user's, by system
     slurm: Slurm
+    sbatch_flags: list[str]
 
 
 def _words(key: str, values: list[object]) -> tuple[str, ...]:
@@ -208,17 +201,33 @@ def _expand(file: SweepFile, path: Path, options: Options) -> Spec:
             replace(options, nvm=image).check_linux(source, machine)
         points.append(Point(coordinates, choice, machine, _arguments(file, at), system))
     kernels = options.kernels({point.system for point in points})
-    return Spec(path.stem, source, list(axes), points, image, kernels, file.slurm)
+    flags = slurm_options.flags(file.slurm, max(p.machine.number("run.timeout") for p in points))
+    return Spec(path.stem, source, list(axes), points, image, kernels, file.slurm, flags)
 
 
 def describe(coordinates: Mapping[str, Value]) -> str:
     return ", ".join(f"{key}={value}" for key, value in coordinates.items()) or "the only point"
 
 
-def read(path: Path, options: Options) -> Spec:
-    """The command line's options override the file's."""
-    file = read_model(path, SweepFile)
+def _as_toml(value: object) -> Any:
+    """Python has more spellings of a list, a number and a path than TOML."""
+    if isinstance(value, Mapping):
+        return {str(key): _as_toml(each) for key, each in value.items()}
+    if isinstance(value, PathLike):
+        return fspath(value)
+    if hasattr(value, "tolist"):  # numpy's and pandas's arrays and numbers
+        return value.tolist()
+    return list(map(_as_toml, value)) if isinstance(value, list | tuple | range) else value
+
+
+def read(given: Path | Mapping[str, object], options: Options) -> Spec:
+    """The command line's options override the file's. A dict is like a file in this folder."""
+    if isinstance(given, Path):
+        table, path, origin = read_toml(given), given, str(given)
+    else:
+        table, path, origin = _as_toml(given), Path("sweep"), "the sweep"
+    file = as_model(table, SweepFile, origin)
     try:
         return _expand(file, path, options)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        raise InputError(f"{origin}: {error}") from error

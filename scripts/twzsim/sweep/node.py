@@ -1,0 +1,23 @@
+"""What a Slurm job runs: its point of the pickled list in the file that it is given."""
+
+import os
+import pickle
+import sys
+from pathlib import Path
+
+from twzsim import cache, host_limits
+from twzsim.errors import TwzsimError
+from twzsim.sweep import plan
+
+
+def main(batch: Path) -> None:
+    try:
+        with host_limits.explained(), cache.session():
+            tasks = pickle.loads(batch.read_bytes())
+            plan.execute(tasks[int(os.environ["SLURM_ARRAY_TASK_ID"]) if len(tasks) > 1 else 0])
+    except TwzsimError as error:
+        sys.exit(f"twzsim: {error}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
