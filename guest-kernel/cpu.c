@@ -1,6 +1,7 @@
 /* Descriptor tables, control registers and the floating-point unit. */
 #include "cpu.h"
 
+#include <twz/abi/fault.h>
 #include <twz/abi/syscall.h>
 #include <twz/abi/view.h>
 #include <twz/intrinsics.h>
@@ -15,6 +16,9 @@
 #define SYSCALL_CLEARS 0x44700  /* TF, IF, DF, NT and AC */
 #define CR0_WANTED 0x80010033UL /* PG, WP, NE, ET, MP and PE */
 #define CR4_WANTED 0x6a0UL      /* OSXMMEXCPT, OSFXSR, PGE and PAE */
+#define GATE_FOR_RING_0 0x8eUL
+#define GATE_FOR_ANY_RING 0xeeUL
+#define MXCSR_MASKS_SHIFT 7
 
 extern char vector_stubs[], gate_entry[], syscall_stubs[];
 
@@ -71,7 +75,8 @@ static void load_gdt(unsigned core)
 static void set_gate(unsigned vector, const char *handler)
 {
     uint64_t address = (uint64_t)handler;
-    idt[vector][0] = (address & 0xffff) | SELECTOR_KERNEL_CODE << 16 | 1UL << 32 | 0x8eUL << 40 |
+    uint64_t kind = vector == TWZ_VECTOR_BREAKPOINT ? GATE_FOR_ANY_RING : GATE_FOR_RING_0;
+    idt[vector][0] = (address & 0xffff) | SELECTOR_KERNEL_CODE << 16 | 1UL << 32 | kind << 40 |
                      (address >> 16 & 0xffff) << 48;
     idt[vector][1] = address >> 32;
 }
@@ -85,11 +90,18 @@ static void load_idt(void)
     __asm__ volatile("lidt %0" : : "m"(table) : "memory");
 }
 
-/* fninit would leave MXCSR alone, so the initial state comes from an FXSAVE area. */
-static void reset_floating_point(void)
+unsigned unmasked_x87_exceptions(void)
 {
-    static const _Alignas(16) uint32_t initial[128] = {[0] = 0x37f, [6] = 0x1f80};
-    __asm__ volatile("fxrstor64 %0" : : "m"(initial));
+    uint16_t status, control;
+    __asm__ volatile("fnstsw %0; fnstcw %1" : "=m"(status), "=m"(control));
+    return status & ~control & TWZ_FP_EXCEPTIONS;
+}
+
+unsigned unmasked_sse_exceptions(void)
+{
+    uint32_t mxcsr;
+    __asm__ volatile("stmxcsr %0" : "=m"(mxcsr));
+    return mxcsr & ~(mxcsr >> MXCSR_MASKS_SHIFT) & TWZ_FP_EXCEPTIONS;
 }
 
 void cpu_init(unsigned core)
@@ -98,7 +110,7 @@ void cpu_init(unsigned core)
     load_gdt(core);
     load_idt();
     __asm__ volatile("mov %0, %%cr0; mov %1, %%cr4" : : "r"(CR0_WANTED), "r"(CR4_WANTED));
-    reset_floating_point();
+    twz_reset_floating_point();
     twz_wrmsr(MSR_EFER, twz_rdmsr(MSR_EFER) | EFER_SYSCALL_AND_NX);
     twz_wrmsr(MSR_STAR, (SELECTOR_USER_DATA - 8UL) << 48 | (uint64_t)SELECTOR_KERNEL_CODE << 32);
     twz_wrmsr(MSR_LSTAR, (uint64_t)syscall_stubs + (uint64_t)core * SYSCALL_STUB_SIZE);

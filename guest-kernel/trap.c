@@ -8,6 +8,7 @@
 #include "apic.h"
 #include "checkpoint/tracking.h"
 #include "client.h"
+#include "cpu.h"
 #include "host.h"
 #include "paging.h"
 #include "protected.h"
@@ -116,6 +117,10 @@ static void handle_fault(struct trap_frame *frame)
     struct twz_fault fault = {.vector = frame->vector, .code = frame->code, .pc = frame->rip};
     if (frame->vector == TWZ_VECTOR_PAGE_FAULT)
         __asm__ volatile("mov %%cr2, %0" : "=r"(fault.address));
+    else if (frame->vector == TWZ_VECTOR_X87)
+        fault.code = unmasked_x87_exceptions();
+    else if (frame->vector == TWZ_VECTOR_SSE)
+        fault.code = unmasked_sse_exceptions();
     bool supervisor = frame->cs == SELECTOR_KERNEL_CODE;
     fault.depth = twz_rdmsr(TWZ_MSR_DEPTH);
     bool in_files = files_has_code_at(frame->rip);

@@ -9,10 +9,11 @@ bool twz_fault_dispatch(struct twz_fault *fault);
 
 bool twz_fault_dispatch(struct twz_fault *fault)
 {
+    twz_reset_floating_point();
     return current_handler(fault);
 }
 
-/* The kernel leaves the SSE state alone, so it is saved here, before any C runs. */
+/* The kernel leaves the x87 and SSE state alone, so it is saved here, before any C runs. */
 __attribute__((naked)) void twz_fault_entry(void)
 {
     __asm__("mov %%rdi, %%rbx\n"

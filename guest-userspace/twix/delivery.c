@@ -2,17 +2,13 @@
 #include <sys/wait.h>
 #include <ucontext.h>
 
+#include "fault_signal.h"
 #include "task.h"
 
 #define RED_ZONE 128
 #define DIRECTION_FLAG 0x400UL
 #define TRAP_FLAG 0x100UL
 #define MXCSR_BITS 0xffffU
-#define VECTOR_DIVIDE 0
-#define VECTOR_DEBUG 1
-#define VECTOR_BREAKPOINT 3
-#define VECTOR_X87 16
-#define VECTOR_SIMD 19
 
 /* entry.S */
 extern const char call_check[], call_end[], jump_check[], jump_end[], resume_end[];
@@ -35,7 +31,7 @@ struct frame {
     siginfo_t info;
 };
 
-struct sse_state {
+struct floating_point {
     struct _fpstate state;
 } __attribute__((aligned(16)));
 
@@ -54,7 +50,9 @@ static stack_t alternate_stack(uint64_t rsp)
     return stack;
 }
 
-static long enter_handler(struct twz_registers *registers, const siginfo_t *info)
+/* `fault` is NULL for a signal that was sent. */
+static long enter_handler(struct twz_registers *registers, const siginfo_t *info,
+                          const struct twz_fault *fault)
 {
     struct thread *self = this_thread();
     const struct action action = actions[info->si_signo - 1];
@@ -62,21 +60,24 @@ static long enter_handler(struct twz_registers *registers, const siginfo_t *info
     uintptr_t top = action.flags & SA_ONSTACK && stack.ss_flags == 0
                         ? (uintptr_t)stack.ss_sp + stack.ss_size
                         : registers->rsp - RED_ZONE;
-    struct sse_state sse;
-    struct _fpstate *saved_sse = (void *)((top - sizeof sse) & -64UL);
-    struct frame *place = (void *)((((uintptr_t)saved_sse - sizeof *place) & -16UL) - 8);
+    struct floating_point unit;
+    struct _fpstate *saved_unit = (void *)((top - sizeof unit) & -64UL);
+    struct frame *place = (void *)((((uintptr_t)saved_unit - sizeof *place) & -16UL) - 8);
     struct frame frame = {
         .restorer = action.restorer,
         .context = {.stack = stack,
-                    .machine.fpregs = saved_sse,
+                    .machine.fpregs = saved_unit,
                     .mask = self->restores_mask ? self->saved_mask : self->task->blocked},
         .info = *info,
     };
     for (size_t n = 0; n < sizeof context_index; n++)
         memcpy(&frame.context.machine.gregs[context_index[n]], (char *)registers + 8 * n, 8);
-    __asm__ volatile("fxsave64 %0" : "=m"(sse));
-    PUT(saved_sse, sse);
+    if (fault != NULL)
+        describe_trap(fault, frame.context.machine.gregs);
+    __asm__ volatile("fxsave64 %0" : "=m"(unit));
+    PUT(saved_unit, unit);
     PUT(place, frame);
+    twz_reset_floating_point();
 
     self->restores_mask = false;
     uint64_t own = action.flags & SA_NODEFER ? 0 : SIGNAL_BIT(info->si_signo);
@@ -96,12 +97,14 @@ static long enter_handler(struct twz_registers *registers, const siginfo_t *info
 static long read_frame(struct twz_registers *registers)
 {
     struct context context;
-    struct sse_state sse;
+    struct floating_point unit;
     GET(context, (void *)this_thread()->user_rsp);
     if (context.machine.fpregs != NULL) {
-        GET(sse, context.machine.fpregs);
-        sse.state.mxcsr &= MXCSR_BITS;
-        __asm__ volatile("fxrstor64 %0" : : "m"(sse));
+        GET(unit, context.machine.fpregs);
+        unit.state.mxcsr &= MXCSR_BITS;
+        __asm__ volatile("fxrstor64 %0" : : "m"(unit));
+    } else {
+        twz_reset_floating_point();
     }
     for (size_t n = 0; n < sizeof context_index; n++)
         memcpy((char *)registers + 8 * n, &context.machine.gregs[context_index[n]], 8);
@@ -173,7 +176,7 @@ static void take_signals(struct twz_registers *registers, long restart)
             else if (restart != 0)
                 registers->rax = -EINTR;
             restart = 0;
-            if (enter_handler(registers, &info) < 0)
+            if (enter_handler(registers, &info, NULL) < 0)
                 end_process(SIGSEGV);
         } else if (self->restores_mask) {
             self->restores_mask = false;
@@ -229,40 +232,6 @@ static _Noreturn void fault_in_twix(struct twz_fault *fault)
     __builtin_unreachable();
 }
 
-static siginfo_t describe(const struct twz_fault *fault)
-{
-    siginfo_t info = {.si_signo = SIGSEGV, .si_code = SI_KERNEL};
-    info.si_addr = (void *)fault->pc;
-    switch (fault->vector) {
-    case VECTOR_DIVIDE:
-        info.si_code = FPE_INTDIV;
-        __attribute__((fallthrough));
-    case VECTOR_X87:
-    case VECTOR_SIMD:
-        info.si_signo = SIGFPE;
-        break;
-    case VECTOR_DEBUG:
-    case VECTOR_BREAKPOINT:
-        info.si_signo = SIGTRAP;
-        break;
-    case TWZ_VECTOR_INVALID_OPCODE:
-        info.si_signo = SIGILL;
-        info.si_code = ILL_ILLOPN;
-        break;
-    case TWZ_VECTOR_PAGE_FAULT:
-        info.si_addr = (void *)fault->address;
-        info.si_code = fault->cause == TWZ_CAUSE_DENIED ? SEGV_ACCERR : SEGV_MAPERR;
-        if (fault->cause == TWZ_CAUSE_NO_MEMORY) {
-            info.si_signo = SIGBUS;
-            info.si_code = BUS_ADRERR;
-        }
-        break;
-    default:
-        break;
-    }
-    return info;
-}
-
 void handle_fault(struct twz_fault *fault)
 {
     bool in_twix = fault->registers.rip / TWZ_SLOT_SIZE == SLOT_TWIX;
@@ -271,11 +240,11 @@ void handle_fault(struct twz_fault *fault)
     if (in_twix && !in_pfs)
         fault_in_twix(fault);
     if (fault->vector != TWZ_VECTOR_SIGNAL) {
-        const siginfo_t info = describe(fault);
+        const siginfo_t info = signal_for(fault);
         LOCKED;
         if (in_pfs || actions[info.si_signo - 1].handler <= (uintptr_t)SIG_IGN ||
             this_thread()->task->blocked & SIGNAL_BIT(info.si_signo) ||
-            enter_handler(&fault->registers, &info) < 0) {
+            enter_handler(&fault->registers, &info, fault) < 0) {
             /* The host has the first program's symbols, and can name the place. */
             if (this_process->pid == FIRST_PID && this_process->programs_run == 1)
                 twz_syscall(TWZ_SYS_DIE, (uintptr_t)fault, 0, 0);

@@ -12,7 +12,6 @@
 #define SCRIPT_LINE 256
 #define NULL_GUARD 0x10000UL
 #define RANDOM_SIZE 16
-#define DEFAULT_MXCSR 0x1f80U
 /* The arguments' text lies above the stack, and starts within a page so that a short list takes no
  * page of its own. */
 #define STACK_TOP (TWZ_SLOT_SIZE - ARGUMENT_LIMIT - TWZ_PAGE_SIZE / 4)
@@ -294,7 +293,6 @@ static long prepare(struct launch *launch)
 static void commit(const struct launch *launch)
 {
     struct thread *self = this_thread();
-    const uint32_t mxcsr = DEFAULT_MXCSR;
     memory_exec(launch->program_object, launch->stack_object, PAGE_UP(launch->program.end));
     if (finish(&launch->program, launch->program_object) < 0 ||
         finish(&launch->interpreter, launch->program_object) < 0 ||
@@ -306,7 +304,7 @@ static void commit(const struct launch *launch)
     reset_actions();
     self->clear_tid = NULL;
     self->alternate = (stack_t){0};
-    __asm__ volatile("ldmxcsr %0" : : "m"(mxcsr));
+    twz_reset_floating_point();
     const struct image *first =
         launch->interpreter.inode != NULL ? &launch->interpreter : &launch->program;
     self->start = (struct twz_registers){.rip = first->bias + first->header.e_entry,

@@ -1,14 +1,25 @@
 /* A signal, or a fault that the kernel cannot resolve, goes to user space: the kernel pushes a
  * twz_fault below the red zone, or on the thread's fault stack if it has one and is not on it, and
- * jumps to the thread's fault entry with its address in RDI. The SSE state is left as it was. */
+ * jumps to the thread's fault entry with its address in RDI. The x87 and SSE state is left as it
+ * was. */
 #ifndef TWZ_ABI_FAULT_H
 #define TWZ_ABI_FAULT_H
 
 #include <stdint.h>
+#include <twz/abi/floating_point.h>
 
+#define TWZ_VECTOR_DIVIDE 0
+/* These two are traps: RIP and `pc` are after the instruction. */
+#define TWZ_VECTOR_DEBUG 1
+#define TWZ_VECTOR_BREAKPOINT 3
 #define TWZ_VECTOR_INVALID_OPCODE 6
+#define TWZ_VECTOR_STACK 12 /* an address that is not canonical, through RSP or RBP */
 #define TWZ_VECTOR_GENERAL_PROTECTION 13
 #define TWZ_VECTOR_PAGE_FAULT 14
+/* The code of these two has the TWZ_FP_ exceptions that are raised and not masked. The x87 reports
+ * one at its next instruction. */
+#define TWZ_VECTOR_X87 16
+#define TWZ_VECTOR_SSE 19
 #define TWZ_VECTOR_SIGNAL 256 /* the code is its number */
 
 /* A page fault's error code */

@@ -9,7 +9,8 @@
 #define TWZ_MAX_ATTACHED 8 /* security contexts a thread */
 
 /* Where a thread starts, or goes on after `become`. It keeps its spawner's or its own security
- * contexts, credentials, fault entry, Linux entry and SSE state, and has no fault stack. */
+ * contexts, credentials, fault entry, Linux entry and floating-point state, and has no fault
+ * stack. */
 struct twz_start {
     twz_id view; /* 0 for the caller's. The context needs to read and execute it. */
     struct twz_registers registers;
