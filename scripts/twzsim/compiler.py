@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from twzsim import runtimes, toolchain
+from twzsim import machine_flags, runtimes, toolchain
 from twzsim.errors import InputError
 from twzsim.paths import ROOT
 
@@ -45,6 +45,7 @@ def run(
     """
     if "-shared" in arguments:
         raise InputError("guest programs are static, so there is no -shared")
+    machine_flags.check(arguments, folder or Path())
     is_cxx = any(word.endswith(CXX_SUFFIXES) or word in _CXX_LANGUAGES for word in arguments)
     words: list[str | Path] = [
         *toolchain.HOSTED_FLAGS,
