@@ -35,7 +35,18 @@ def failure(folder, engine, statement, *options):
         ("__asm__ volatile(TWZ_ASM_PRET)", "pret outside a protected call"),
         ('__asm__ volatile("1: call 1b")', "nothing is mapped there"),
         ("static volatile int never; while (!never)", "hangs"),
-        ('__asm__ volatile("vaddps %ymm0, %ymm1, %ymm2")', "does not implement"),
+        ('__asm__ volatile("vaddps %ymm0, %ymm1, %ymm2")', "vaddps"),
+        ('__asm__ volatile("xor %ecx, %ecx; div %ecx")', "divide error (division by zero"),
+        ('__asm__ volatile("int3")', "breakpoint"),
+        ('__asm__ volatile("movaps 1(%rsp), %xmm0")', "(a misaligned operand"),
+        (
+            "__builtin_ia32_ldmxcsr(0x1f00); volatile float zero = 0; zero /= zero",
+            "SSE floating-point exception (invalid operation)",
+        ),
+        (
+            '__asm__ volatile("push $0x37b; fldcw (%rsp); fldz; fld1; fdiv %st(1), %st; fwait")',
+            "x87 floating-point exception (division by zero)",
+        ),
     ],
 )
 def test_cause_and_symbol(engine, statement, cause, tmp_path):
@@ -48,25 +59,10 @@ def test_cause_and_symbol(engine, statement, cause, tmp_path):
 
 
 @needs_gem5
-@pytest.mark.parametrize("instruction", ["crc32 %eax, %eax", "fsqrt", "lzcnt %eax, %eax"])
-def test_instructions_that_gem5_lacks(instruction, tmp_path):
-    error = failure(tmp_path, O3, f'__asm__ volatile("{instruction}")')
-    assert instruction.split()[0] in error
-    assert "culprit+" in error
-
-
-@needs_gem5
-def test_x87_arithmetic_is_an_error_on_gem5(tmp_path):
-    error = failure(tmp_path, O3, '__asm__ volatile("fld1; fstp %st")')
-    assert "(fld1) in culprit+" in error
-    assert "--engine quick" in error
-
-
-@needs_gem5
 def test_harmless_and_wrong_path_instructions_do_not_fail(tmp_path):
     body = """
         static long zero;
-        __asm__ volatile("fwait; prefetchnta %0; clflush %0; cmpq $0, %0; je 1f; fsqrt; 1:"
+        __asm__ volatile("fwait; prefetchnta %0; clflush %0; cmpq $0, %0; je 1f; vzeroall; 1:"
                          : : "m"(zero));
         return 0;"""
     assert twzsim("run", program(tmp_path, body), *O3)["exit_code"] == 0

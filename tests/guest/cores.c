@@ -114,9 +114,8 @@ static int rewrite(uint64_t member)
         for (unsigned i = 0; round % size == member && i < sizeof code; i++)
             written_code[i] = code[i];
         meet(size);
-        /* x86 asks for the cpuid. gem5's O3 CPU keeps what it has fetched until a system call. */
+        /* x86 asks for the cpuid when code was written by another core, or at another address. */
         __asm__ volatile("xor %%eax, %%eax; cpuid" : : : "rax", "rbx", "rcx", "rdx", "memory");
-        twz_syscall(TWZ_SYS_NULL, 0, 0, 0);
         TWZ_CHECK(((int (*)(void))run_code)() == round);
         meet(size);
     }
@@ -199,7 +198,7 @@ CASE(descriptor_tables_can_be_read)
     TWZ_CHECK(segment_limit(selector, &limit) && limit != PATTERN);
 }
 
-CASE(cpuid_gives_the_baseline)
+CASE(cpuid_gives_what_is_implemented)
 {
     unsigned eax = 0;
     unsigned ebx = 0;
@@ -207,11 +206,14 @@ CASE(cpuid_gives_the_baseline)
     unsigned edx = 0;
     const unsigned tsc_deadline = 1U << 24;
     __cpuid(1, eax, ebx, ecx, edx);
-    TWZ_CHECK(ecx == (bit_CMPXCHG16B | tsc_deadline) && (edx & bit_SSE2) != 0);
+    const unsigned v2 =
+        bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT | bit_CMPXCHG16B;
+    const unsigned baseline = bit_FPU | bit_CMOV | bit_MMX | bit_FXSR | bit_SSE | bit_SSE2;
+    TWZ_CHECK(ecx == (v2 | bit_MOVBE | tsc_deadline) && (edx & baseline) == baseline);
     __cpuid_count(7, 0, eax, ebx, ecx, edx);
-    TWZ_CHECK(ebx == (bit_CLFLUSHOPT | bit_CLWB) && ecx == 0 && edx == 0);
+    TWZ_CHECK(ebx == (bit_BMI | bit_BMI2 | bit_CLFLUSHOPT | bit_CLWB) && ecx == 0 && edx == 0);
     __cpuid_count(0xd, 5, eax, ebx, ecx, edx);
     TWZ_CHECK((eax | ebx | ecx | edx) == 0);
     __cpuid(0x80000001, eax, ebx, ecx, edx);
-    TWZ_CHECK(ecx == 0 && (edx & bit_LM) != 0);
+    TWZ_CHECK(ecx == (bit_LAHF_LM | bit_LZCNT) && (edx & bit_LM) != 0);
 }
