@@ -71,15 +71,14 @@ def host_environment() -> Environment:
         ENV=os.environ,
         tools=["g++", "gnulink"],
         CXX=os.environ.get("CXX", "g++"),
-        CCFLAGS=["-std=c++17", "-O2", "-fPIC", "-Wall", "-Wextra"],
+        CCFLAGS=["-std=c++17", "-O2", "-fPIC", "-Wall", "-Wextra", "-Werror=switch"],
         CPPPATH=["#", "#isa/include"],
     )
 
 
 def models() -> Nodes:
-    return objects(
-        host_environment(), "host", "models/*.cc", "models/fot_policies/*.cc", "debugger/*.cc"
-    )
+    sources = ["isa/x86/*.cc", "models/*.cc", "models/fot_policies/*.cc", "debugger/*.cc"]
+    return objects(host_environment(), "host", *sources)
 
 
 def quick(shared: Nodes) -> Nodes:
@@ -89,12 +88,10 @@ def quick(shared: Nodes) -> Nodes:
     env.Append(CCFLAGS=["-fno-tree-vectorize"])
     unicorn, capstone = map(toolchain.package_folder, ("unicorn", "capstone"))
     env.Append(CCFLAGS=["-isystem", unicorn / "include", "-isystem", capstone / "include"])
-    parts = objects(env, "host", "quick-engine/*.cc")
-    shim = OUT / "host/quick-engine/unicorn_shim.cc.o"
+    shims = objects(env, "host", "quick-engine/unicorn/*.cc")
+    parts = shims + objects(env, "host", "quick-engine/*.cc", "quick-engine/instructions/*.cc")
     wraps = env.Command(
-        str(OUT / "host/wraps"),
-        str(shim),
-        "nm $SOURCE | sed -n 's/.* T __wrap_/--wrap=/p' > $TARGET",
+        str(OUT / "host/wraps"), shims, "nm $SOURCES | sed -n 's/.* T __wrap_/--wrap=/p' > $TARGET"
     )
     libraries = [unicorn / "lib/libunicorn.a", capstone / "lib/libcapstone.so"]
     env.Append(
@@ -110,6 +107,15 @@ def quick(shared: Nodes) -> Nodes:
     return [guest, alias, probe]
 
 
+def self_check(folder: Path) -> Nodes:
+    source = "gem5-ext/compat/self_check.c"
+    env = guest_environment(toolchain.KERNEL_FLAGS)
+    parts = objects(env, "self_check", source, "guest-kernel/string.c")
+    guest = env.Command(str(folder / "self_check.elf"), parts, "$ZIG ld.lld -o $TARGET $SOURCES")
+    build = "$CXX -xc -O1 -mno-red-zone -mgeneral-regs-only -o $TARGET $SOURCE"
+    return [guest, host_environment().Command(str(folder / "self_check"), source, build)]
+
+
 def plugin(shared: Nodes) -> Nodes:
     env = host_environment()
     folder = Path(ARGUMENTS["plugin"])
@@ -118,14 +124,15 @@ def plugin(shared: Nodes) -> Nodes:
         Path(ARGUMENTS["gem5_build"]), Path(ARGUMENTS["gem5_source"]), ARGUMENTS["python_include"]
     ):
         env.Append(CCFLAGS=["-isystem", include])
-    env.Append(CCFLAGS=[*toolchain.GEM5_FLAGS, "-Wno-unused-parameter"], LINKFLAGS=["-shared"])
-    parts = objects(env, folder / "objects", "gem5-ext/*.cc")
+    flags = [*toolchain.gem5_flags(Path(ARGUMENTS["gem5_source"])), "-Wno-unused-parameter"]
+    env.Append(CCFLAGS=flags, LINKFLAGS=["-shared"])
+    parts = objects(env, folder / "objects", "gem5-ext/*.cc", "gem5-ext/*/*.cc")
     library = env.Program(str(folder / "twzsim_gem5/_native.so"), [parts, shared])
     copies = [
         env.Command(str(folder / "twzsim_gem5" / source.name), source, "cp $SOURCE $TARGET")
-        for source in Glob("gem5-ext/twzsim_gem5/*.py")
+        for source in Glob("gem5-ext/*/*.py")
     ]
-    return [library, copies]
+    return [library, copies, self_check(folder)]
 
 
 MODELS = models()

@@ -1,9 +1,9 @@
 #include "gem5-ext/decoder.hh"
 
 #include <cstring>
-#include <set>
 #include <typeinfo>
 
+#include "gem5-ext/cpu/code_watch.hh"
 #include "gem5-ext/debugger.hh"
 #include "gem5-ext/front_end.hh"
 #include "gem5-ext/instructions.hh"
@@ -15,49 +15,14 @@ namespace
 {
 
 namespace x86 = gem5::X86ISA;
+using isa::x86::Action;
 
-// After 0F
-enum Opcode : uint8_t {
-    Group7 = 0x01, // descriptor tables
-    Lsl = 0x03,
-    M5op = 0x04,
-    Movntps = 0x2b,
-    Wrmsr = 0x30,
-    Group15 = 0xae, // fences and flushes
-    Bsr = 0xbd,
-    Movnti = 0xc3,
-    Movntq = 0xe7,
-};
-
-constexpr uint8_t opcode_nop = 0x90;
-constexpr uint8_t opcode_hlt = 0xf4;
-constexpr uint8_t opcode_sti = 0xfb;
-
-bool is_kernel_instruction(const x86::ExtMachInst &bits, uint8_t opcode)
-{
-    return bits.opcode.op == opcode && bits.opcode.type == x86::OneByteOpcode &&
-           bits.mode.cpl == 0 && bits.mode.submode == x86::SixtyFourBitMode;
-}
-
-// cli, sti and port I/O. gem5's microcode mistakes the carry flag for IOPL, which is 0 here.
-bool needs_io_privilege(const x86::ExtMachInst &bits)
-{
-    const uint8_t opcode = bits.opcode.op;
-    return ((opcode & 0xfe) == 0xfa || (opcode & 0xf4) == 0xe4 || (opcode & 0xfc) == 0x6c) &&
-           bits.opcode.type == x86::OneByteOpcode && bits.mode.cpl == isa::user_ring;
-}
+constexpr size_t recent_count = 1 << 16;
 
 // gem5's classes for these are in generated code that is too slow to include.
 bool only_warns(const gem5::StaticInst &stock)
 {
     return std::strstr(typeid(stock).name(), "Unimplemented") != nullptr;
-}
-
-// Doing nothing is a correct way to run these. docs/gem5.md lists them.
-bool harmless(const std::string &name)
-{
-    return std::set<std::string>{"fwait", "prefetch_nta", "prefetch_t1", "prefetch_t2"}.count(
-               name) != 0;
 }
 
 Isa &core_of(const gem5::X86DecoderParams &params)
@@ -67,110 +32,201 @@ Isa &core_of(const gem5::X86DecoderParams &params)
     return *core;
 }
 
+gem5::StaticInstPtr extension(const x86::ExtMachInst &bits, Isa &core)
+{
+    const isa::Instruction decoded = isa::decode(false, bits.rex, bits.opcode.op, bits.modRM)
+                                         .value_or(isa::Instruction{isa::Operation::Undefined});
+    switch (decoded.operation) {
+    case isa::Operation::Jmpp:
+        return jmpp({bits, "jmpp", core}, decoded);
+    case isa::Operation::Pret:
+        return pret({bits, "pret", core});
+    case isa::Operation::Fotlea:
+        return fotlea({bits, "fotlea", core}, decoded);
+    case isa::Operation::Fotgen:
+        return fotgen({bits, "fotgen", core}, decoded);
+    case isa::Operation::Fotfill:
+        return fotfill({bits, "fotfill", core});
+    case isa::Operation::Undefined:
+        return faulting({bits, "ud", core}, isa::invalid_opcode);
+    }
+    __builtin_unreachable();
+}
+
 } // namespace
 
 Decoder::Decoder(const gem5::X86DecoderParams &params, const Extras & /*extras*/)
-    : Part(params), core_(core_of(params))
+    : Part(params), core_(core_of(params)), recent_(recent_count)
 {
 }
 
-gem5::StaticInstPtr Decoder::extension_instruction()
+// What gem5's own decoder would make of the instruction's plain bytes
+x86::ExtMachInst Decoder::bits_of(const isa::x86::Instruction &in) const
 {
-    const auto decoded = isa::decode(emi.legacy != 0, emi.rex, emi.opcode.op, emi.modRM);
-    if (!decoded)
+    x86::ExtMachInst bits;
+    bits.reset();
+    bits.mode = emi.mode;
+    bits.opSize = in.operand_size;
+    bits.addrSize = in.short_address ? 4 : 8;
+    bits.stackSize = 8;
+    bits.opcode.type = x86::OneByteOpcode;
+    bits.opcode.op = 0x90;
+    if (in.action == Action::Nop || in.action == Action::Fault || in.action == Action::Missing)
+        return bits;
+    bits.legacy.seg = in.segment == isa::x86::Fs   ? x86::FSOverride
+                      : in.segment == isa::x86::Gs ? x86::GSOverride
+                                                   : x86::NoOverride;
+    bits.legacy.op = in.narrow;
+    bits.legacy.addr = in.short_address;
+    bits.legacy.lock = in.lock_prefix;
+    bits.legacy.rep = in.repeat == isa::x86::Rep;
+    bits.legacy.repne = in.repeat == isa::x86::Repne;
+    bits.rex = in.rex;
+    bits.opcode.type = static_cast<x86::OpcodeType>(x86::OneByteOpcode + static_cast<int>(in.map));
+    bits.opcode.op = in.opcode;
+    bits.modRM = in.modrm;
+    bits.sib = in.sib;
+    // gem5 extends the sign of one byte, and of four.
+    const bool with_sign = in.immediate_size == 1 || in.immediate_size == 4;
+    bits.immediate = in.immediate & (with_sign ? ~0UL : gem5::mask(8 * in.immediate_size));
+    bits.displacement = in.address.displacement;
+    bits.dispSize = in.address.displacement_size;
+    return bits;
+}
+
+gem5::StaticInstPtr Decoder::inherited(const x86::ExtMachInst &bits)
+{
+    const gem5::StaticInstPtr stock = decodeInst(bits);
+    return only_warns(*stock) ? unimplemented({bits, "missing", core_}) : stock;
+}
+
+gem5::StaticInstPtr Decoder::build(const isa::x86::Instruction &in)
+{
+    x86::ExtMachInst bits = bits_of(in);
+    const Origin origin{bits, in.form->names, core_};
+    const isa::x86::Instruction seen = in.in_ring(cpl);
+    switch (seen.action) {
+    case Action::Compute:
+        return in.by_rule_on_gem5() ? by_rule(origin, in) : inherited(bits);
+    case Action::Inherited:
+    case Action::Nop:
+    case Action::Clflushopt:
+    case Action::Clwb:
+        return inherited(bits);
+    case Action::Fault:
+        return faulting(origin, seen.fault);
+    case Action::Missing:
+        return unimplemented(origin);
+    case Action::Prefetch: // gem5 has only prefetcht0
+        bits.opcode.op = 0x18;
+        bits.modRM.reg = 1;
+        return inherited(bits);
+    case Action::Extension:
+        return extension(bits, core_);
+    case Action::M5op:
+        if (gem5::StaticInstPtr ours = m5op(origin, bits.immediate))
+            return ours;
+        return inherited(bits);
+    case Action::Cpuid:
+        return cpuid(origin);
+    case Action::DebugTrap:
+        return debug_trap(origin, in.length);
+    case Action::Halt:
+        return halt(origin);
+    case Action::Pause:
+        return pause(origin);
+    case Action::Sti:
+        return with_interrupt_shadow(inherited(bits));
+    case Action::Sfence:
+    case Action::Mfence:
+        return fence(origin, in.action == Action::Mfence);
+    case Action::Clflush:
+        return clflush(origin, inherited(bits));
+    case Action::Wrmsr:
+        return wrmsr(origin);
+    case Action::Sgdt:
+        return sgdt(origin);
+    case Action::Lsl:
+        return lsl(origin);
+    }
+    __builtin_unreachable();
+}
+
+// Null until all of its bytes are here
+Decoder::Known *Decoder::recognise(uint64_t pc)
+{
+    Known *&guess = recent_[pc % recent_count];
+    if (guess != nullptr && std::memcmp(guess->in.bytes.data(), bytes_.data(),
+                                        std::min<size_t>(guess->in.length, size_)) == 0)
+        return guess->in.length <= size_ ? guess : nullptr;
+    const std::optional<isa::x86::Instruction> in = isa::x86::decode(bytes_.data(), size_);
+    if (!in)
         return nullptr;
-    switch (decoded->operation) {
-    case isa::Operation::Jmpp:
-        return jmpp({emi, "jmpp", core_}, *decoded);
-    case isa::Operation::Pret:
-        return pret({emi, "pret", core_});
-    case isa::Operation::Fotlea:
-        return fotlea({emi, "fotlea", core_}, *decoded);
-    case isa::Operation::Fotgen:
-        return fotgen({emi, "fotgen", core_}, *decoded);
-    case isa::Operation::Fotfill:
-        return fotfill({emi, "fotfill", core_});
-    default:
-        return faulting({emi, "ud", core_}, isa::invalid_opcode);
-    }
+    const std::string key(bytes_.begin(), bytes_.begin() + in->length);
+    return guess = &known_.try_emplace(key, Known{*in}).first->second;
 }
 
-gem5::StaticInstPtr Decoder::system_instruction(const gem5::StaticInstPtr &stock)
+void Decoder::moreBytes(const gem5::PCStateBase &pc, gem5::Addr fetch_pc)
 {
-    const uint8_t opcode = emi.opcode.op;
-    const bool memory = emi.modRM.mod != 3;
-    const bool plain = emi.legacy.decodeVal == 0;
-    const bool sse = !emi.legacy.rep && !emi.legacy.repne && !emi.legacy.lock;
-    if (opcode == M5op)
-        return m5op({emi, "m5op", core_}, emi.immediate);
-    if (opcode == Movnti && memory && plain)
-        return non_temporal_store({emi, "movnti", core_}, Source::General);
-    if (opcode == Movntq && memory && plain)
-        return non_temporal_store({emi, "movntq", core_}, Source::Mmx);
-    if ((opcode == Movntq || opcode == Movntps) && memory && sse)
-        return non_temporal_store({emi, "movntdq", core_}, Source::Vector);
-    if (opcode == Group15 && !memory && plain && emi.modRM.reg >= 6)
-        return fence({emi, emi.modRM.reg == 6 ? "mfence" : "sfence", core_}, emi.modRM.reg == 6);
-    if (opcode == Group15 && memory && plain && emi.modRM.reg == 7)
-        return clflush({emi, "clflush", core_}, stock);
-    if (opcode == Wrmsr && emi.mode.cpl == 0)
-        return wrmsr({emi, "wrmsr", core_});
-    if (opcode == Group7 && memory && emi.modRM.reg == 0)
-        return sgdt({emi, "sgdt", core_});
-    if (opcode == Lsl && !memory && plain)
-        return lsl({emi, "lsl", core_});
-    if (needs_repair(emi))
-        return repaired(emi, core_);
-    if (opcode == Bsr && emi.legacy.rep) // gem5 would run it as bsr
-        return unimplemented({emi, "lzcnt", core_}, "lzcnt");
-    return nullptr;
+    // O3 may change mode between two of an instruction's bytes. It is then about to be squashed.
+    if (size_ == 0 && state == ResetState) {
+        own_ = mode == x86::LongMode && submode == x86::SixtyFourBitMode;
+        first_chunk_ = fetchChunk;
+    }
+    if (!own_) {
+        x86::Decoder::moreBytes(pc, fetch_pc);
+        return;
+    }
+    const unsigned skipped = fetch_pc >= pc.instAddr() ? 0 : pc.instAddr() - fetch_pc;
+    const MachInst rest = fetchChunk >> 8 * skipped;
+    std::memcpy(bytes_.data() + size_, &rest, sizeof rest);
+    size_ += sizeof rest - skipped;
+    found_ = recognise(pc.instAddr());
+    instDone = found_ != nullptr;
+    outOfBytes = !instDone || found_->in.length == size_;
 }
 
-gem5::StaticInstPtr Decoder::replacement(const gem5::StaticInstPtr &stock)
+gem5::StaticInstPtr Decoder::decode_own(gem5::PCStateBase &pc)
 {
-    if (emi.vex.present) // gem5 would run it as SSE
-        return unimplemented({emi, "vex", core_}, "AVX or BMI");
-    if (needs_io_privilege(emi))
-        return faulting({emi, "privileged", core_}, isa::general_protection(0));
-    if (is_x87(emi))
-        return x87({emi, "x87", core_}, stock);
-    if (is_kernel_instruction(emi, opcode_hlt))
-        return halt({emi, "hlt", core_});
-    if (emi.opcode.type == x86::OneByteOpcode && emi.opcode.op == opcode_nop && emi.legacy.rep)
-        return pause({emi, "pause", core_});
-    if (is_kernel_instruction(emi, opcode_sti))
-        return with_interrupt_shadow(stock);
-    if (emi.opcode.type == x86::TwoByteOpcode && emi.mode.submode == x86::SixtyFourBitMode) {
-        if (gem5::StaticInstPtr ours = extension_instruction())
-            return ours;
-        if (gem5::StaticInstPtr ours = system_instruction(stock))
-            return ours;
+    const unsigned length = found_->in.length;
+    instDone = false;
+    size_ = 0;
+    if (auto &place = pc.as<x86::PCState>(); place.size() == 0) {
+        place.size(length);
+        place.npc(place.pc() + length);
     }
-    // Linux starts each further core with it, before that core has cached anything.
-    if (stock->getName() == "wbinvd" && emi.mode.submode == x86::RealMode)
-        return stock;
-    if (only_warns(*stock) && !harmless(stock->getName()))
-        return unimplemented({emi, "unimplemented", core_}, stock->getName());
+    gem5::StaticInstPtr &instruction = found_->by_ring[cpl];
+    if (!instruction) {
+        instruction = build(found_->in);
+        instruction->size(length);
+    }
+    return instruction;
+}
+
+gem5::StaticInstPtr Decoder::decode_stock(gem5::PCStateBase &pc)
+{
+    const gem5::StaticInstPtr stock = x86::Decoder::decode(pc);
+    if (cpl == isa::user_ring)
+        return unimplemented({emi, "missing", core_}, "32-bit code");
+    // Linux starts each further core with wbinvd, before that core has cached anything.
+    if (only_warns(*stock) && stock->getName() != "wbinvd")
+        return unimplemented({emi, "missing", core_}, stock->getName());
     return stock;
 }
 
 gem5::StaticInstPtr Decoder::decode(gem5::PCStateBase &pc)
 {
-    const gem5::StaticInstPtr found = x86::Decoder::decode(pc);
-    if (!found)
+    if (!instDone)
         return nullptr;
-    gem5::StaticInstPtr instruction = instBytes->si ? found : replacement(found);
-    // O3 may have changed mode between two of its bytes. It is then about to be squashed.
-    if (!instBytes->si && instBytes == &decodePages->lookup(origPC)) {
-        instruction->size(basePC + offset - origPC);
-        instBytes->si = instruction;
-    }
+    gem5::StaticInstPtr instruction = own_ ? decode_own(pc) : decode_stock(pc);
     if (pc.microPC() == 0 && Debugger::traps(core_, pc.instAddr()))
         return Debugger::trap({emi, "gdb", core_});
-    if (core_.front_end)
-        if (const gem5::Fault fault =
-                core_.front_end->admit(*instruction, pc, instBytes->chunks[0]))
-            return dead_end({emi, "refused", core_}, fault);
+    if (!core_.front_end)
+        return instruction;
+    if (pc.microPC() == 0 && core_.code_watch->holds_back(pc.instAddr()))
+        return when_oldest({emi, "refetch", core_}, core_.code_watch->start_afresh());
+    if (const gem5::Fault fault = core_.front_end->admit(*instruction, pc, first_chunk_))
+        return dead_end({emi, "refused", core_}, fault);
     return instruction;
 }
 
@@ -178,8 +234,11 @@ gem5::StaticInstPtr Decoder::decode(gem5::PCStateBase &pc)
 void Decoder::reset()
 {
     x86::Decoder::reset();
-    if (core_.front_end)
+    size_ = 0;
+    if (core_.front_end) {
         core_.front_end->squashed();
+        core_.code_watch->squashed();
+    }
 }
 
 } // namespace twz::ext

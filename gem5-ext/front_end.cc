@@ -1,4 +1,4 @@
-// The plug-in's only use of the O3 CPU's internals, as of gem5 24.0: sequence numbers, and the
+// It relies on the O3 CPU's internals, as of gem5 24.0 and 25.1: sequence numbers, and the
 // wires that say how much of the pipeline a squash keeps.
 #include "gem5-ext/front_end.hh"
 

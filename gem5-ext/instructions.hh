@@ -3,6 +3,7 @@
 
 #include "gem5-ext/micro_op.hh"
 #include "isa/encoding.hh"
+#include "isa/x86/instruction.hh"
 
 namespace twz::ext
 {
@@ -28,24 +29,23 @@ gem5::StaticInstPtr m5op(const Origin &origin, unsigned function);
 gem5::StaticInstPtr sgdt(const Origin &origin);
 gem5::StaticInstPtr lsl(const Origin &origin);
 
-// x87_ops.cc
-bool is_x87(const gem5::X86ISA::ExtMachInst &bits);
-gem5::StaticInstPtr x87(const Origin &origin, const gem5::StaticInstPtr &stock);
-
-// sse_ops.cc, for opcodes after 0F
-bool needs_repair(const gem5::X86ISA::ExtMachInst &bits);
-gem5::StaticInstPtr repaired(const gem5::X86ISA::ExtMachInst &bits, Isa &core);
+// instructions/rule_ops.cc. The micro-ops refer to `in`.
+gem5::StaticInstPtr by_rule(const Origin &origin, const isa::x86::Instruction &in);
 
 // system_ops.cc
-enum class Source : uint8_t { General, Mmx, Vector };
-gem5::StaticInstPtr non_temporal_store(const Origin &origin, Source source);
+// One micro-op, which orders loads and stores
+gem5::StaticInstPtr barrier(const Origin &origin);
+gem5::StaticInstPtr cpuid(const Origin &origin);
+gem5::StaticInstPtr debug_trap(const Origin &origin, unsigned length);
 gem5::StaticInstPtr fence(const Origin &origin, bool loads_too);
 gem5::StaticInstPtr clflush(const Origin &origin, const gem5::StaticInstPtr &stock);
 gem5::StaticInstPtr wrmsr(const Origin &origin);
 gem5::StaticInstPtr faulting(const Origin &origin, const isa::Fault &fault);
 // Faults too, and nothing is fetched behind it.
 gem5::StaticInstPtr dead_end(const Origin &origin, const gem5::Fault &fault);
-// Ends the simulation if it retires.
-gem5::StaticInstPtr unimplemented(const Origin &origin, const std::string &name);
+// The same, but only once all older instructions and their stores are done
+gem5::StaticInstPtr when_oldest(const Origin &origin, const gem5::Fault &fault);
+// Ends the simulation if it retires. Without a name, its bytes are reported.
+gem5::StaticInstPtr unimplemented(const Origin &origin, const std::string &name = "");
 
 } // namespace twz::ext

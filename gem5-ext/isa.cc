@@ -5,17 +5,17 @@
 #include "arch/x86/regs/int.hh"
 #include "cpu/base.hh"
 #include "cpu/thread_context.hh"
+#include "gem5-ext/cpu/code_watch.hh"
 #include "gem5-ext/front_end.hh"
 #include "gem5-ext/tlb.hh"
 #include "isa/cpuid.hh"
+#include "isa/x86/context.hh"
 #include "sim/system.hh"
 
 namespace twz::ext
 {
 
 namespace x86 = gem5::X86ISA;
-
-constexpr size_t cpuid_subleaves = 64; // gem5 aborts on an index that leaf 0xd's table lacks
 
 Isa::Isa(const gem5::X86ISAParams &params, const Extras &extras)
     : Part(params), extension(extras.settings, counters_),
@@ -24,14 +24,13 @@ Isa::Isa(const gem5::X86ISAParams &params, const Extras &extras)
       jmpps_started(counters_.add("jmpp.started", Unit::Count,
                                   "looks at a target, with refused and wrong-path ones"))
 {
+    // gem5's own cpuid runs outside 64-bit mode, and takes the first subleaf from this table.
     cpuid =
         std::make_unique<x86::X86CPUID>(std::string(isa::cpu_vendor), std::string(isa::cpu_name));
     for (uint32_t number = 1; number <= isa::last_standard_leaf; number++) {
         for (const uint32_t leaf : {number, isa::first_extended_leaf + number}) {
-            const isa::CpuidLeaf answer = isa::cpuid(leaf);
-            std::vector<uint32_t> words{answer.eax, answer.ebx, answer.edx, answer.ecx};
-            words.resize(4 * cpuid_subleaves);
-            cpuid->addStandardFunc(leaf, words);
+            const isa::CpuidLeaf answer = isa::cpuid(leaf, 0);
+            cpuid->addStandardFunc(leaf, {answer.eax, answer.ebx, answer.edx, answer.ecx});
         }
     }
 }
@@ -41,8 +40,10 @@ Isa::~Isa() = default;
 void Isa::setThreadContext(gem5::ThreadContext *thread)
 {
     ISA::setThreadContext(thread);
-    if (out_of_order)
+    if (out_of_order) {
         front_end = std::make_unique<FrontEnd>(*this);
+        code_watch = std::make_unique<CodeWatch>(*thread);
+    }
 }
 
 Mmu &Isa::mmu() const
@@ -60,6 +61,9 @@ void Isa::setMiscReg(gem5::RegIndex index, gem5::RegVal value)
             front_end->change_retired();
     } else if (index == Deadline) {
         deadline_ = std::max(deadline_, value);
+    } else if (index == Raised) {
+        setMiscRegNoEffect(x86::misc_reg::Mxcsr, readMiscRegNoEffect(x86::misc_reg::Mxcsr) |
+                                                     (value & isa::x86::FloatState::exceptions));
     } else if (index == Fill) {
         extension.fot().fill(
             {value >> isa::slot_bits, static_cast<isa::Slot>(value & gem5::mask(isa::slot_bits))});
@@ -142,6 +146,7 @@ CoreSample Isa::sample() const
         registers.add(tc->getReg(x86::intRegClass[number]));
         registers.add(tc->getReg(x86::float_reg::xmmLow(number)));
         registers.add(tc->getReg(x86::float_reg::xmmHigh(number)));
+        registers.add(tc->getReg(x86::float_reg::fpr(number % 8)));
     }
     using Activity = CoreSample::Activity;
     const bool wakes = x86::RFLAGS(readMiscRegNoEffect(x86::misc_reg::Rflags)).intf != 0;

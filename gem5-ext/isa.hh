@@ -3,12 +3,14 @@
 
 #include "arch/x86/isa.hh"
 #include "gem5-ext/part.hh"
+#include "isa/x86/instruction.hh"
 #include "models/extension.hh"
 #include "models/watchdog.hh"
 
 namespace twz::ext
 {
 
+class CodeWatch;
 class FrontEnd;
 class Mmu;
 
@@ -26,7 +28,8 @@ class Isa : public Part<gem5::X86ISA::ISA>
         Depth = gem5::X86ISA::misc_reg::NumRegs,
         Fill,
         Walked,
-        Deadline
+        Deadline,
+        Raised, // flags for MXCSR
     };
 
     Isa(const gem5::X86ISAParams &params, const Extras &extras);
@@ -56,7 +59,10 @@ class Isa : public Part<gem5::X86ISA::ISA>
     bool hung(Picoseconds patience);
 
     Extension extension;
-    std::unique_ptr<FrontEnd> front_end; // on the O3 CPU
+    std::unique_ptr<FrontEnd> front_end; // on the O3 CPU, as the next
+    std::unique_ptr<CodeWatch> code_watch;
+    std::array<uint8_t, isa::x86::largest_operand> staging{}; // for an operand of many accesses
+    unsigned transfer_size = 0;                               // of the plug-in's last access
     const bool out_of_order;
     const gem5::Cycles pause_cycles;
     uint64_t &jmpps_started;

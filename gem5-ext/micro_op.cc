@@ -49,6 +49,11 @@ gem5::Fault MemoryOp::start(gem5::ExecContext &context, bool atomic) const
     Transfer transfer;
     if (const isa::Refusal refusal = prepare(context, transfer))
         return to_gem5(refusal);
+    if (transfer.size == 0) {
+        context.setPredicate(false);
+        return gem5::NoFault;
+    }
+    core_.transfer_size = transfer.size;
     auto *bytes = reinterpret_cast<uint8_t *>(transfer.data.data());
     const std::vector<bool> all(transfer.size, true);
     if (isStore())

@@ -47,7 +47,7 @@ class MicroOp : public gem5::X86ISA::X86MicroopBase
 
   private:
     gem5::RegId sources_[5];
-    gem5::RegId results_[3];
+    gem5::RegId results_[4];
 };
 
 // A load or store of up to 32 bytes
@@ -65,7 +65,7 @@ class MemoryOp : public MicroOp
 
     struct Transfer {
         gem5::Addr address = 0;
-        unsigned size = sizeof(uint64_t);
+        unsigned size = sizeof(uint64_t); // 0 for a store that is not to happen
         gem5::Request::FlagsType flags = 0;
         Data data{};
     };

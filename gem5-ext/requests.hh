@@ -1,5 +1,5 @@
 // How the plug-in's micro-ops tell its TLB and persistence unit what a request is. They use what
-// gem5 24.0 leaves free: the last x86 request flag, and prefixes in the internal address space.
+// gem5 leaves free: the last x86 request flag, and prefixes in the internal address space.
 #pragma once
 
 #include "arch/x86/ldstflags.hh"
@@ -14,6 +14,7 @@ namespace twz::ext
 constexpr gem5::Request::FlagsType special_flag = 0x80;
 constexpr gem5::Request::FlagsType wide_address = 3 << gem5::X86ISA::AddrSizeFlagShift;
 constexpr gem5::Request::FlagsType memory_flags = gem5::X86ISA::segment_idx::Ds | wide_address;
+constexpr gem5::Request::FlagsType stack_flags = gem5::X86ISA::segment_idx::Ss | wide_address;
 constexpr gem5::Request::FlagsType internal_flags = gem5::X86ISA::segment_idx::Ms | wide_address;
 // A load of the FOT walker's, which reads zeros where another would fault
 constexpr gem5::Request::FlagsType walker_flags =

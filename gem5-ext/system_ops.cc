@@ -1,11 +1,13 @@
 // Stock instructions that gem5 runs without the effect that twzsim needs, or does not run at all.
-#include "arch/x86/regs/float.hh"
 #include "arch/x86/regs/int.hh"
 #include "cpu/thread_context.hh"
+#include "gem5-ext/cpu/code_watch.hh"
 #include "gem5-ext/faults.hh"
 #include "gem5-ext/instructions.hh"
-#include "gem5-ext/operand_op.hh"
 #include "gem5-ext/requests.hh"
+#include "isa/cpuid.hh"
+#include "isa/x86/missing.hh"
+#include "mem/translating_port_proxy.hh"
 #include "sim/sim_exit.hh"
 
 namespace twz::ext
@@ -15,33 +17,48 @@ namespace
 
 namespace x86 = gem5::X86ISA;
 
-class NonTemporalStore : public OperandOp
+// gem5's own waits for no older instruction, and never fetches again.
+class Identify : public MicroOp
 {
   public:
-    NonTemporalStore(const Origin &origin, Source kind)
-        : OperandOp(origin, "stnt", true),
-          bytes_(kind == Source::Vector ? 16 : (kind == Source::Mmx || machInst.rex.w ? 8 : 4))
+    explicit Identify(const Origin &origin) : MicroOp(origin, "cpuid", gem5::IntAluOp)
     {
-        const int reg = machInst.modRM.reg | machInst.rex.r << 3;
-        if (kind == Source::Vector) {
-            reads(x86::float_reg::xmmLow(reg));
-            reads(x86::float_reg::xmmHigh(reg));
-        } else {
-            reads(kind == Source::Mmx ? x86::float_reg::mmx(reg % 8) : x86::intRegClass[reg]);
-        }
+        using namespace x86::int_reg;
+        reads(Rax);
+        reads(Rcx);
+        for (const gem5::RegId &reg : {Rax, Rbx, Rcx, Rdx})
+            writes(reg);
+        flags[IsNonSpeculative] = true;
+        flags[IsSerializeAfter] = true;
+    }
+
+    gem5::Fault execute(gem5::ExecContext *context,
+                        gem5::trace::InstRecord * /*trace*/) const override
+    {
+        if (core_.code_watch && core_.code_watch->written_elsewhere())
+            return core_.code_watch->start_afresh();
+        const isa::CpuidLeaf leaf = isa::cpuid(source(*context, 0), source(*context, 1));
+        int number = 0;
+        for (const uint32_t word : {leaf.eax, leaf.ebx, leaf.ecx, leaf.edx})
+            result(*context, number++, word);
+        return gem5::NoFault;
+    }
+};
+
+// int1 reports the instruction after it.
+class DebugTrap : public x86::DebugException
+{
+  public:
+    explicit DebugTrap(unsigned length) : length_(length) {}
+
+    void invoke(gem5::ThreadContext *thread, const gem5::StaticInstPtr &instruction) override
+    {
+        thread->pcState(thread->pcState().instAddr() + length_);
+        DebugException::invoke(thread, instruction);
     }
 
   private:
-    isa::Refusal prepare(gem5::ExecContext &context, Transfer &transfer) const override
-    {
-        transfer = {address(context),
-                    bytes_,
-                    memory_flags | special_flag,
-                    {source(context, 2), bytes_ == 16 ? source(context, 3) : 0}};
-        return std::nullopt;
-    }
-
-    unsigned bytes_;
+    unsigned length_;
 };
 
 // The persistence unit answers this store when all earlier flushes are durable.
@@ -107,7 +124,15 @@ class Unimplemented : public gem5::FaultBase
     gem5::FaultName name() const override { return "unimplemented"; }
     void invoke(gem5::ThreadContext *thread, const gem5::StaticInstPtr & /*inst*/) override
     {
-        gem5::exitSimLoop("unimplemented instruction " + mnemonic_, thread->contextId());
+        const gem5::TranslatingPortProxy memory(thread);
+        std::string code;
+        for (char byte = 0;
+             code.size() < isa::x86::longest_instruction &&
+             memory.tryReadBlob(thread->pcState().instAddr() + code.size(), &byte, 1);)
+            code += byte;
+        gem5::exitSimLoop("unimplemented instruction " +
+                              (mnemonic_.empty() ? isa::x86::describe_missing(code) : mnemonic_),
+                          thread->contextId());
     }
 
   private:
@@ -116,9 +141,20 @@ class Unimplemented : public gem5::FaultBase
 
 } // namespace
 
-gem5::StaticInstPtr non_temporal_store(const Origin &origin, Source source)
+gem5::StaticInstPtr barrier(const Origin &origin)
 {
-    return macro_op(origin, {new NonTemporalStore(origin, source)});
+    using Flags = gem5::StaticInstFlags;
+    return new Marker(origin, {Flags::IsWriteBarrier, Flags::IsReadBarrier});
+}
+
+gem5::StaticInstPtr cpuid(const Origin &origin)
+{
+    return macro_op(origin, {new Identify(origin)});
+}
+
+gem5::StaticInstPtr debug_trap(const Origin &origin, unsigned length)
+{
+    return macro_op(origin, {new Marker(origin, {}, std::make_shared<DebugTrap>(length))});
 }
 
 gem5::StaticInstPtr fence(const Origin &origin, bool loads_too)
@@ -155,6 +191,13 @@ gem5::StaticInstPtr wrmsr(const Origin &origin)
 gem5::StaticInstPtr dead_end(const Origin &origin, const gem5::Fault &fault)
 {
     return macro_op(origin, {new Marker(origin, {gem5::StaticInstFlags::IsQuiesce}, fault)});
+}
+
+gem5::StaticInstPtr when_oldest(const Origin &origin, const gem5::Fault &fault)
+{
+    using Flags = gem5::StaticInstFlags;
+    return macro_op(origin,
+                    {new Marker(origin, {Flags::IsQuiesce, Flags::IsNonSpeculative}, fault)});
 }
 
 gem5::StaticInstPtr faulting(const Origin &origin, const isa::Fault &fault)

@@ -1,8 +1,10 @@
 #include "gem5-ext/tlb.hh"
 
+#include "arch/x86/insts/microldstop.hh"
 #include "arch/x86/types.hh"
-#include "cpu/base.hh"
+#include "cpu/simple/base.hh"
 #include "cpu/thread_context.hh"
+#include "gem5-ext/cpu/code_watch.hh"
 #include "gem5-ext/debugger.hh"
 #include "gem5-ext/faults.hh"
 #include "gem5-ext/front_end.hh"
@@ -38,6 +40,18 @@ isa::Use use_of(const gem5::Request &request, BaseMMU::Mode mode)
     if (mode == BaseMMU::Write || request.isReadModifyWrite())
         return isa::Use::Write;
     return special(request) && !from_walker(request) ? isa::Use::Entry : isa::Use::Read;
+}
+
+// The atomic CPU writes one line of a store before it translates the next.
+bool goes_on_to_next_page(const gem5::Request &request, gem5::ThreadContext *thread)
+{
+    if ((request.getVaddr() + request.getSize()) % isa::page_size != 0)
+        return false;
+    const auto *cpu = dynamic_cast<const gem5::BaseSimpleCPU *>(thread->getCpuPtr());
+    const gem5::StaticInst *step = cpu != nullptr ? cpu->curStaticInst.get() : nullptr;
+    if (const auto *stock = dynamic_cast<const x86::MemOp *>(step))
+        return stock->dataSize > request.getSize();
+    return step != nullptr && isa_of(thread).transfer_size > request.getSize();
 }
 
 // The answer is the target's slot plus 1, or 0. A load takes one cycle besides this delay.
@@ -145,10 +159,18 @@ gem5::Fault Tlb::apply(const gem5::RequestPtr &request, gem5::ThreadContext *thr
         request->setLocalAccessor(read_zeros);
         return gem5::NoFault;
     }
+    if (!isa::canonical(access.address) && access.use != isa::Use::Fetch &&
+        (request->getArchFlags() & x86::SegmentFlagMask) == x86::segment_idx::Ss)
+        return to_gem5(isa::Fault{isa::Vector::StackFault});
     if (refusal && !page && refusal->vector == isa::Vector::PageFault)
         return std::make_shared<AbsentPage>(*refusal, mmu);
     if (refusal || !page)
         return to_gem5(refusal);
+    if (core.code_watch && access.use == isa::Use::Fetch)
+        core.code_watch->fetched(page->physical(access.address));
+    if (core.code_watch && access.use == isa::Use::Write)
+        if (gem5::Fault fault = core.code_watch->storing(page->physical(access.address)))
+            return fault;
     if (access.use == isa::Use::Write && !page->dirty)
         mmu.set_dirty({thread, access.address, false}, *page);
     core.user_stores += access.user && access.use == isa::Use::Write ? 1 : 0;
@@ -165,7 +187,14 @@ gem5::Fault Tlb::translateAtomic(const gem5::RequestPtr &request, gem5::ThreadCo
         return unpaged(request, thread, mode);
     const Mmu::Lookup lookup{thread, request->getVaddr(), mode == BaseMMU::Execute};
     const Mmu::Found page = mmu.first_level(lookup);
-    return apply(request, thread, mode, page ? page : mmu.miss_atomic(lookup));
+    gem5::Fault fault = apply(request, thread, mode, page ? page : mmu.miss_atomic(lookup));
+    if (fault != gem5::NoFault || mode != BaseMMU::Write || !goes_on_to_next_page(*request, thread))
+        return fault;
+    const uint64_t next = request->getVaddr() + request->getSize();
+    const auto rest = std::make_shared<gem5::Request>(next, 1, request->getFlags(),
+                                                      request->requestorId(), request->getPC(),
+                                                      request->contextId());
+    return apply(rest, thread, mode, mmu.peek({thread, next, false}));
 }
 
 gem5::Fault Tlb::translateFunctional(const gem5::RequestPtr &request, gem5::ThreadContext *thread,

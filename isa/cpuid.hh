@@ -1,5 +1,5 @@
-// What cpuid answers on both engines: baseline x86-64 with the cache flushes and cmpxchg16b. A
-// program that picks its code by these bits stays within what gem5 runs, on either engine.
+// What cpuid answers on both engines: x86-64-v2 with BMI1, BMI2, lzcnt, movbe and the cache
+// flushes. A program that picks its code by these bits stays within what the engines run.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +15,7 @@ struct CpuidLeaf {
     uint32_t edx = 0;
 };
 
-// gem5 fixes the last leaves. The vendor is its default: glibc reads no features of an unknown one.
+// The last leaves are gem5's, and so is the vendor: glibc reads no features of an unknown one.
 constexpr uint32_t last_standard_leaf = 0xd;
 constexpr uint32_t first_extended_leaf = 0x80000000;
 constexpr uint32_t last_extended_leaf = 0x80000008;
@@ -32,7 +32,7 @@ constexpr uint32_t four_letters(std::string_view text, size_t start)
     return word;
 }
 
-constexpr CpuidLeaf cpuid(uint32_t leaf)
+constexpr CpuidLeaf cpuid(uint32_t leaf, uint32_t subleaf)
 {
     constexpr uint32_t signature = 0x00020f51;
     // FPU, PSE, TSC, MSR, PAE, CX8, APIC, PGE, CMOV, MMX and FXSR
@@ -42,12 +42,13 @@ constexpr CpuidLeaf cpuid(uint32_t leaf)
     case first_extended_leaf:
         return {leaf == 0 ? last_standard_leaf : last_extended_leaf, four_letters(cpu_vendor, 0),
                 four_letters(cpu_vendor, 8), four_letters(cpu_vendor, 4)};
-    case 1: // 64-byte lines; cmpxchg16b and the TSC deadline; CLFSH, SSE and SSE2
-        return {signature, 0x800, 0x01002000, common | 0x06080000};
-    case 7: // clflushopt and clwb
-        return {0, 0x01800000, 0, 0};
-    case 0x80000001: // syscall, NX and long mode
-        return {signature, 0, 0, common | 0x20100800};
+    // 64-byte lines; SSE3 to SSE4.2, cmpxchg16b, movbe, popcnt and the TSC deadline; CLFSH to SSE2
+    case 1:
+        return {signature, 0x800, 0x01d82201, common | 0x06080000};
+    case 7: // BMI1, BMI2, clflushopt and clwb
+        return {0, subleaf == 0 ? 0x01800108U : 0, 0, 0};
+    case 0x80000001: // lahf and lzcnt; syscall, NX and long mode
+        return {signature, 0, 0x21, common | 0x20100800};
     case 0x80000002:
         return {four_letters(cpu_name, 0), four_letters(cpu_name, 4), 0, 0};
     // 32 KiB L1s and a 1 MiB L2, whatever the machine: a sweep must not change memcpy's choices.

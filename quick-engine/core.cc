@@ -31,7 +31,9 @@ Cycle Core::ready() const
         return std::max(pipeline_.now(), apic_.due());
     // Other cores see a store as soon as it runs, so it must not run before the older ones have
     // left.
-    return state_ == State::Running ? pipeline_.drained() : never;
+    if (state_ != State::Running)
+        return never;
+    return std::max(pipeline_.drained(), held_ ? held_->until : 0);
 }
 
 void Core::run()
@@ -81,9 +83,11 @@ CoreSample Core::sample(Cycle now)
     sample.registers.add(cpu_.pc());
     for (unsigned number = 0; number < 16; number++) {
         sample.registers.add(cpu_.reg(number));
-        sample.registers.add(cpu_.vector_reg(number)[0]);
-        sample.registers.add(cpu_.vector_reg(number)[1]);
+        sample.registers.add(floats_.xmm[number][0]);
+        sample.registers.add(floats_.xmm[number][1]);
     }
+    for (const isa::x86::Quadwords &value : floats_.stack)
+        sample.registers.add(value[0]);
     return sample;
 }
 
@@ -122,6 +126,7 @@ inline Block &Core::block_at(uint64_t pc, uint64_t physical, unsigned size)
     Block &block = machine_.code.block(physical);
     if (block.pc != pc || block.size != size)
         decode(block, pc, physical, size);
+    cpu_.set_block(physical, size);
     return block;
 }
 
@@ -131,11 +136,8 @@ inline Block &Core::block_at(uint64_t pc, uint64_t physical, unsigned size)
     const auto *code = reinterpret_cast<const uint8_t *>(bytes.data());
     const Decoder &decoder = machine_.decoder;
     block = {pc, physical, size, decoder.block(pc, code, bytes.size(), cpu_.code_bits()), {}};
-    for (const Instruction &instruction : block.instructions) {
-        const uint64_t offset = instruction.pc - pc;
-        if (instruction.unsupported)
-            stop("unimplemented", decoder.mnemonic(code + offset, size - offset), instruction.pc);
-    }
+    if (cpu_.code_bits() != 64 && cpu_.ring() == isa::user_ring)
+        stop("unimplemented", "32-bit code", pc);
 }
 
 void Core::retire(const Stretch &stretch)
@@ -192,6 +194,7 @@ void Core::raise(const isa::Fault &fault)
     if (fault.vector == isa::Vector::PageFault)
         mmu_.invalidate(fault.address);
     accesses_.clear();
+    held_.reset();
     pipeline_.trap(cpu_.pc());
     cpu_.deliver(fault);
 }
@@ -257,8 +260,11 @@ void Core::block_begins(uint64_t pc, unsigned size)
 inline uint16_t Core::instruction_at(uintptr_t site)
 {
     const std::vector<Block::Site> &sites = block_->sites;
-    if (next_site_ >= sites.size() || sites[next_site_].host_address != site)
+    if (next_site_ >= sites.size() || sites[next_site_].host_address != site) {
+        if (next_site_ != 0 && sites[next_site_ - 1].host_address == site)
+            return sites[next_site_ - 1].instruction; // a rule's accesses share one
         find_site(site);
+    }
     return sites[next_site_++].instruction;
 }
 
@@ -278,16 +284,27 @@ void Core::about_to_access(uint64_t physical, uintptr_t site)
     if (block_ == nullptr || !machine_.caches.races.over(physical / line_size, pipeline_.now()))
         return;
     const uint16_t instruction = instruction_at(site);
-    next_site_--; // it is asked for again
     if (!accesses_.empty() && accesses_.back().instruction == instruction)
         return;
     time_instructions(instruction, 0);
-    if (!machine_.another_is_earlier(pipeline_.drained()))
-        return;
+    if (machine_.another_is_earlier(pipeline_.drained()))
+        give_way(site);
+}
+
+// The instructions before the one at `site` have been timed.
+void Core::give_way(uintptr_t site)
+{
     block_ = nullptr;
     finish_block(0);
     gave_way_ = true;
     cpu_.leave_before(site);
+}
+
+void Core::block_rewritten(uint64_t pc, uint64_t physical)
+{
+    finish_block_before(pc);
+    gave_way_ = true;
+    machine_.code.written(physical);
 }
 
 void Core::accessed(uint64_t address, uint64_t physical, unsigned size, bool write, uintptr_t site)
@@ -317,6 +334,7 @@ void Core::exception_raised(bool software)
         return;
     }
     finish_block_before(cpu_.pc());
+    held_.reset();
     mmu_.invalidate(cpu_.control_register(2));
     pipeline_.trap(cpu_.pc());
 }

@@ -5,13 +5,14 @@
 #include <vector>
 
 #include "isa/encoding.hh"
+#include "isa/x86/context.hh"
 #include "models/extension.hh"
 #include "models/pc_ports.hh"
 #include "quick-engine/loader.hh"
 #include "quick-engine/machine.hh"
 #include "quick-engine/mmu.hh"
 #include "quick-engine/pipeline.hh"
-#include "quick-engine/unicorn_shim.hh"
+#include "quick-engine/unicorn/cpu.hh"
 
 namespace twz::quick
 {
@@ -40,6 +41,14 @@ class Core final : public CpuEvents
     friend class Debugger;
 
     enum class State : uint8_t { AwaitingStartup, Running, Halted };
+    struct Span;
+    // What an unlocked update has read, while other cores run
+    struct Held {
+        uint64_t pc;
+        uint64_t address;
+        uint64_t value;
+        Cycle until;
+    };
 
     // core.cc
     void block_begins(uint64_t pc, unsigned size) override;
@@ -50,7 +59,7 @@ class Core final : public CpuEvents
     void about_to_access(uint64_t physical, uintptr_t site) override;
     void accessed(uint64_t address, uint64_t physical, unsigned size, bool write,
                   uintptr_t site) override;
-    void divided(uint64_t quotient) override { pipeline_.divided(quotient); }
+    void block_rewritten(uint64_t pc, uint64_t physical) override;
     void exception_raised(bool software) override;
     void fetch_refused() override;
     std::optional<isa::Page> walk(uint64_t address) override { return mmu_.peek(address); }
@@ -72,6 +81,7 @@ class Core final : public CpuEvents
     void decode(Block &block, uint64_t pc, uint64_t physical, unsigned size);
     void find_site(uintptr_t site);
     uint16_t instruction_at(uintptr_t site);
+    [[noreturn]] void give_way(uintptr_t site);
     void note_access(const Access &access);
     void retire(const Stretch &stretch);
     void time_instructions(size_t end, uint64_t next_pc);
@@ -83,14 +93,23 @@ class Core final : public CpuEvents
     std::string read_virtual(uint64_t address, uint64_t size);
     std::string read_code(uint64_t address, uint64_t size);
 
-    // trapped_instructions.cc
+    // instructions/computed.cc
+    void compute(const isa::x86::Instruction &in, uint64_t pc, uintptr_t site) override;
+    uint64_t address_of(const isa::x86::Instruction &in, uint64_t pc);
+    Span reach(const isa::x86::Operand &operand, uint64_t address, uintptr_t site);
+    void transfer(const Span &span, uint8_t *bytes, unsigned offset, unsigned size, bool write,
+                  uintptr_t site);
+    std::optional<uint64_t> value_held(const Span &span, unsigned size, uint64_t pc,
+                                       uintptr_t site);
+
+    // instructions/trapped.cc
     void undefined_instruction() override;
-    isa::Refusal emulate();
-    isa::Refusal unfetched(uint64_t address);
+    void trapped(const isa::x86::Instruction &in) override;
+    isa::Refusal emulate(const isa::x86::Instruction &in);
     isa::Refusal extension_instruction(const isa::Instruction &decoded, Instruction &timing);
     isa::Refusal jmpp(uint64_t target, Instruction &timing);
     isa::Refusal pret(Instruction &timing);
-    isa::Refusal flush(const FlushInstruction &flush);
+    isa::Refusal flush(const isa::x86::Instruction &in, Instruction &timing);
     void write_virtual(uint64_t address, const std::string &bytes);
     isa::Refusal m5op(unsigned function);
     isa::Refusal checked_access(const isa::Access &access, Transfer transfer, uint64_t &physical);
@@ -99,7 +118,7 @@ class Core final : public CpuEvents
     // debugger.cc
     void instruction_begins(uint64_t pc) override;
 
-    // fotlea.cc
+    // instructions/fotlea.cc
     void fotlea(const isa::Instruction &decoded, Instruction &timing);
     std::optional<isa::Slot> walk_fot(isa::FotWalk fot_walk, Instruction &timing);
 
@@ -116,7 +135,9 @@ class Core final : public CpuEvents
     PcPorts ports_;
     State state_ = State::AwaitingStartup;
     bool rested_ = false;   // since the last sample
-    bool gave_way_ = false; // to another core, in the instruction at the PC
+    bool gave_way_ = false; // the instruction at the PC has begun once
+    std::optional<Held> held_;
+    isa::x86::FloatState floats_; // Unicorn runs no instruction that uses them
     uint64_t user_stores_ = 0;
     Cycle deadline_ = 0;
 

@@ -24,13 +24,13 @@ debug::Registers Debugger::registers(unsigned core)
     debug::Registers all;
     for (unsigned number = 0; number < all.general.size(); number++) {
         all.general[number] = cpu.reg(number);
-        all.vectors[number] = {cpu.vector_reg(number)[0], cpu.vector_reg(number)[1]};
+        all.vectors[number] = cores_[core]->floats_.xmm[number];
     }
     for (unsigned number = 0; number < all.selectors.size(); number++)
         all.selectors[number] = cpu.selector(number);
     all.pc = cpu.pc();
     all.flags = cpu.flags();
-    all.mxcsr = cpu.mxcsr();
+    all.mxcsr = cores_[core]->floats_.mxcsr;
     all.fs_base = cpu.segment_base(false);
     all.gs_base = cpu.segment_base(true);
     all.cr2 = cpu.control_register(2);
@@ -44,7 +44,7 @@ void Debugger::set_registers(unsigned core, const debug::Registers &registers)
     Cpu &cpu = cores_[core]->cpu_;
     for (unsigned number = 0; number < registers.general.size(); number++) {
         cpu.reg(number) = registers.general[number];
-        std::copy_n(registers.vectors[number].begin(), 2, cpu.vector_reg(number));
+        cores_[core]->floats_.xmm[number] = registers.vectors[number];
     }
     cpu.pc() = registers.pc;
     cpu.set_flags(registers.flags);

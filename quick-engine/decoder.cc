@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "quick-engine/instructions/handling.hh"
 #include "quick-engine/microcode.hh"
 
 namespace twz::quick
@@ -39,10 +40,6 @@ Operand register_operand(unsigned name, uint8_t size)
 {
     if (const int number = general_number(name); number >= 0)
         return {Operand::Plain, reg::general(number), size};
-    if (name - X86_REG_XMM0 < 16)
-        return {Operand::Vector, reg::vector(name - X86_REG_XMM0), size};
-    if (name - X86_REG_ST0 < 8 || name - X86_REG_MM0 < 8)
-        return {Operand::Plain, reg::x87, size};
     return {Operand::System, name == X86_REG_RIP ? reg::next_pc : reg::none, size};
 }
 
@@ -76,7 +73,7 @@ class Decoded
                 out.operands[i] = {Operand::Memory, reg::none, operand.size};
                 out.base = register_operand(operand.mem.base, 0).reg;
                 out.index = register_operand(operand.mem.index, 0).reg;
-                out.locked = x86().prefix[0] == X86_PREFIX_LOCK || out.name == "xchg";
+                out.locked = x86().prefix[0] == X86_PREFIX_LOCK;
             } else {
                 out.operands[i] = {Operand::Immediate, reg::none, operand.size};
             }
@@ -94,12 +91,23 @@ Instruction describe(const Decoded &in)
     Instruction out;
     out.pc = in.raw().address;
     out.length = in.raw().size;
-    const Operation operation = in.operation();
-    const std::string_view name = operation.name;
-    Microcode::expand(operation, out);
-    out.non_temporal = name.rfind("movnt", 0) == 0 && name != "movntdqa";
-    // Unicorn would run VEX encodings as if they were SSE.
-    out.unsupported = name[0] == 'v' && name != "verr" && name != "verw";
+    Microcode::expand(in.operation(), out);
+    return out;
+}
+
+Instruction describe(csh capstone, const isa::x86::Instruction &in, uint64_t pc)
+{
+    Instruction out;
+    if (in.by_rule_on_gem5()) {
+        Microcode::follow_plan(in, out);
+    } else if (const Decoded named(capstone, pc, in.plain_bytes().data(), in.length);
+               named.valid() && handling_of(in) != Handling::Nothing) {
+        out = describe(named);
+    } else {
+        Microcode::expand({"nop", {}}, out);
+    }
+    out.pc = pc;
+    out.length = in.length;
     return out;
 }
 
@@ -120,42 +128,25 @@ Decoder::~Decoder()
 std::vector<Instruction> Decoder::block(uint64_t pc, const uint8_t *bytes, size_t size,
                                         unsigned bits) const
 {
-    if (bits != 64)
-        cs_option(capstone_, CS_OPT_MODE, bits == 32 ? CS_MODE_32 : CS_MODE_16);
     std::vector<Instruction> all;
-    for (size_t offset = 0; offset < size; offset += all.back().length) {
-        const Decoded next(capstone_, pc + offset, bytes + offset, size - offset);
-        if (!next.valid())
-            break;
-        all.push_back(describe(next));
-    }
-    if (bits != 64)
+    if (bits == 64) {
+        for (size_t offset = 0; offset < size; offset += all.back().length) {
+            const auto next = isa::x86::decode(bytes + offset, size - offset);
+            if (!next || handling_of(*next) == Handling::Trap)
+                break;
+            all.push_back(describe(capstone_, *next, pc + offset));
+        }
+    } else {
+        cs_option(capstone_, CS_OPT_MODE, bits == 32 ? CS_MODE_32 : CS_MODE_16);
+        for (size_t offset = 0; offset < size; offset += all.back().length) {
+            const Decoded next(capstone_, pc + offset, bytes + offset, size - offset);
+            if (!next.valid())
+                break;
+            all.push_back(describe(next));
+        }
         cs_option(capstone_, CS_OPT_MODE, CS_MODE_64);
+    }
     return {all.begin(), all.end()}; // a copy lies together in memory, and is quicker to go through
-}
-
-const FlushInstruction *Decoder::flush(uint64_t pc, const std::string &bytes)
-{
-    if (const auto known = flushes_.find(pc);
-        known != flushes_.end() && known->second.bytes == bytes)
-        return &known->second;
-    const Decoded in(capstone_, pc, reinterpret_cast<const uint8_t *>(bytes.data()), bytes.size());
-    const unsigned id = in.valid() ? in.raw().id : 0;
-    if (id != X86_INS_CLWB && id != X86_INS_CLFLUSHOPT && id != X86_INS_CLFLUSH)
-        return nullptr;
-    const x86_op_mem &memory = in.x86().operands[0].mem;
-    return &(flushes_[pc] = {bytes, describe(in),
-                             id == X86_INS_CLWB ? Transfer::WriteBack : Transfer::Flush,
-                             general_number(memory.base), general_number(memory.index),
-                             static_cast<unsigned>(memory.scale),
-                             memory.disp + (memory.base == X86_REG_RIP ? pc + in.raw().size : 0),
-                             memory.segment == X86_REG_FS, memory.segment == X86_REG_GS});
-}
-
-std::string Decoder::mnemonic(const uint8_t *bytes, size_t size) const
-{
-    const Decoded in(capstone_, 0, bytes, size);
-    return in.valid() ? in.raw().mnemonic : "";
 }
 
 } // namespace twz::quick

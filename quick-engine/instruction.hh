@@ -22,23 +22,20 @@ constexpr Register result_flags = 2;
 constexpr Register carry_flags = 3; // and overflow
 constexpr Register inner_flags = 4; // the microcode's own
 constexpr Register product = 5;
-constexpr Register quotient = 6;
 constexpr Register x87 = 7;
 constexpr Register next_pc = 8;
 constexpr Register scratch = 9;
 constexpr Register second_scratch = 10;
-constexpr Register vector_scratch = 12; // and 13
-constexpr unsigned count = 64;
+constexpr unsigned count = 48;
 
 constexpr Register general(unsigned number)
 {
     return 16 + number;
 }
 
-// Its lower half; the upper one follows.
 constexpr Register vector(unsigned number)
 {
-    return 32 + 2 * number;
+    return 32 + number;
 }
 
 } // namespace reg
@@ -95,10 +92,8 @@ struct Instruction {
     uint8_t length = 0;
     uint8_t loop = 0; // the step to which Work::Repeat goes back
     Flow flow = Flow::None;
-    bool divides = false; // otherwise, one that loops is a repeated string instruction
     bool fences = false;  // younger stores persist after older flushes
     bool non_temporal = false;
-    bool unsupported = false;
 };
 
 enum class Transfer : uint8_t { Load, Store, NonTemporalStore, WriteBack, Flush };
@@ -133,7 +128,7 @@ struct Block {
     uint64_t pc = 0;
     uint64_t physical = 0;
     unsigned size = 0;
-    std::vector<Instruction> instructions; // up to the first that traps as undefined
+    std::vector<Instruction> instructions; // up to the one that traps, if one does
     std::vector<Site> sites;               // learnt as its accesses happen
 };
 

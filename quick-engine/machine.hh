@@ -31,6 +31,7 @@ class Machine
 
     // The rest is for the running core.
     bool fast_forwarding() const { return caches.memory.fast_forwarding; }
+    bool has_several_cores() const { return cores_.size() > 1; }
     bool turn_over(Cycle now) const { return now >= turn_end_; }
     bool another_is_earlier(Cycle now) const { return now > next_ready_; }
     void send(Cycle now, const ApicCommand &command);

@@ -28,8 +28,8 @@ void Microcode::expand(const Operation &in, Instruction &out)
     Microcode code(in, out);
     if (in.base == next_pc)
         code.compute(next_pc);
-    if (!(code.system() || code.vector() || code.string() || code.control() || code.stack() ||
-          code.move() || code.multiply() || code.divide() || code.exchange()))
+    if (!(code.system() || code.string() || code.control() || code.stack() ||
+          code.move() || code.multiply()))
         code.arithmetic();
 }
 
@@ -189,7 +189,7 @@ bool Microcode::stack()
 bool Microcode::move()
 {
     const Register to = first().reg;
-    if (is("mov movabs movnti")) {
+    if (is("mov movabs")) {
         if (first().type == Operand::Memory)
             store(value(second()));
         else if (second().type == Operand::Memory)
@@ -238,101 +238,25 @@ bool Microcode::multiply()
     return true;
 }
 
-// A step finds one set bit of the quotient.
-bool Microcode::divide()
-{
-    if (!is("div idiv"))
-        return false;
-    out_.divides = true;
-    const Register divisor = value(first(), second_scratch);
-    const MicroOp step{Work::Multiply, {quotient}, {quotient, rax}};
-    if (is("idiv")) { // the signs are taken off, and put back at the end
-        compute(scratch, {rax, rdx, divisor, inner_flags});
-        chain(scratch, 9, 4);
-    }
-    out_.add({Work::Multiply, {quotient}, {rdx, is("idiv") ? scratch : divisor}});
-    for (int count = 0; count < 5; count++) {
-        out_.loop = count == 2 ? out_.steps.size() : out_.loop;
-        out_.add(step);
-    }
-    out_.add(step).writes[1] = inner_flags;
-    out_.add({Work::Repeat, {}, {inner_flags}});
-    compute(rax, {quotient});
-    compute(rdx, {quotient});
-    if (is("idiv")) {
-        chain(rdx, 3, 3);
-        chain(rax, 5, 4);
-        compute(inner_flags, {rdx});
-    }
-    return true;
-}
-
-bool Microcode::exchange()
-{
-    if (!is("xchg xadd") && !starts("cmpxchg"))
-        return false;
-    const Register other =
-        first().type == Operand::Memory || !in_.locked ? second().reg : first().reg;
-    const Register old = begin_update();
-    if (is("xchg") && !in_.locked) {
-        compute(old, {old, other});
-        compute(other, {old, other});
-        compute(old, {old, other});
-        return true;
-    }
-    if (!is("xchg"))
-        out_.add({Work::Integer,
-                  {second_scratch, result_flags, carry_flags},
-                  {old, other, is("xadd") ? none : rax}});
-    if (starts("cmpxchg"))
-        compute(second_scratch, {second_scratch});
-    end_update(is("xchg") ? other : second_scratch);
-    compute(starts("cmpxchg") ? rax : other, {old});
-    return true;
-}
-
 void Microcode::arithmetic()
 {
-    if (is("nop endbr64") || starts("prefetch")) {
+    if (is("nop")) {
         compute(unused);
         return;
     }
-    if (is("bsf bsr tzcnt popcnt")) {
-        const Register from = value(second());
-        out_.add({Work::Integer, {first().reg, result_flags}, {from, first().reg}});
-        if (!is("popcnt")) { // a binary search
-            out_.add({Work::NoSkip, {}, {result_flags}});
-            chain(first().reg, is("bsr") ? 26 : 28, 12);
-        }
-        return;
-    }
-    const bool shifts = is("shl sal shr sar shld shrd");
-    const bool rotates = is("rol ror rcl rcr");
-    const bool tests_bit = is("bt bts btr btc");
     const Register spare = first().type == Operand::Memory ? second_scratch : scratch;
-    const Register source = shifts || rotates || tests_bit ? second().reg : value(second(), spare);
+    const Register source = value(second(), spare);
     const Register changed = begin_update();
-    if (is("bswap")) {
-        chain(changed, first().size == 8 ? 9 : 3, first().size == 8 ? 6 : 3);
-    } else if (is("not")) {
+    if (is("not")) {
         compute(changed, {changed, compute(spare, {kept(spare)}).writes[0]});
     } else {
         // An instruction that leaves some flags of a group as they were must read that group.
-        const bool only_flags = is("cmp test bt");
-        const bool reads_carry = tests_bit || is("adc sbb inc dec rcl rcr");
-        if (is("shld shrd"))
-            compute(unused, {source});
-        out_.add(
-            {Work::Integer,
-             {only_flags || tests_bit ? unused : changed,
-              rotates || tests_bit ? unused : result_flags, carry_flags},
-             {changed, source, shifts ? result_flags : none, reads_carry ? carry_flags : none}});
+        const bool only_flags = is("cmp test");
+        out_.add({Work::Integer,
+                  {only_flags ? unused : changed, result_flags, carry_flags},
+                  {changed, source, none, is("adc sbb inc dec") ? carry_flags : none}});
         if (only_flags)
             return;
-        if (tests_bit) {
-            chain(unused, 2, 0);
-            compute(changed, {changed});
-        }
     }
     end_update(changed);
 }

@@ -1,16 +1,17 @@
-// The micro-ops that gem5 24 makes of an instruction: how many, on which units, and what each waits
+// The micro-ops that gem5 runs for an instruction: how many, on which units, and what each waits
 // for. That includes waits that a real core has not, such as lea's for its own destination.
 #pragma once
 
 #include <string_view>
 
+#include "isa/x86/instruction.hh"
 #include "quick-engine/instruction.hh"
 
 namespace twz::quick
 {
 
 struct Operand {
-    enum Type : uint8_t { Absent, Plain, Vector, System, Memory, Immediate };
+    enum Type : uint8_t { Absent, Plain, System, Memory, Immediate };
 
     Type type = Absent;
     Register reg = reg::none;
@@ -30,8 +31,10 @@ struct Operation {
 class Microcode
 {
   public:
-    // Adds the steps to `out`.
+    // These add the steps to `out`: of gem5's own microcode, of a rule, and of a cache flush.
     static void expand(const Operation &in, Instruction &out);
+    static void follow_plan(const isa::x86::Instruction &in, Instruction &out);
+    static void flush(const isa::x86::Instruction &in, Instruction &out);
     // The way into an interrupt's handler
     static Instruction interrupt();
 
@@ -42,17 +45,12 @@ class Microcode
 
     // Each is false if the instruction is not of its kind.
     bool system(); // system_microcode.cc
-    bool vector(); // vector_microcode.cc
     bool string();
     bool control();
     bool stack();
     bool move();
     bool multiply();
-    bool divide();
-    bool exchange();
     void arithmetic();
-
-    bool vector_move();
 
     // `names` are separated by spaces.
     bool is(std::string_view names) const;

@@ -5,7 +5,7 @@
 
 #include "models/tlb.hh"
 #include "quick-engine/caches.hh"
-#include "quick-engine/unicorn_shim.hh"
+#include "quick-engine/unicorn/cpu.hh"
 
 namespace twz::quick
 {

@@ -211,19 +211,6 @@ void Pipeline::steer(const Branch &branch, Cycle complete)
     }
 }
 
-// How often its loop goes back
-unsigned Pipeline::repeats(const Instruction &instruction, bool accesses)
-{
-    if (!instruction.divides)
-        return repeating_ && accesses ? 1 : 0;
-    if (quotients_.empty())
-        return 0;
-    // A step for each set bit and one for any zeros at the end; six come before the first branch.
-    const unsigned steps = __builtin_popcountl(quotients_.front() | 1);
-    quotients_.pop_front();
-    return steps <= 6 ? 0 : (steps - 3) / 4;
-}
-
 [[gnu::always_inline]] inline void Pipeline::run(const Instruction &instruction, Pending &pending,
                                                  uint64_t next_pc)
 {
@@ -233,15 +220,15 @@ unsigned Pipeline::repeats(const Instruction &instruction, bool accesses)
     const MicroOp *step = first;
     unsigned trips = 0;
     if (instruction.loop != 0) {
-        trips = repeats(instruction, pending.any());
-        step = std::exchange(repeating_, false) && !instruction.divides ? end - 2 : first;
+        trips = repeating_ && pending.any() ? 1 : 0;
+        step = std::exchange(repeating_, false) ? end - 2 : first;
     }
     for (; step != end; step++) {
         if (step->work <= Work::Vector && step->order == Free) {
             compute(*step);
             continue;
         }
-        if (step->work == Work::Repeat && trips == 0 && next_pc == pc && !instruction.divides) {
+        if (step->work == Work::Repeat && trips == 0 && next_pc == pc) {
             repeating_ = true;
             instructions_--; // it counts when it ends
             return;
@@ -288,7 +275,7 @@ void Pipeline::execute(const Stretch &stretch)
         if ((end - 1) / line_size != fetch_line_)
             fetch((end - 1) / line_size);
         run(*next, pending, stretch.next_pc);
-        while (pending.any()) { // such as fxsave's, of which the microcode knows nothing
+        while (pending.any()) { // such as enter's, of which the microcode knows nothing
             if (pending.next->transfer == Transfer::Load)
                 load(extra_load, next->pc, pending);
             else
@@ -303,7 +290,6 @@ void Pipeline::skip(const Stretch &stretch)
 {
     instructions_ += stretch.last - stretch.first;
     fetched_ = retired_ += stretch.last - stretch.first;
-    quotients_.clear();
     if (std::exchange(fetch_line_, stretch.physical / line_size) != stretch.physical / line_size)
         caches_.l1i.access(retired_, fetch_line_, false);
     for (const Access *access = stretch.first_access; access != stretch.last_access; access++) {
@@ -318,7 +304,6 @@ void Pipeline::skip(const Stretch &stretch)
 void Pipeline::trap(uint64_t pc)
 {
     repeating_ = false;
-    quotients_.clear();
     squash(drained() + trap_latency);
     interrupt_.pc = pc;
     fetch_line_ = 0; // microcode is not fetched

@@ -2,8 +2,6 @@
 // given the cycles in which gem5's O3 CPU would fetch, rename, issue and retire it.
 #pragma once
 
-#include <deque>
-
 #include "quick-engine/branch_predictor.hh"
 #include "quick-engine/memory_unit.hh"
 
@@ -18,8 +16,6 @@ class Pipeline
     void execute(const Stretch &stretch);
     // Fast-forwards: each instruction takes a cycle, and only fills the caches.
     void skip(const Stretch &stretch);
-    // For each division, before it is executed here
-    void divided(uint64_t quotient) { quotients_.push_back(quotient); }
     void fetch_not_before(Cycle cycle) { fetched_ = std::max(fetched_, cycle); }
     // An interrupt or an exception
     void trap(uint64_t pc);
@@ -56,7 +52,6 @@ class Pipeline
 
     void fetch(uint64_t line);
     void run(const Instruction &instruction, Pending &pending, uint64_t next_pc);
-    unsigned repeats(const Instruction &instruction, bool accesses);
     void enter(Cycle room);
     Cycle issue(const MicroOp &step, Cycle floor);
     void retire(const MicroOp &step, Cycle complete, Cycle leaves_queue);
@@ -93,7 +88,6 @@ class Pipeline
     Cycle store_floor_ = 0;
     uint64_t fetch_line_ = 0;
     bool repeating_ = false; // Unicorn runs a string instruction once for each element
-    std::deque<uint64_t> quotients_;
     Instruction interrupt_;
     uint64_t instructions_ = 0;
     uint64_t &uops_;

@@ -59,8 +59,6 @@ constexpr std::pair<std::string_view, std::string_view> spellings[] = {
     {"swapgs", "..WW"},
     {"wrmsr", "sW"},
     {"rdmsr", "l..."},
-    {"ldmxcsr fldcw", "lW"},
-    {"fxrstor fxrstor64", ".lWWlWWlWlWlWlWlW"},
     {"invlpg clts hlt pause", "W"},
     {"lgdt lidt ltr lldt", "llWW"},
     {"in", ".FlF"},
@@ -77,6 +75,23 @@ Instruction Microcode::interrupt()
     return out;
 }
 
+void Microcode::flush(const isa::x86::Instruction &in, Instruction &out)
+{
+    const auto part = [](unsigned number) {
+        return number == isa::x86::Address::none ? none : general(number);
+    };
+    if (in.address.from_pc)
+        out.add({Work::Integer, {next_pc}});
+    out.add({Work::Store,
+             {},
+             {in.address.from_pc ? next_pc : part(in.address.base), part(in.address.index)}});
+    if (in.action == isa::x86::Action::Clflush) {
+        out.fences = true;
+        out.add({Work::AwaitDurable});
+        out.add({}).order = Oldest | HoldsLoads | HoldsStores;
+    }
+}
+
 bool Microcode::system()
 {
     for (const auto &[names, letters] : spellings) {
@@ -87,7 +102,9 @@ bool Microcode::system()
     }
     if (first().type == Operand::System) {
         spell(out_, "W");
-    } else if (second().type == Operand::System || is("cpuid")) {
+    } else if (is("cpuid")) {
+        compute(general(isa::Rax)).order = Oldest | DrainAfter;
+    } else if (second().type == Operand::System) {
         compute(first().reg).order = DrainAfter;
     } else if (is("rdtsc rdtscp")) {
         compute(scratch).order = DrainBefore;
@@ -99,18 +116,10 @@ bool Microcode::system()
         out_.add({Work::Integer, {result_flags, carry_flags}, {scratch}});
     } else if (is("lfence")) {
         fence(HoldsLoads | DrainAfter);
-    } else if (is("clwb clflushopt")) {
-        store(none);
-    } else if (is("sfence mfence clflush")) {
+    } else if (is("sfence mfence")) {
         out_.fences = true;
-        if (is("clflush"))
-            store(none);
         out_.add({Work::AwaitDurable});
         fence(is("sfence") ? HoldsStores : HoldsLoads | HoldsStores);
-    } else if (starts("f")) { // the x87; its accesses add their own steps
-        const bool moves_top = starts("fld") || starts("fild") || in_.name.back() == 'p';
-        out_.add({Work::Vector, {x87}, {x87}, Free, 2});
-        spell(out_, moves_top ? "W" : "");
     } else {
         return false;
     }

@@ -57,7 +57,7 @@ def test_gem5_is_never_a_quiet_fallback():
         ("gem5.opt", {"isas": ["ARM"]}, "24.0.0.1", "built for ARM"),
         ("gem5.fast", {"tracing": False}, "24.0.0.1", "fast variant"),
         ("gem5.debug", {}, "24.0.0.1", "debug variant"),
-        ("gem5.opt", {"version": "23.1.0.0"}, "23.1.0.0", "matches only 24.0"),
+        ("gem5.opt", {"version": "23.1.0.0"}, "23.1.0.0", "works with gem5 24.0 and 25.1"),
         ("gem5.opt", {}, "24.1.0.0", "would not match"),
         ("gem5.opt", {}, None, "not in its build folder"),
         ("gem5.opt", None, None, "not a working gem5"),

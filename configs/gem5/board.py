@@ -9,6 +9,7 @@ from typing import Any
 
 import m5.objects as gem5
 import twzsim_gem5
+from twzsim_gem5 import compat
 
 Values = Mapping[str, Any]
 CPUS = {"o3": gem5.X86O3CPU, "timing": gem5.X86TimingSimpleCPU, "atomic": gem5.X86AtomicSimpleCPU}
@@ -48,14 +49,13 @@ def _make_cpu(kind: str, values: Values, **options: Any) -> Any:
             setattr(cpu, f"{stage}Width", values["cpu.width"])
         cpu.issueWidth = cpu.wbWidth = values["cpu.issue_width"]
         cpu.numROBEntries = values["cpu.rob_entries"]
-        cpu.numIQEntries = values["cpu.scheduler_entries"]
+        compat.set_scheduler(cpu, values["cpu.scheduler_entries"])
         cpu.LQEntries = values["cpu.load_queue"]
         cpu.SQEntries = values["cpu.store_queue"]
         cpu.cacheLoadPorts = values["cpu.load_ports"]
         cpu.cacheStorePorts = values["cpu.store_ports"]
         cpu.numPhysIntRegs = cpu.numPhysFloatRegs = max(256, values["cpu.rob_entries"] + 64)
-        # The default shift suits fixed-length instructions, and makes x86 branches collide.
-        cpu.branchPred.instShiftAmt = 0
+        compat.pin_timing(cpu)
     twzsim_gem5.extend(cpu, values)
     return cpu
 
@@ -116,7 +116,7 @@ def clock_domain(values: Values) -> Any:
 
 
 def guest_workload(values: Values) -> Any:
-    return gem5.X86FsWorkload(
+    return compat.workload(
         object_file=values["host.kernel"],
         extras=[values["host.boot_image"]],
         extras_addrs=[values["host.boot_address"]],

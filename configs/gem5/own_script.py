@@ -53,7 +53,7 @@ system.nvm = twzsim_gem5.TwzNvm(
 system.nvm.port = system.bus.mem_side_ports
 cpu.persist.nvm = system.nvm
 
-system.workload = gem5.X86FsWorkload(
+system.workload = twzsim_gem5.compat.workload(
     object_file=earlier["host.kernel"],
     extras=[earlier["host.boot_image"]],
     extras_addrs=[earlier["host.boot_address"]],

@@ -1,6 +1,7 @@
 """twzsim's parts for gem5 scripts. docs/gem5.md shows their use."""
 
+from . import compat
 from .native import Debugger
 from .objects import TwzNvm, TwzProbe, extend, parameters_of
 
-__all__ = ["Debugger", "TwzNvm", "TwzProbe", "extend", "parameters_of"]
+__all__ = ["Debugger", "TwzNvm", "TwzProbe", "compat", "extend", "parameters_of"]

@@ -5,7 +5,8 @@ import json
 from pathlib import Path
 
 import _m5.core
-import m5.internal.params
+
+from . import compat
 
 BUILT = json.loads(Path(__file__).with_name("built.json").read_text())
 
@@ -22,4 +23,4 @@ _library = importlib.import_module("._native", __package__)
 Debugger = _library.Debugger
 for _name in dir(_library):
     if _name.endswith("Params"):
-        setattr(m5.internal.params, _name, getattr(_library, _name))
+        compat.register(_name.removesuffix("Params"), _library)

@@ -46,7 +46,7 @@ void add(Index &index, const Form &form)
             pattern.needs_rex_b = true;
         } else if (word.back() == ':') {
             pattern.selectors = numbers(word.substr(0, word.size() - 1));
-        } else if (word == "0f" || word == "0f38" || word == "0f3a") {
+        } else if (map == Map::OneByte && (word == "0f" || word == "0f38" || word == "0f3a")) {
             map = word == "0f" ? Map::Escape : word == "0f38" ? Map::Escape38 : Map::Escape3A;
         } else if (word[0] == '/' || word[0] == '=') {
             (word[0] == '/' ? regs : pattern.modrms) = numbers(word.substr(1));

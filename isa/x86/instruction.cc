@@ -8,6 +8,16 @@
 namespace twz::isa::x86
 {
 
+Instruction Instruction::in_ring(unsigned ring) const
+{
+    Instruction seen = *this;
+    if (ring != 0 && is(Privileged) && action != Action::Fault) {
+        seen.action = Action::Fault;
+        seen.fault = general_protection(0);
+    }
+    return seen;
+}
+
 bool Instruction::on_stack() const
 {
     if (memory.kind == Operand::Absent)
@@ -37,6 +47,8 @@ Bytes Instruction::plain_bytes() const
                              lock_prefix ? +Lock : 0, short_address ? +ShortAddress : 0, +segment})
         if (prefix != 0 && next > 0)
             plain[--next] = prefix;
+    if (map == Map::OneByte && (opcode & 0xfe) == 0xf6 && reg_field() == 1) // an alias of test
+        plain[prefix_count + 1] &= ~8;
     return plain;
 }
 

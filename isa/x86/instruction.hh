@@ -76,6 +76,8 @@ struct Address {
 struct Instruction {
     bool is(uint32_t traits) const { return (form->traits & traits) != 0; }
     unsigned reg_field() const { return modrm >> 3 & 7; }
+    // A privileged one becomes a fault outside ring 0. IOPL is always 0.
+    Instruction in_ring(unsigned ring) const;
     bool on_stack() const;
     bool by_rule_on_gem5() const { return action == Action::Compute && !is(Gem5Keeps); }
     bool by_rule_on_unicorn() const

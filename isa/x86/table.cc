@@ -311,7 +311,7 @@ const std::vector<Form> &table()
         {"pmovsx pmovzx", "66: 0f38 20,23,25,30,33,35", "=Vx Wq", vector},
         {"pmovsx pmovzx", "66: 0f38 21,24,31,34", "=Vx Wd", vector},
         {"pmovsx pmovzx", "66: 0f38 22,32", "=Vx Ww", vector},
-        {"palignr", "np: 0f3a 0f-0f", "+Pq Qq Ib", vector},
+        {"palignr", "np: 0f3a 0f", "+Pq Qq Ib", vector},
         {"blendps blendpd pblendw palignr mpsadbw", "66: 0f3a 0c-0f,42", "+Vx Wx Ib", vector},
         {"pcmpestrm", "66: 0f3a 60", "Vu Wu Ib ay dy =Xx", vector, SetsFlags},
         {"pcmpestri", "66: 0f3a 61", "Vu Wu Ib ay dy =cd", vector, SetsFlags},
@@ -349,6 +349,7 @@ const std::vector<Form> &table()
 
         // Later extensions, besides those with a VEX prefix
         {"AVX-512", "62", "", Action::Missing},
+        {"XOP", "8f /1-7", "", Action::Missing},
         {"xabort xbegin", "c6,c7 =f8", "", Action::Missing},
         {"xgetbv monitor xend clac", "0f 01 =c0-ff", "", Action::Missing},
         {"3DNow! sysenter getsec SSE4a", "0f 0e-0f,34,35,37,78,79", "", Action::Missing},

@@ -146,6 +146,7 @@ def plugin(gem5: Gem5) -> Path:
             {"gem5": [gem5.version, gem5.compiled], "parameters": parameters},
         )
         scripts = {path.name: path for path in (CONFIGS / "gem5").glob("*.py")}
+        scripts |= {name: folder / name for name in ("self_check", "self_check.elf")}
         return scripts | {f"twzsim_gem5/{path.name}": path for path in package.glob("[!.]*.*")}
 
     return _ensure(folder.name, make)

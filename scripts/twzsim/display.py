@@ -52,7 +52,8 @@ def number(value: float | None) -> str:
 def engine_label(result: Result) -> str:
     facts = result.provenance
     if result.engine == "gem5":
-        return f"gem5 {facts['gem5']}" + (f", {facts['cpu']} CPU" if "cpu" in facts else "")
+        version = facts["gem5"] + (" (untested)" if facts.get("gem5_untested") else "")
+        return f"gem5 {version}" + (f", {facts['cpu']} CPU" if "cpu" in facts else "")
     return "quick engine, estimates"
 
 

@@ -1,5 +1,6 @@
 """Says why a run did not end with the program's exit."""
 
+from twzsim import missing_instructions
 from twzsim.measurements import Mark
 from twzsim.parameters import Parameters
 from twzsim.symbols import Symbols
@@ -69,13 +70,8 @@ def explain(stop: Mark, kernel_log: list[str], symbols: Symbols, machine: Parame
             return f"power was cut in {place}"
         case "killed", _:
             return f"gdb ended the run in {place}"
-        case "unimplemented", _ if stop["detail"].startswith("x87 "):
-            return (
-                f"gem5's x87 gives wrong results, and the guest used it ({stop['detail'][4:]}) in"
-                f" {place}; use --engine quick, or compile the program with twzsim cc"
-            )
         case "unimplemented", _:
-            return f"the engine does not implement the instruction {stop['detail']!r}, in {place}"
+            return missing_instructions.explain(stop["detail"], place)
         case "exit", ["fault", *numbers]:
             return f"the program did not handle: {_fault(numbers, symbols)}"
         case "exit", ["deadlock", pc]:

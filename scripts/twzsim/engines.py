@@ -4,6 +4,8 @@ import json
 import os
 import shlex
 import signal
+import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -11,7 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from twzsim import __version__, build, gem5, host_limits, processes
+from twzsim import __version__, build, gem5, host_limits, machines, processes, progress
 from twzsim.errors import HostError, InputError, unknown
 from twzsim.parameters import Value
 
@@ -65,6 +67,7 @@ class Engine:
         facts: dict[str, Any] = {"twzsim": __version__, "build": self.folder.name}
         if found:
             facts |= {"gem5": found.version, "gem5_compiled": found.compiled}
+            facts |= {} if found.tested else {"gem5_untested": True}
         else:
             facts["unicorn"] = version("unicorn")
         return facts | {"cpu": self.choice.cpu, "estimate": found is None}
@@ -132,5 +135,41 @@ def _cause(status: int, log: Path) -> str:
     return f"{how}: {telling[0] if telling else processes.tail(log, 8)}"
 
 
+def self_check(engine: Engine) -> list[str]:
+    """The instructions that give other results on this gem5 than on the host"""
+    on_host = subprocess.run([engine.folder / "self_check"], capture_output=True, check=True)
+    guest = str(engine.folder / "self_check.elf")
+    settings = {
+        **machines.machine().values,
+        "nvm.size": 0,
+        "host.kernel": guest,
+        "host.boot_image": guest,  # unused, but the board loads one
+        "host.boot_address": 16 << 20,
+    }
+    with tempfile.TemporaryDirectory() as name, progress.step("trying this gem5") as step:
+        answer = Path(name, "answer")
+        answer.touch()
+        engine.launch("self_check", settings, Path(name), step.say)
+        on_gem5 = answer.read_bytes().splitlines()
+    wrong = [line for line in on_host.stdout.splitlines() if line not in on_gem5]
+    return [line.decode().rpartition(" ")[0].replace("%%", "%") for line in wrong]
+
+
+def _prepare_untested(choice: Choice, found: gem5.Gem5) -> Engine:
+    try:
+        engine = Engine(choice, build.plugin(found))
+        passed = build.plugin_folder(found) / f"passed-{engine.folder.name}"
+        wrong = [] if passed.exists() else self_check(engine)
+    except HostError as error:
+        why = f"with which the plug-in does not work: {error}"
+        raise gem5.unsupported(found.binary, found.version, why) from error
+    if wrong:
+        raise gem5.unsupported(found.binary, found.version, f"which gets `{wrong[0]}` wrong")
+    passed.touch()
+    return engine
+
+
 def prepare(choice: Choice) -> Engine:
+    if choice.gem5 and not choice.gem5.tested:
+        return _prepare_untested(choice, choice.gem5)
     return Engine(choice, build.plugin(choice.gem5) if choice.gem5 else build.quick())

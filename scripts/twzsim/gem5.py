@@ -14,7 +14,7 @@ from twzsim.errors import InputError
 from twzsim.files import digest_of, write_json
 from twzsim.paths import CONFIGS, build_folder
 
-SUPPORTED_SERIES = "24.0."
+TESTED = ((24, 0), (25, 1))  # a later version is tried, and marked as untested
 _ANSWER = "twzsim-identity "
 
 
@@ -26,6 +26,19 @@ class Gem5:
     compiled: str
     python_include: str
     key: str  # changes when the binary does
+
+    @property
+    def tested(self) -> bool:
+        return _series(self.version) in TESTED
+
+
+def _series(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)[:2]))
+
+
+def unsupported(binary: Path, version: str, why: str) -> InputError:
+    names = " and ".join(f"{year}.{number}" for year, number in TESTED)
+    return InputError(f"twzsim works with gem5 {names}; {binary} is gem5 {version}, {why}")
 
 
 def named(option: str | None) -> str | None:
@@ -61,10 +74,9 @@ def _check_build(binary: Path, identity: dict[str, Any]) -> None:
     if not identity["tracing"] or binary.suffix == ".debug":
         variant = "debug" if identity["tracing"] else "fast"
         raise InputError(f"{binary} is gem5's {variant} variant; twzsim needs the opt variant")
-    if not identity["version"].startswith(SUPPORTED_SERIES):
-        raise InputError(
-            f"{binary} is gem5 {identity['version']}; the plug-in matches only {SUPPORTED_SERIES}x"
-        )
+    series = _series(identity["version"])
+    if series not in TESTED and series < max(TESTED):
+        raise unsupported(binary, identity["version"], "which the plug-in does not match")
 
 
 def _check_headers(gem5: Gem5) -> None:

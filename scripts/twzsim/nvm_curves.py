@@ -116,7 +116,7 @@ def measure(engine: Engine, machine: Parameters, scale: int, folder: Path) -> Re
     total = Result(engine.name, machine.shown(), engine.provenance())
     total.host_seconds = round(sum(each.host_seconds for each in results.values()), 3)
     total.rows = [*rows.values(), *_mean_errors(rows)]
-    total.notes = [
+    total.notes += [
         "nvm: each curve sets nvm.dimms itself. The model is calibrated on one DIMM only."
     ]
     if STOCK not in variants:

@@ -30,6 +30,12 @@ class Row:
     threads: int = 1
 
 
+def untested_notes(provenance: dict[str, Any]) -> list[str]:
+    if not provenance.get("gem5_untested"):
+        return []
+    return [f"twzsim is untested with gem5 {provenance['gem5']}; confirm the figures on 25.1."]
+
+
 @dataclass
 class Result:
     engine: str
@@ -44,6 +50,9 @@ class Result:
     regions: list[Region] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.notes += [note for note in untested_notes(self.provenance) if note not in self.notes]
 
     def document(self) -> dict[str, Any]:
         return {"schema": SCHEMA, "status": "ok", **asdict(self)}

@@ -268,7 +268,7 @@ def collect(job: Job, folder: Path, seconds: float) -> Result:
     )
     if job.debug_sources:
         result.provenance["debugged"] = True
-    result.notes = twix_notes.read(folder) + _notes(job, result)
+    result.notes += twix_notes.read(folder) + _notes(job, result)
     result.notes += endings.thread_faults(kernel_log(folder), job.symbols(folder))
     if resumed:
         result.notes.append(

@@ -1,6 +1,7 @@
 """Compiler flags, shared by SConstruct, the program builder and the linter."""
 
 import importlib.util
+import re
 from pathlib import Path
 
 from twzsim.paths import ROOT
@@ -81,6 +82,12 @@ TWIX_FLAGS = [
 
 # These must match gem5's opt build.
 GEM5_FLAGS = ["-DTRACING_ON=1", "-DMAGIC_ENUM_RANGE_MAX=0x100", "-fno-strict-aliasing"]
+
+
+def gem5_flags(source: Path) -> list[str]:
+    """With the C++ standard that this gem5's own build asks for."""
+    standards = re.findall(r"-std=(?:c|gnu)\+\+\w+", (source / "SConstruct").read_text())
+    return [*GEM5_FLAGS, *standards[-1:]]
 
 
 def gem5_includes(build: Path, source: Path, python_include: str) -> list[Path]:

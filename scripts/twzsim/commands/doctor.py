@@ -39,6 +39,7 @@ def execute(arguments: Namespace) -> dict[str, Any]:
         try:
             found = gem5.inspect(name)
             checks["gem5"] = f"{found.version} at {found.binary}"
+            checks["gem5"] += "" if found.tested else " (untested)"
             checks["plug-in folder"] = str(build.plugin_folder(found))
         except InputError as error:
             checks["gem5"] = "unusable"

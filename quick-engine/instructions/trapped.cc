@@ -1,14 +1,18 @@
-// The instructions that Unicorn finds undefined: the extension's, the m5ops and the cache flushes.
+// The instructions that end a block and are timed on their own: the extension's, the m5ops, the cache
+// flushes, and those that only fault.
 #include <twz/m5ops.h>
 
+#include "isa/x86/missing.hh"
 #include "quick-engine/core.hh"
+#include "quick-engine/microcode.hh"
 
 namespace twz::quick
 {
 namespace
 {
 
-constexpr unsigned longest_instruction = 15;
+using isa::x86::Action;
+
 constexpr Register stack_pointer = reg::general(isa::Rsp);
 
 void change_ring(Instruction &timing, Flow flow, bool speculative)
@@ -25,54 +29,51 @@ void change_ring(Instruction &timing, Flow flow, bool speculative)
 void Core::undefined_instruction()
 {
     finish_block_before(cpu_.pc());
-    if (const isa::Refusal fault = emulate())
-        raise(*fault);
+    raise(isa::invalid_opcode);
 }
 
-isa::Refusal Core::emulate()
+void Core::trapped(const isa::x86::Instruction &in)
+{
+    const uint64_t next_pc = cpu_.pc() + in.length;
+    finish_block_before(cpu_.pc());
+    const isa::Refusal fault = emulate(in);
+    if (fault)
+        raise(*fault);
+    if (fault || cpu_.pc() != next_pc)
+        cpu_.restart();
+}
+
+isa::Refusal Core::emulate(const isa::x86::Instruction &in)
 {
     Instruction &timing = trapped_;
     timing.steps.clear();
     timing.flow = Flow::None;
+    timing.fences = false;
     timing.pc = cpu_.pc();
-    std::string text = read_code(timing.pc, longest_instruction);
-    const size_t mapped = text.size();
-    text.resize(longest_instruction);
-    const auto *bytes = reinterpret_cast<const uint8_t *>(text.data());
-    const uint8_t rex = (bytes[0] & 0xf0) == 0x40 ? bytes[0] : 0;
-    const uint8_t *opcode = bytes + (rex != 0 ? 1 : 0);
-    const bool pseudo = opcode[0] == 0x0f && opcode[1] == 0x04;
-
-    // Unicorn gave up at the opcode, so it has not fetched the rest.
-    const bool longer = opcode[0] == 0x0f &&
-                        (pseudo || opcode[1] == TWZ_OPCODE_FOTLEA || opcode[1] == TWZ_OPCODE_GROUP);
-    if (longer && opcode + (pseudo ? 4 : 3) > bytes + mapped)
-        return unfetched(timing.pc + mapped);
-    if (pseudo) {
-        timing.length = opcode + 4 - bytes;
+    timing.length = in.length;
+    if (in.action == Action::Fault)
+        return in.fault;
+    if (in.action == Action::Missing) {
+        const std::string code = read_code(timing.pc, isa::x86::longest_instruction);
+        stop("unimplemented", isa::x86::describe_missing(code), timing.pc);
+    }
+    if (in.action == Action::DebugTrap) {
+        cpu_.pc() += in.length;
+        return isa::Fault{isa::Vector::Debug};
+    }
+    if (in.action == Action::M5op) {
         timing.add({}).order = Oldest;
-        cpu_.pc() += timing.length;
+        cpu_.pc() += in.length;
         complete(timing);
-        return m5op(opcode[2] | opcode[3] << 8);
+        return m5op(static_cast<uint16_t>(in.immediate));
     }
-    if (const auto decoded = isa::decode(false, rex, opcode[1], opcode[2]);
-        decoded && opcode[0] == 0x0f) {
-        timing.length = opcode + 3 - bytes;
-        const isa::Refusal fault = extension_instruction(*decoded, timing);
-        if (!fault)
-            complete(timing);
-        return fault;
-    }
-    if (const FlushInstruction *decoded = machine_.decoder.flush(timing.pc, text))
-        return decoded->instruction.length > mapped ? unfetched(timing.pc + mapped)
-                                                    : flush(*decoded);
-    return isa::invalid_opcode;
-}
-
-isa::Refusal Core::unfetched(uint64_t address)
-{
-    return isa::check_access(extension_.state(), std::nullopt,
-                             {address, isa::Use::Fetch, cpu_.ring() == isa::user_ring});
+    const auto decoded = in.action == Action::Extension
+                             ? isa::decode(false, in.rex, in.opcode, in.modrm)
+                             : std::nullopt;
+    const isa::Refusal fault = decoded ? extension_instruction(*decoded, timing) : flush(in, timing);
+    if (!fault)
+        complete(timing);
+    return fault;
 }
 
 void Core::complete(const Instruction &timing)
@@ -191,18 +192,16 @@ isa::Refusal Core::pret(Instruction &timing)
     return std::nullopt;
 }
 
-isa::Refusal Core::flush(const FlushInstruction &flush)
+isa::Refusal Core::flush(const isa::x86::Instruction &in, Instruction &timing)
 {
-    uint64_t address = flush.displacement;
-    address += flush.base < 0 ? 0 : cpu_.reg(flush.base);
-    address += flush.index < 0 ? 0 : cpu_.reg(flush.index) * flush.scale;
-    address += flush.fs || flush.gs ? cpu_.segment_base(flush.gs) : 0;
     uint64_t physical = 0;
-    const isa::Access access{address, isa::Use::Read, cpu_.ring() == isa::user_ring};
-    if (const isa::Refusal fault = checked_access(access, flush.transfer, physical))
+    const isa::Access access{address_of(in, timing.pc), isa::Use::Read,
+                             cpu_.ring() == isa::user_ring};
+    const Transfer transfer = in.action == Action::Clwb ? Transfer::WriteBack : Transfer::Flush;
+    if (const isa::Refusal fault = checked_access(access, transfer, physical))
         return fault;
-    cpu_.pc() += flush.instruction.length;
-    complete(flush.instruction);
+    cpu_.pc() += in.length;
+    Microcode::flush(in, timing);
     return std::nullopt;
 }
 

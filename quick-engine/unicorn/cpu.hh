@@ -1,12 +1,14 @@
-// The functional x86 core. Only unicorn_shim.cc knows that it is Unicorn.
+// The functional x86 core. Only this folder knows that it is Unicorn.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <vector>
 
 #include "isa/paging.hh"
 #include "isa/protected_call.hh"
+#include "quick-engine/instructions/handling.hh"
 
 struct uc_struct;
 
@@ -29,8 +31,12 @@ class CpuEvents
     // After the access, for each page of it. `site` identifies the instruction through Cpu::pc_of.
     virtual void accessed(uint64_t address, uint64_t physical, unsigned size, bool write,
                           uintptr_t site) = 0;
-    // The quotient is without its sign.
-    virtual void divided(uint64_t quotient) = 0;
+    // The instruction at `pc` is about to write into its own block, and will start again.
+    virtual void block_rewritten(uint64_t pc, uint64_t physical) = 0;
+    // For Handling::Rule, in the middle of a block
+    virtual void compute(const isa::x86::Instruction &in, uint64_t pc, uintptr_t site) = 0;
+    // For Handling::Trap, at the PC. If this returns, the next instruction follows.
+    virtual void trapped(const isa::x86::Instruction &in) = 0;
     // Before the core delivers it. A software interrupt is at the end of its block.
     virtual void exception_raised(bool software) = 0;
     // The block at the PC cannot begin, and the core is about to raise the fault.
@@ -57,6 +63,11 @@ class CpuEvents
 class Cpu
 {
   public:
+    struct Place {
+        uint64_t physical;
+        uint8_t *data;
+    };
+
     explicit Cpu(CpuEvents &events);
 
     void map_memory(uint64_t physical, uint64_t size, uint8_t *data);
@@ -64,7 +75,7 @@ class Cpu
     void start_in_long_mode(uint64_t pc, uint64_t page_tables);
     void start_in_real_mode(uint64_t physical);
     // Before the core first runs. It is slower, and changes no timing.
-    void report_instructions();
+    void report_instructions() { reports_instructions_ = true; }
     bool reports_instructions() const { return reports_instructions_; }
     static void announce_accesses();
     // Until Cpu::leave. Returns null, or the reason if the core gives up.
@@ -73,11 +84,12 @@ class Cpu
     uint64_t &reg(unsigned number);
     uint64_t &pc();
     uint64_t pc_of(uintptr_t site);
-    uint64_t *vector_reg(unsigned number) const;
-    uint32_t mxcsr() const;
     uint32_t selector(unsigned segment) const;
     uint64_t flags() const;
     void set_flags(uint64_t flags);
+    // The arithmetic flags alone
+    uint64_t conditions() const;
+    void set_conditions(uint64_t flags);
     unsigned ring() const;
     void set_ring(const isa::Ring &ring);
     uint64_t control_register(unsigned number) const;
@@ -88,6 +100,22 @@ class Cpu
     bool write_protect() const;
     bool interruptible() const;
 
+    // For an instruction that runs by its rule. Faults unless the page is plain memory.
+    Place reach(uint64_t address, bool write, uintptr_t site);
+    void set_block(uint64_t physical, uint64_t size)
+    {
+        block_start_ = physical;
+        block_end_ = physical + size;
+    }
+    // Before a store. One that would change the running block abandons it.
+    void guard_block(uint64_t physical, unsigned size, uintptr_t site)
+    {
+        if (physical < block_end_ && physical + size > block_start_)
+            rewrites_block(std::max(physical, block_start_), site);
+    }
+
+    // Abandons the instruction at `site`, which CpuEvents::exception_raised then sees.
+    [[noreturn]] void raise(const isa::Fault &fault, uintptr_t site);
     // These change the PC to the handler's.
     void deliver(const isa::Fault &fault);
     void deliver_interrupt(unsigned vector);
@@ -112,12 +140,15 @@ class Cpu
     };
 
     void select();
+    void rewrites_block(uint64_t physical, uintptr_t site);
 
     CpuEvents &events_;
     uc_struct *engine_ = nullptr;
     void *cpu_ = nullptr;
     void *env_ = nullptr;
     std::vector<Region> regions_;
+    uint64_t block_start_ = 0; // physical
+    uint64_t block_end_ = 0;
     bool left_ = false;
     bool reports_instructions_ = false;
 };

@@ -1,0 +1,19 @@
+// What the plug-in needs of the O3 CPU's private parts. They are the same in gem5 24.0 and 25.1.
+#pragma once
+
+#include <cstdint>
+
+namespace gem5::o3
+{
+class CPU;
+}
+
+namespace twz::ext::compat
+{
+
+// O3 keeps the line that it fetched last, even across a squash.
+void drop_fetch_buffer(gem5::o3::CPU &cpu);
+// Whether a store to these physical bytes has its address, and has yet to reach the cache
+bool is_storing_to(gem5::o3::CPU &cpu, uint64_t start, uint64_t size);
+
+} // namespace twz::ext::compat
