@@ -89,6 +89,13 @@ def test_formats(pack, compress, tmp_path):
         rootfs.read(path)
 
 
+def test_damage_that_only_gzips_checksum_shows_is_refused(tmp_path):
+    stored = gzip.compress(cpio(ENTRIES), compresslevel=0)
+    (tmp_path / "root").write_bytes(stored.replace(b"echo hello", b"echo jello"))
+    with pytest.raises(InputError, match="damaged"):
+        rootfs.read(tmp_path / "root")
+
+
 @pytest.mark.parametrize("pack", [tar, cpio])
 def test_damage_gives_a_tree_or_a_refusal(pack, tmp_path):
     chance, path, refused = random.Random(1), tmp_path / "root", 0
