@@ -1,22 +1,19 @@
 """The compiler for programs that use the C library: the wheel's clang, with musl and libtwz."""
 
 import os
-import re
 import subprocess
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from twzsim import machine_flags, runtimes, toolchain
 from twzsim.errors import InputError
+from twzsim.libcxx_rule import needs_libcxx
 from twzsim.paths import ROOT
 
 LINUX_REGIONS = ROOT / "guest-linux/region.c"
 CXX_SUFFIXES = (".cc", ".cpp", ".cxx", ".C")
 _CXX_LANGUAGES = {"c++", "-xc++", "c++-header"}
 _NO_LINKING = {"-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"}
-_NEEDS_LIBCXX = re.compile(
-    rb"undefined .*symbol: .*(std::|operator |__cxa_|__cxxabi|__gxx_|__dynamic_cast|_Unwind_)"
-)
 
 
 def _clang(words: Sequence[str | Path], folder: Path | None) -> subprocess.CompletedProcess[bytes]:
@@ -66,7 +63,6 @@ def run(
     # In this order, so that musl's memcpy and sin win over the others'.
     twz = libraries() / "libtwz.a" if libraries else _linux_library()
     last = [musl / "libc.a", twz, runtimes.builtins()]
-    done = _clang([*words, *last], folder)
-    if done.returncode != 0 and _NEEDS_LIBCXX.search(done.stderr):
-        return _clang([*words, runtimes.libcxx(), *last], folder)
-    return done
+    if needs_libcxx(arguments, is_cxx, lambda more: _clang([*words, *last, *more], folder)):
+        words.append(runtimes.libcxx())
+    return _clang([*words, *last], folder)

@@ -3,7 +3,7 @@
 import pytest
 
 from support import QUICK, program, refusal, regions, twzsim
-from twzsim import build, programs
+from twzsim import build, compiler, programs, runtimes
 from twzsim.errors import InputError
 from twzsim.paths import WORKLOADS
 
@@ -54,6 +54,29 @@ def compiled(folder, text):
 )
 def test_the_rule_for_the_c_library(text, needs_libc, tmp_path):
     assert (compiled(tmp_path, text).twix is not None) == needs_libc
+
+
+@pytest.mark.parametrize(
+    ("text", "needs_libcxx"),
+    [
+        (
+            "template <class T> T id(T n) { return n; } int main(int n, char **) { return id(n); }",
+            0,
+        ),
+        ("int *volatile kept; int main() { kept = new int; }", 1),
+        ("int main() { throw 1; }", 1),
+    ],
+    ids=["template", "new", "throw"],
+)
+@pytest.mark.parametrize("inputs", [["a.cc"], ["-s", "a.o"]], ids=["source", "stripped"])
+def test_the_rule_for_libcxx(text, needs_libcxx, inputs, tmp_path, monkeypatch):
+    asked = []
+    empty = runtimes.musl() / "libm.a"  # the real one takes minutes to build
+    monkeypatch.setattr(runtimes, "libcxx", lambda: asked.append(1) or empty)
+    (tmp_path / "a.cc").write_text(text)
+    compiler.run(["-c", "a.cc"], build.quick, tmp_path)
+    done = compiler.run(inputs, build.quick, tmp_path)
+    assert (len(asked), done.returncode) == (needs_libcxx, needs_libcxx)
 
 
 def test_main_needs_no_return_without_the_c_library(tmp_path):
