@@ -31,7 +31,6 @@ _MUSL_FLAGS = [
     "-fforce-dwarf-frame",  # for gdb's backtraces; it is not loaded
     "-D_XOPEN_SOURCE=700",
     _CALL_TWIX,
-    f"-isystem{MUSL_GLUE / 'include'}",
     *(
         f"-isystem{_MUSL / name}"
         for name in ("arch/x86_64", "arch/generic", "src/include", "src/internal")
@@ -110,14 +109,18 @@ def _cached(name: str, flags: list[str], make: Callable[[Path, progress.Step], N
 
 
 def _musl_sources() -> list[Path]:
-    """A file for x86-64 replaces the portable one, unless it is for the x87's long double."""
+    """A file for x86-64 replaces the portable one."""
     source = _MUSL / "src"
     portable = [*source.glob("*/*.c"), *source.glob("malloc/mallocng/*.c")]
     chosen = {path.with_suffix(""): path for path in portable}
     for path in source.glob("*/x86_64/*.[cs]"):
-        if not (path.parts[-3] == "math" and path.stem.endswith("l")):
-            chosen[path.parent.parent / path.stem] = path
+        chosen[path.parent.parent / path.stem] = path
     return sorted(chosen.values())
+
+
+def _is_system_call(path: Path) -> bool:
+    """Only such assembly is preprocessed, since the rest has comments that start with `# if`."""
+    return path.suffix == ".s" and b"syscall" in path.read_bytes()
 
 
 def musl(for_linux: bool = False) -> Path:
@@ -125,8 +128,8 @@ def musl(for_linux: bool = False) -> Path:
     flags = [f for f in _MUSL_FLAGS if not (for_linux and f in (_CALL_TWIX, _NO_RED_ZONE))]
 
     def make(folder: Path, step: progress.Step) -> None:
-        assembly = [*flags, "-xassembler-with-cpp"]
-        units = [(p, assembly if p.suffix == ".s" else flags) for p in _musl_sources()]
+        with_macro = [*flags, "-xassembler-with-cpp"]
+        units = [(p, with_macro if _is_system_call(p) else flags) for p in _musl_sources()]
         _archive(units, folder / "libc.a", step)
         _zig("clang", *flags, "-DCRT", "-c", _MUSL / "crt/crt1.c", "-o", folder / "crt1.o")
         for name in _EMPTY_LIBRARIES:

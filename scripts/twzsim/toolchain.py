@@ -22,8 +22,8 @@ INCLUDES = [
     ROOT / "guest-userspace/libtwz/include",
 ]
 
-# Baseline x86-64, because gem5 lacks much that came later. The prefix maps keep the host's paths
-# out of the guest's bytes.
+# Baseline x86-64, as a distribution's compiler has it. The prefix maps keep the host's paths out
+# of the guest's bytes.
 _GUEST = [
     "--target=x86_64-unknown-none-elf",
     "-march=x86-64",
@@ -46,23 +46,19 @@ _GUEST = [
 # Interrupts push onto ring 0's own stack, and nothing saves the SSE registers for it.
 _RING_0 = [*_GUEST, "-mno-red-zone", "-mgeneral-regs-only"]
 KERNEL_FLAGS = [*_RING_0, "-mcmodel=kernel", "-fno-pic"]
-PROGRAM_FLAGS = [*_GUEST, "-fno-pic", "-mlong-double-64"]
+PROGRAM_FLAGS = [*_GUEST, "-fno-pic"]
 
 ZIG_LIBRARY = _ZIG_FOLDER / "lib"
 MUSL_GLUE = ROOT / "guest-userspace/musl"
 LIBC_INCLUDES = [
-    MUSL_GLUE / "include",
-    *(
-        ZIG_LIBRARY / "libc/include" / name
-        for name in ("x86_64-linux-musl", "generic-musl", "x86-linux-any", "any-linux-any")
-    ),
+    ZIG_LIBRARY / "libc/include" / name
+    for name in ("x86_64-linux-musl", "generic-musl", "x86-linux-any", "any-linux-any")
 ]
 LIBC_HEADERS = [f"-isystem{folder}" for folder in LIBC_INCLUDES]
 # For whatever is linked with musl. The user chooses the language and the optimisation.
 HOSTED_FLAGS = [
     "--target=x86_64-unknown-linux-musl",
     "-march=x86-64",
-    "-mlong-double-64",
     "-fno-pic",
     "-nostdinc",
     f"-ffile-prefix-map={ROOT}=.",
