@@ -11,9 +11,26 @@ _VECTORS = {
     3: "breakpoint",
     6: "invalid opcode",
     8: "double fault",
+    12: "stack fault",
     13: "general protection fault",
     14: "page fault",
+    16: "x87 floating-point exception",
+    19: "SSE floating-point exception",
 }
+_TRAPS = (1, 3)  # their pc is after the instruction
+_LIKELY_CAUSES = {  # when the error code is 0
+    0: "division by zero, or a quotient that does not fit",
+    12: "an address that is not canonical",
+    13: "a misaligned operand, an address that is not canonical, or a privileged instruction",
+}
+_FLOATING_POINT = (  # by bit, as in <twz/abi/floating_point.h>
+    "invalid operation",
+    "denormal operand",
+    "division by zero",
+    "overflow",
+    "underflow",
+    "inexact result",
+)
 _SIGNAL = 256
 _FAULTS_SHOWN = 3
 _REFUSALS = {  # <twz/isa.h>
@@ -38,10 +55,14 @@ def _fault(numbers: list[str], symbols: Symbols) -> str:
     text = f"signal {code}" if vector == _SIGNAL else _VECTORS.get(vector, f"exception {vector}")
     if vector == 13 and code in _REFUSALS:
         text += f" ({_REFUSALS[code]})"
+    if code == 0 and vector in _LIKELY_CAUSES:
+        text += f" ({_LIKELY_CAUSES[vector]})"
+    if vector in (16, 19):
+        text += f" ({', '.join(name for n, name in enumerate(_FLOATING_POINT) if code >> n & 1)})"
     if vector == 14:
         verb = "fetching" if code & 0x10 else "writing" if code & 2 else "reading"
         text += f" {verb} {address:#x}" + (f" ({_CAUSES[cause]})" if cause in _CAUSES else "")
-    return f"{text} in {symbols.describe(pc)}"
+    return f"{text} in {symbols.describe(pc - 1 if vector in _TRAPS else pc)}"
 
 
 def thread_faults(kernel_log: list[str], symbols: Symbols) -> list[str]:
