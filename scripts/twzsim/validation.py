@@ -12,7 +12,7 @@ from twzsim.files import write_json
 from twzsim.measurements import PROGRAM_ITEM, SETUP_ITEM, between
 from twzsim.options import Options, program_for
 from twzsim.parameters import Parameters, parse_all
-from twzsim.results import SCHEMA, Result
+from twzsim.results import SCHEMA, Result, untested_notes
 from twzsim.simulation import Job, read_marks, simulate
 
 KIND = "validate"
@@ -199,6 +199,7 @@ def run(names: Sequence[str], arguments: Sequence[str], jobs: int, options: Opti
         done = dict(processes.in_parallel(attempt, cases, jobs))
         compared = [each for name in cases if (each := done[name])]
         provenance = {engine.name: engine.provenance() for engine in both}
+        notes += untested_notes(provenance["gem5"])
         validation = Validation(provenance, compared, failures, notes)
         if compared:
             _plot(validation, options.out or folders.PLOTS)
