@@ -18,6 +18,7 @@
 #define TWZ_WORK_REGION 2
 #define TWZ_WORK_SETUP_DONE 3
 #define TWZ_WORK_BOOTED 4 /* Linux is up, and has not yet seen the program */
+#define TWZ_WORK_INPUT 5  /* the engine waits until the input file has grown or ended */
 
 /* An m5op waits for older instructions but not for younger ones, so cpuid holds those back. */
 #define twz_m5_mark(function, item)                                                                \
