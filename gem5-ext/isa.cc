@@ -152,7 +152,8 @@ CoreSample Isa::sample() const
     const bool wakes = x86::RFLAGS(readMiscRegNoEffect(x86::misc_reg::Rflags)).intf != 0;
     const Activity halted = wakes ? Activity::Idle : Activity::Stopped;
     return {busy() ? Activity::Busy : halted, registers, user_stores,
-            deadline_ > tc->getCpuPtr()->curCycle()};
+            deadline_ > tc->getCpuPtr()->curCycle(),
+            static_cast<uint64_t>(tc->getCpuPtr()->totalInsts())};
 }
 
 bool Isa::hung(Picoseconds patience)
