@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -11,6 +12,8 @@
 #include <fstream>
 #include <numeric>
 #include <system_error>
+
+#include "models/host_files.hh"
 
 namespace twz::debug
 {
@@ -59,7 +62,7 @@ std::string hex_number(uint64_t number)
     return {digits, std::to_chars(digits, std::end(digits), number, 16).ptr};
 }
 
-Connection::Connection(const std::string &port_file)
+Connection::Connection(const std::string &folder) : folder_(folder)
 {
     sockaddr_in address{};
     address.sin_family = AF_INET;
@@ -70,8 +73,12 @@ Connection::Connection(const std::string &port_file)
     require(listener >= 0 && bind(listener, generic, size) == 0 && listen(listener, 1) == 0 &&
                 getsockname(listener, generic, &size) == 0,
             "cannot listen for gdb");
-    std::ofstream file(port_file);
+    std::ofstream file(folder + "/gdb.port");
     require((file << ntohs(address.sin_port) << '\n').flush().good(), "cannot write gdb's port");
+    if (!await(listener)) {
+        ::close(listener);
+        return;
+    }
     do
         socket_ = accept4(listener, nullptr, nullptr, SOCK_CLOEXEC);
     while (socket_ < 0 && (errno == EINTR || errno == ECONNABORTED));
@@ -88,9 +95,22 @@ void Connection::close()
     socket_ = -1;
 }
 
+bool Connection::await(int descriptor) const
+{
+    constexpr int milliseconds = 100;
+    for (pollfd wanted{descriptor, POLLIN, 0}; ::poll(&wanted, 1, milliseconds) <= 0;)
+        if (stop_requested(folder_))
+            return false;
+    return true;
+}
+
 bool Connection::fill(bool wait)
 {
     while (open() && consumed_ == input_.size()) {
+        if (wait && !await(socket_)) {
+            close();
+            break;
+        }
         char bytes[4096];
         const ssize_t count = recv(socket_, bytes, sizeof bytes, wait ? 0 : MSG_DONTWAIT);
         if (count > 0) {

@@ -18,8 +18,8 @@ std::string hex_number(uint64_t number);
 class Connection
 {
   public:
-    // Writes the port's number to the file, and waits for gdb.
-    explicit Connection(const std::string &port_file);
+    // Writes the port's number to gdb.port in the run's folder, and waits for gdb.
+    explicit Connection(const std::string &folder);
     ~Connection() { close(); }
     Connection(const Connection &) = delete;
     Connection &operator=(const Connection &) = delete;
@@ -34,10 +34,13 @@ class Connection
     void stop_acknowledging() { acknowledging_ = false; }
 
   private:
+    // False if the command asks the run to stop first
+    bool await(int descriptor) const;
     bool fill(bool wait);
     std::optional<char> next();
     void write(std::string_view bytes);
 
+    std::string folder_;
     int socket_ = -1;
     bool acknowledging_ = true;
     std::string input_;

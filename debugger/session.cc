@@ -13,7 +13,7 @@ constexpr const char *sigabrt = "06";
 } // namespace
 
 Session::Session(Target &target, const std::string &folder)
-    : target_(target), connection_(folder + "/gdb.port"), files_(folder), control_(target.cores())
+    : target_(target), connection_(folder), files_(folder), control_(target.cores())
 {
 }
 

@@ -4,6 +4,7 @@
 #include <twz/abi/files.h>
 
 #include "boot_image.h"
+#include "checkpoint/checkpoint.h"
 #include "frames.h"
 #include "nvm/store.h"
 #include "pages.h"
@@ -65,6 +66,7 @@ bool files_prepare(const struct twz_boot_file *file, struct object *pages, uint6
     shown->nvm_size = size;
     shown->cores = core_count;
     shown->clock_hz = boot->clock_hz;
+    shown->boot_time = TWZ_EPOCH + boot_time;
     shown->secret[0] = mix(store_identity() ^ mix(store_boot_count()));
     shown->secret[1] = mix(boot->seed ^ __builtin_ia32_rdtsc());
     code_slot = entries / TWZ_SLOT_SIZE;

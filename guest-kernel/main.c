@@ -1,7 +1,6 @@
 /* Starts the machine. */
 #include <twz/m5ops.h>
 
-#include "apic.h"
 #include "boot_image.h"
 #include "checkpoint/checkpoint.h"
 #include "cpu.h"
@@ -9,6 +8,7 @@
 #include "frames.h"
 #include "host.h"
 #include "nvm/store.h"
+#include "pacing.h"
 #include "scheduler.h"
 #include "smp.h"
 
@@ -20,7 +20,7 @@ static _Noreturn void other_core_main(unsigned core)
 {
     cpu_init(core);
     checkpoint_set_clock();
-    apic_start(boot_image()->timer_period);
+    pacing_start(boot_image()->timer_period);
     __atomic_fetch_add(&cores_ready, 1, __ATOMIC_RELEASE);
     kernel_lock();
     schedule();
@@ -47,11 +47,12 @@ void kernel_main(void)
     paging_init(boot->dram_size, boot->nvm_base + boot->nvm_size);
     objects_init(boot->seed);
     store_recover(boot->nvm_base, boot->nvm_size);
+    boot_time = store_boot_time();
     bool restored = checkpoint_boot();
     store_settle(resume_view);
     if (!restored)
         start_program();
-    apic_start(checkpointing ? checkpoint_settings.period : boot->timer_period);
+    pacing_start(checkpointing ? checkpoint_settings.period : boot->timer_period);
     start_other_cores(boot->cores);
     twz_m5_mark(TWZ_M5_WORK_BEGIN, TWZ_WORK_PROGRAM);
     schedule();

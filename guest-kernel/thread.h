@@ -36,6 +36,8 @@ struct thread {
     uint32_t user, group;
     unsigned seat; /* picks its protected stack */
 
+    uint64_t at_tick, at_write_fault; /* for stood_still */
+
     /* For checkpoints */
     struct link unsafe;
     uint64_t holds;

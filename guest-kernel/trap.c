@@ -10,6 +10,7 @@
 #include "client.h"
 #include "cpu.h"
 #include "host.h"
+#include "pacing.h"
 #include "paging.h"
 #include "protected.h"
 #include "scheduler.h"
@@ -129,7 +130,7 @@ static void handle_fault(struct trap_frame *frame)
 
     kernel_lock();
     if (frame->vector == TWZ_VECTOR_PAGE_FAULT) {
-        if (checkpointing && fault.code & TWZ_PF_WRITE && copy_on_write(fault.address))
+        if (checkpointing && fault.code & TWZ_PF_WRITE && checkpoint_fault(frame, fault.address))
             return;
         if (in_files && files_grow(fault.address))
             leave_kernel(frame);
@@ -153,6 +154,8 @@ static void handle_interrupt(struct trap_frame *frame)
 {
     struct core *core = this_core();
     bool timer = frame->vector == VECTOR_TIMER;
+    if (timer)
+        pacing_tick(frame);
     if (timer && core->number == 0) {
         __atomic_store_n(&ticks, ticks + 1, __ATOMIC_RELAXED);
         if (checkpointing)

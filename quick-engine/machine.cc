@@ -75,6 +75,7 @@ void Machine::supervise(Core &next)
     uint64_t pc = next.pc();
     for (const auto &core : cores_) {
         samples.push_back(core->sample(now));
+        samples.back().instructions = core->instructions();
         if (samples.back().activity == CoreSample::Activity::Busy)
             pc = core->pc();
     }
@@ -82,8 +83,9 @@ void Machine::supervise(Core &next)
         stop("hang", "", pc, now);
     if (debugger)
         debugger->session.poll();
-    if (!report.in_time(moment(0), debugger ? debugger->session.waited() : Report::Duration()))
-        stop("timeout", "", pc, now);
+    const Report::Duration waited = debugger ? debugger->session.waited() : Report::Duration();
+    if (const char *reason = report.check_in(moment(0), waited))
+        stop(reason, "", pc, now);
 }
 
 void Machine::send(Cycle now, const ApicCommand &command)

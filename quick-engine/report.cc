@@ -1,11 +1,18 @@
 #include "quick-engine/report.hh"
 
+#include <fcntl.h>
+
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
 #include <iomanip>
 #include <thread>
+
+#include <twz/m5ops.h>
+
+#include "models/host_files.hh"
 
 namespace twz::quick
 {
@@ -23,13 +30,20 @@ Report::Report(const Settings &settings, const Counters &counters)
 {
 }
 
-void Report::write_guest_file(const std::string &name, uint64_t offset,
-                              const std::string &data) const
+void Report::write_guest_file(const std::string &name, uint64_t offset, const std::string &data)
 {
-    std::ofstream file(folder_ + name, offset == 0 ? std::ios::out : std::ios::in | std::ios::out);
-    file.seekp(static_cast<std::streamoff>(offset)) << data << std::flush;
-    if (!file)
+    int &file = guest_files_.try_emplace(name, -1).first->second;
+    if (file < 0)
+        file = open((folder_ + name).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (file < 0 || (offset == 0 && ftruncate(file, 0) != 0))
         cannot_write(name);
+    for (size_t done = 0; done < data.size();) {
+        const ssize_t count =
+            pwrite(file, &data[done], data.size() - done, static_cast<off_t>(offset + done));
+        if (count < 0)
+            cannot_write(name);
+        done += count;
+    }
 }
 
 std::string Report::read_input(uint64_t offset, uint64_t size) const
@@ -45,38 +59,54 @@ std::string Report::read_input(uint64_t offset, uint64_t size) const
     return data;
 }
 
-void Report::end_line(Moment moment)
+void Report::await_input() const
+{
+    if (!std::ofstream(folder_ + input_wanted))
+        cannot_write(input_wanted);
+    while (std::filesystem::exists(folder_ + input_wanted) && !stop_requested(folder_) &&
+           HostClock::now() < deadline_)
+        std::this_thread::sleep_for(std::chrono::milliseconds(5));
+}
+
+void Report::end_line(Moment moment, bool changes_only)
 {
     marks_ << R"(, "cycles": )" << moment.cycles << R"(, "instructions": )" << moment.instructions
            << R"(, "counters": {)";
     const char *separator = "";
+    written_.resize(counters_.all().size());
+    auto written = written_.begin();
     for (const Counter &counter : counters_.all())
-        marks_ << std::exchange(separator, ", ") << std::quoted(counter.name) << ": "
-               << counter.value;
+        if (std::exchange(*written++, counter.value) != counter.value || !changes_only)
+            marks_ << std::exchange(separator, ", ") << std::quoted(counter.name) << ": "
+                   << counter.value;
     marks_ << "}}\n";
 }
 
 void Report::mark(const char *edge, uint64_t item, Moment moment, uint64_t thread)
 {
     marks_ << R"({"event": ")" << edge << R"(", "item": )" << item << R"(, "thread": )" << thread;
-    end_line(moment);
+    end_line(moment, item == TWZ_WORK_REGION);
+    if (item == TWZ_WORK_INPUT)
+        await_input();
 }
 
-bool Report::in_time(Moment moment, Duration not_counted)
+const char *Report::check_in(Moment moment, Duration not_counted)
 {
     const HostClock::time_point now = HostClock::now();
     if (now >= next_progress_) {
         next_progress_ = now + std::chrono::milliseconds(250);
         std::ofstream(folder_ + "progress") << moment.instructions << '\n';
+        if (stop_requested(folder_))
+            return "interrupted";
     }
-    return now < deadline_ + not_counted;
+    return now < deadline_ + not_counted ? nullptr : "timeout";
 }
 
 void Report::stop(const char *reason, const std::string &detail, uint64_t pc, Moment moment)
 {
     marks_ << R"({"event": "stop", "reason": ")" << reason << R"(", "detail": )"
            << std::quoted(detail) << R"(, "pc": )" << pc;
-    end_line(moment);
+    end_line(moment, false);
     if (!marks_.flush())
         cannot_write("marks.jsonl");
     std::_Exit(EXIT_SUCCESS);

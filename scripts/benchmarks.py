@@ -206,6 +206,21 @@ def million(scratch: Path) -> Iterator[Figure]:
     yield from _studies(scratch, what, 1200, "kv", "rbtree", "--scale", 1000, *QUICK)
 
 
+def passes(scratch: Path) -> Iterator[Figure]:
+    """memory for a million passes through one region"""
+    source = scratch / "passes.c"
+    source.write_text(
+        "#include <twz/twz.h>\nint main(void) { for (int n = 0; n < 1000000; n++)"
+        ' { twz_region_begin("op"); twz_region_end("op"); } }\n'
+    )
+    run = twzsim("run", source, *QUICK, "--out", scratch / "out")
+    what = f"{run.document['regions'][0]['passes']:,} passes through a region, quick"
+    yield Figure(f"{what}: largest process", run.peak_bytes / _MIB, "MiB", at_most=500)
+    files = sum(path.stat().st_size for path in (scratch / "out").iterdir())
+    yield Figure(f"{what}: its folder on disk", files / _MIB, "MiB")
+    yield Figure(f"{what}: CPU time", run.cpu_seconds, "s")
+
+
 @dataclass(frozen=True)
 class Cost:
     instructions: int
@@ -294,6 +309,7 @@ PARTS: dict[str, Callable[[Path], Iterator[Figure]]] = {
     "studies": studies,
     "studies-gem5": studies_on_gem5,
     "million": million,
+    "passes": passes,
     "speed": speed,
     "accuracy": accuracy,
     "ranking": ranking,

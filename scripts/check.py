@@ -57,7 +57,11 @@ def _tidy_commands(below: list[str]) -> list[Command]:
     if name := gem5.named(None):
         found = gem5.inspect(name)
         includes = toolchain.gem5_includes(found.binary.parent, found.source, found.python_include)
-        flags = [*host, *toolchain.gem5_flags(found.source), *(f"-isystem{folder}" for folder in includes)]
+        flags = [
+            *host,
+            *toolchain.gem5_flags(found.source),
+            *(f"-isystem{folder}" for folder in includes),
+        ]
         commands += _tidy(_sources("gem5-ext/**/*.cc"), flags)
     else:
         print("clang-tidy skips gem5-ext/: it needs gem5's headers, and no gem5 was found")

@@ -24,7 +24,11 @@ import twzsim_gem5
 
 _STEP_TICKS = 20_000_003  # between looks at the guest; a prime, so that it beats with no loop
 _PROGRAM = 1  # TWZ_WORK_PROGRAM
+_REGION = 2  # TWZ_WORK_REGION
 _SETUP_DONE = 3  # TWZ_WORK_SETUP_DONE
+_INPUT = 5  # TWZ_WORK_INPUT
+_STOP, _INPUT_WANTED = (launch.FOLDER / name for name in ("stop", "input-wanted"))  # host_files.hh
+_LONGEST_QUEUE = 1000  # accesses that one instruction might wait behind
 _UNIMPLEMENTED = "unimplemented instruction "
 
 
@@ -45,8 +49,15 @@ class Run:
         self.checkpoint = values.get("host.restore") or values.get("host.booted")
         m5.instantiate(self.checkpoint)
         self.period = self.system.clk_domain.clock[0].getValue()
-        self.marks: list[dict[str, Any]] = []
         self.before: dict[str, Any] = {"instructions": 0, "counters": {}}  # at a checkpoint
+        earlier = []
+        if self.checkpoint:
+            *earlier, self.before = map(json.loads, launch.MARKS.read_text().splitlines())
+        launch.write_marks(earlier)
+        self.marks = launch.MARKS.open("a")
+        self.written: dict[str, int] = {}  # the counters, as the last line left them
+        self.exited = False  # the program
+        self.moved = (-1, 0)  # the instructions at the last look, and the tick since which they are
         self.persist = self.system.cpu[0].persist.getCCObject()  # it speaks for all cores
         self.cuts = sorted(set(map(int, str(values.get("host.cuts", "")).split())))
         if "host.cut_time" in values:
@@ -95,7 +106,13 @@ class Run:
 
     def _mark(self, event: str, **details: Any) -> None:
         moment = {"cycles": m5.curTick() // self.period, "instructions": self._instructions()}
-        self.marks.append({"event": event, **details, **moment, "counters": self._counters()})
+        shown = counters = self._counters()
+        if details.get("item") == _REGION:
+            shown = dict(pair for pair in counters.items() if pair not in self.written.items())
+        self.written = counters
+        self.marks.write(
+            json.dumps({"event": event, **details, **moment, "counters": shown}) + "\n"
+        )
 
     def _pc(self) -> int:
         busy = [cpu for cpu in self.active if cpu.isa[0].busy()]
@@ -106,20 +123,24 @@ class Run:
             m5.switchCpus(self.system, list(zip(self.active, self.last)), verbose=False)
             self.active = self.last
 
+    def _save_nvm(self, name: str, with_caches: bool = False) -> bool:
+        whole: bool = with_caches or self.values["nvm.domain"] == "eadr"
+        self.system.nvm.save(str(launch.FOLDER / name), self.persist if whole else None)
+        return whole
+
     def _save_cut(self) -> None:
-        tick, core = self.cuts.pop(0), self.persist
-        whole = self.values["nvm.domain"] == "eadr"
-        self.system.nvm.save(str(launch.FOLDER / f"cut-{tick}.pages"), core if whole else None)
-        cut = {
-            "pc": self._pc(),
-            "lost": {} if whole else self.system.nvm.unsaved(core),
-        }
+        tick = self.cuts.pop(0)
+        whole = self._save_nvm(f"cut-{tick}.pages")
+        cut = {"pc": self._pc(), "lost": {} if whole else self.system.nvm.unsaved(self.persist)}
         self.lost = len(cut["lost"])
         (launch.FOLDER / f"cut-{tick}.json").write_text(json.dumps(cut))
 
     def _work_item(self, edge: str, item: int) -> Optional[str]:
         threads = (cpu.isa[0].take_mark(edge == "begin", item) for cpu in self.active)
         self._mark(edge, item=item, thread=next(each for each in threads if each is not None))
+        self.exited |= (edge, item) == ("end", _PROGRAM)
+        if item == _INPUT:
+            return self._await_input()
         last_item = self.values.get("host.checkpoint_item", _SETUP_DONE)
         if item == last_item and "host.checkpoint" in self.values:
             m5.checkpoint(self.values["host.checkpoint"])
@@ -134,17 +155,40 @@ class Run:
             if "host.cut_time" in self.values:
                 return "cut"
         (launch.FOLDER / "progress").write_text(f"{self._instructions()}\n")
-        if self.active[0].isa[0].hung(self.values["run.hang_time"]):
+        if self.active[0].isa[0].hung(self.values["run.hang_time"]) or self._stuck():
             return "hang"
+        if self.debugger:
+            self.debugger.poll()
+        return self._reason_to_stop()
+
+    def _stuck(self) -> bool:
+        """The watchdog takes a core that retires nothing for slow, but none is this slow."""
+        instructions = self._instructions()
+        if instructions != self.moved[0] or not any(cpu.isa[0].busy() for cpu in self.active):
+            self.moved = instructions, m5.curTick()
+        access = sum(
+            value
+            for key, value in self.values.items()
+            if key.startswith(("nvm.", "dram.")) and key.endswith(("latency", "_stall", "_time"))
+        )
+        patience = self.values["run.hang_time"] + _LONGEST_QUEUE * access
+        return bool(m5.curTick() - self.moved[1] > patience)
+
+    def _await_input(self) -> Optional[str]:
+        _INPUT_WANTED.touch()
+        while _INPUT_WANTED.exists() and not self._reason_to_stop():
+            time.sleep(0.005)
+        return self._reason_to_stop()
+
+    def _reason_to_stop(self) -> Optional[str]:
+        if _STOP.exists():
+            return "interrupted"
         seconds = time.monotonic() - self.started
         if self.debugger:
             seconds -= self.debugger.seconds_waited()
-            self.debugger.poll()
         return "timeout" if seconds > self.values["run.timeout"] / 1e12 else None
 
     def _resume(self) -> None:
-        earlier = (launch.FOLDER / "marks.jsonl").read_text().splitlines()
-        *self.marks, self.before = map(json.loads, earlier)
         m5.simulate(0)  # starts the objects up
         if "host.restore" in self.values:
             self._switch()
@@ -171,14 +215,16 @@ class Run:
             else:
                 reason, detail = "crash", cause
         detail = str(self.lost) if reason == "cut" else detail
-        self._mark("stop", reason=reason, detail=detail, pc=pc or self._pc())
+        pc = pc or self._pc()
         if self.debugger:
-            self.debugger.finish(reason, self.marks[-1]["pc"])
+            self.debugger.finish(reason, pc)
         if reason == "cut":
             (launch.FOLDER / f"cut-{m5.curTick()}.pages").rename(launch.FOLDER / "nvm.pages")
         elif self.values.get("host.save_nvm"):
-            self.system.nvm.save(str(launch.FOLDER / "nvm.pages"), self.persist)
-        launch.write_marks(self.marks)
+            # Any end but the program's own exit is a power cut.
+            self._save_nvm("nvm.pages", with_caches=self.exited)
+        self._mark("stop", reason=reason, detail=detail, pc=pc)  # last, as it vouches for the pages
+        self.marks.close()
 
 
 Run(launch.SETTINGS).run()

@@ -17,7 +17,8 @@ call sys_invalidate_view, sys_fot_shootdown, sys_become, sys_view_resumable;
 call sys_context_grant, sys_context_attach, sys_context_detach, sys_context_switch;
 call sys_thread_spawn, sys_thread_exit, sys_thread_self, sys_thread_signal, sys_thread_yield,
     sys_set_bases, sys_set_fault_entry, sys_set_linux_entry, sys_resume, sys_die;
-call sys_exit, sys_console_write, sys_host_write, sys_info, sys_boot_file, sys_load_protected;
+call sys_exit, sys_console_write, sys_host_write, sys_info, sys_origin, sys_boot_file,
+    sys_load_protected;
 call sys_set_credentials, sys_load_files, sys_window;
 call sys_checkpoint, sys_checkpoint_hold;
 

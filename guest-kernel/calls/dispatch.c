@@ -59,6 +59,7 @@ static call *const calls[TWZ_SYS_END - TWZ_SYS_FIRST] = {
     CALL(CHECKPOINT_HOLD) = sys_checkpoint_hold,
     CALL(CLIENT_SEND) = sys_client_send,
     CALL(CLIENT_RECEIVE) = sys_client_receive,
+    CALL(ORIGIN) = sys_origin,
 };
 
 void system_call(struct trap_frame *frame)

@@ -55,6 +55,13 @@ int64_t sys_info(struct trap_frame *frame)
     return copy_to_user(frame->rdi, &info, sizeof info) ? 0 : -TWZ_EFAULT;
 }
 
+int64_t sys_origin(struct trap_frame *frame)
+{
+    const struct twz_origin origin = {TWZ_EPOCH + boot_time,
+                                      store_boot_seed() + mix(boot_image()->seed)};
+    return copy_to_user(frame->rdi, &origin, sizeof origin) ? 0 : -TWZ_EFAULT;
+}
+
 /* The file that RDI and RSI name, with room at RDX for the answer */
 static int find_file(const struct trap_frame *frame, uint64_t room,
                      const struct twz_boot_file **file)

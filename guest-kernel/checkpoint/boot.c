@@ -16,7 +16,7 @@ struct twz_checkpoint_settings checkpoint_settings;
 struct twz_checkpoint_info checkpoint_info;
 volatile struct twz_checkpoint_header *header;
 struct twz_checkpoint_report report;
-uint64_t clock_offset;
+uint64_t clock_offset, boot_time;
 
 void send_report(void)
 {
@@ -54,6 +54,7 @@ static void restore_modules(uint64_t count)
 static void restore(const volatile struct twz_checkpoint_globals *globals)
 {
     clock_offset = globals->time;
+    boot_time = globals->boot_time;
     checkpoint_set_clock();
     report.began = now();
     checkpoint_info.restored = store_boot_count();

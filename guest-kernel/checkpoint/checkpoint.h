@@ -10,6 +10,7 @@ extern bool checkpointing;
 extern struct twz_checkpoint_settings checkpoint_settings;
 extern struct twz_checkpoint_info checkpoint_info;
 extern uint64_t clock_offset; /* the TSC, less the cycles since this boot */
+extern uint64_t boot_time;    /* store_boot_time, or after a restore the checkpoint's */
 
 /* boot.c. Reads the settings, and returns whether it restored the system. The store's objects must
  * be indexed and still held. */
@@ -34,6 +35,8 @@ static inline void object_changed(struct object *object)
 void checkpoint_tick(const struct trap_frame *frame);
 void checkpoint_interrupt(const struct trap_frame *frame);
 void checkpoint_request(void);
+/* copy_on_write, for the running thread's fault */
+bool checkpoint_fault(const struct trap_frame *frame, uint64_t address);
 /* Whether the last one found no room */
 extern bool checkpoint_failed;
 

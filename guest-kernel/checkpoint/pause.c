@@ -2,20 +2,24 @@
  * protected call or idle, and none is changing the kernel's state. The leader saves the tree while
  * the others work on pages, and then joins them. */
 #include "../apic.h"
+#include "../pacing.h"
 #include "../scheduler.h"
 #include "../sync.h"
 #include "output.h"
 #include "page.h"
+#include "tracking.h"
 
 bool checkpoint_failed;
 static bool requested;
 static uint64_t last_ended;
+static unsigned starved; /* pauses in a row that took a page back before its writer could use it */
 
 /* Each is the number of the last pause that got so far. */
 static _Alignas(64) uint64_t started, released;
 static struct {
     _Alignas(64) uint64_t arrived, finished;
     struct page_work work;
+    uint64_t retries_until; /* a write that has faulted twice may not be done before this */
 } by_core[MAX_CORES];
 
 static uint64_t load(const uint64_t *word)
@@ -108,13 +112,16 @@ static void follow_up(void)
     kernel_announce(EVENT_CHECKPOINT);
     drop_cold_pages();
     describe_pages();
+    bool too_soon = false;
     for (unsigned core = 0; core < core_count; core++) {
+        too_soon |= load(&by_core[core].retries_until) > report.began;
         const struct page_work *work = &by_core[core].work;
         report.hot_dirty += work->hot_dirty;
         report.warmed += work->warmed;
         if (core != 0 && work->cycles > report.others)
             report.others = work->cycles;
     }
+    starved = too_soon ? starved + 1 : 0;
 }
 
 static void lead(const struct trap_frame *frame)
@@ -126,11 +133,24 @@ static void lead(const struct trap_frame *frame)
     report.stopped = now();
     report.outcome = all_are_safe() ? take(pause) : TWZ_POSTPONED;
     store(&released, pause);
-    last_ended = report.ended = now();
+    report.ended = now();
     if (report.outcome != TWZ_POSTPONED)
         follow_up();
     send_report();
+    last_ended = now();
     kernel_unlock();
+}
+
+bool checkpoint_fault(const struct trap_frame *frame, uint64_t address)
+{
+    if (!stood_still(&current()->at_write_fault, frame))
+        return copy_on_write(address);
+    uint64_t began = now();
+    bool copied = copy_on_write(address);
+    /* The way back to the instruction takes less than the copy did. */
+    if (copied)
+        store(&by_core[this_core()->number].retries_until, 2 * now() - began);
+    return copied;
 }
 
 void checkpoint_request(void)
@@ -152,9 +172,10 @@ void checkpoint_tick(const struct trap_frame *frame)
 {
     if (timer_ticks() % checkpoint_settings.ticks != 0)
         return;
-    /* Programs get at least a quarter of an interval, however long a pause takes. */
+    /* Programs get at least a quarter of an interval, however long a pause takes, and more if
+     * that was too little for one write. */
     uint64_t interval = checkpoint_settings.ticks * checkpoint_settings.period * APIC_DIVIDER;
-    if (now() - last_ended < interval / 4)
+    if (now() - last_ended < interval / 4 << starved)
         return;
     /* Threads that stopped for a checkpoint that did not come get an interval to themselves. */
     kernel_lock();

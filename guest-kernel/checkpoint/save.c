@@ -158,6 +158,7 @@ void commit(uint64_t ended)
     globals->program = checkpoint_settings.program;
     globals->ended = ended;
     globals->time = since;
+    globals->boot_time = boot_time;
     globals->threads_spawned = threads_spawned;
     globals->modules = modules_named;
     output_save(globals);

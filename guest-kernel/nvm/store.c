@@ -104,6 +104,18 @@ uint64_t store_identity(void)
     return superblock == NULL ? 0 : superblock->identity;
 }
 
+/* The hour also covers a boot that `twzsim crash` cuts, whose length the host does not record. */
+uint64_t store_boot_time(void)
+{
+    const uint64_t hour = 3600;
+    return superblock == NULL ? 0 : (superblock->boot_count - 1) * hour + superblock->seconds;
+}
+
+uint64_t store_boot_seed(void)
+{
+    return superblock == NULL ? 0 : mix(superblock->identity ^ mix(superblock->boot_count - 1));
+}
+
 void store_describe(struct twz_info *info)
 {
     if (superblock != NULL) {

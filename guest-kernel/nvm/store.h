@@ -15,6 +15,10 @@ void store_visit(void (*visit)(struct object *object));
 void store_settle(void (*resume)(struct object *view));
 uint64_t store_boot_count(void);
 uint64_t store_identity(void);
+/* The seconds from TWZ_EPOCH to this boot, which begins after all earlier ones have ended */
+uint64_t store_boot_time(void);
+/* Differs between boots and between images. It is 0 for a run without an image. */
+uint64_t store_boot_seed(void);
 void store_describe(struct twz_info *info);
 /* Gives the size of TWZ_AREA_FILES, perhaps 0, and its physical address. */
 uint64_t store_files_area(uint64_t *start);

@@ -101,10 +101,11 @@ long call_kernel(long number, twz_id *id, uint64_t action, uint64_t a, uint64_t 
 }
 
 static uint64_t ns_per_cycle; /* with 32 bits of fraction */
+static int64_t boot_time;     /* in ns */
 
 int64_t now(void)
 {
-    return PFS_EPOCH + (int64_t)((unsigned __int128)__builtin_ia32_rdtsc() * ns_per_cycle >> 32);
+    return boot_time + (int64_t)((unsigned __int128)__builtin_ia32_rdtsc() * ns_per_cycle >> 32);
 }
 
 static void leave(struct seat *self)
@@ -116,6 +117,7 @@ static void leave(struct seat *self)
 static __attribute__((cold)) long mount(struct seat *self)
 {
     ns_per_cycle = (1000000000UL << 32) / memory->kernel.clock_hz;
+    boot_time = (int64_t)memory->kernel.boot_time * 1000000000;
     memory->kernel.guarded_start = (uintptr_t)guarded_copy;
     memory->kernel.guarded_end = (uintptr_t)guarded_end;
     return sweep(self, NULL);

@@ -1,26 +1,26 @@
-/* Clocks and sleeping. All time is simulated, so every run sees the same. */
+/* Clocks and sleeping. All time is simulated, so runs repeat. */
 #include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/times.h>
 #include <time.h>
-#include <twz/pfs.h>
 
 #include "task.h"
 
-#define BOOT_TIME PFS_EPOCH
 #define LONGEST_SECONDS (1L << 28)
 #define TICK (NANOSECONDS / 100)
 
 /* With 32 bits of fraction */
 static uint64_t ns_per_cycle, cycles_per_ns;
+static int64_t boot_time;
 
 static uint64_t scale(uint64_t value, uint64_t factor)
 {
     return (unsigned __int128)value * factor >> 32;
 }
 
-void clock_start(void)
+void clock_start(uint64_t seconds)
 {
+    boot_time = (int64_t)seconds * NANOSECONDS;
     ns_per_cycle = ((uint64_t)NANOSECONDS << 32) / twz_info().clock_hz;
     cycles_per_ns = UINT64_MAX / ns_per_cycle + 1;
 }
@@ -32,7 +32,7 @@ uint64_t uptime(void)
 
 int64_t wall_time(void)
 {
-    return BOOT_TIME + (int64_t)uptime();
+    return boot_time + (int64_t)uptime();
 }
 
 uint64_t deadline_at(uint64_t uptime)
@@ -56,7 +56,7 @@ struct timespec timespec_of(int64_t nanoseconds)
 static long offset_of(int clock, int64_t *offset)
 {
     if (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE)
-        *offset = BOOT_TIME;
+        *offset = boot_time;
     else if (clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID)
         *offset = -(int64_t)this_process->started;
     else

@@ -1,7 +1,9 @@
 /* The console, null, zero and random devices, and the host's client.
  *
- * The console's input is a file that the host appends to, in records of a 16-bit length and that
- * many bytes. An empty record is a terminal's Ctrl-D, which ends one read. */
+ * The console's input is a file that the host appends to. For a shell it has records of a 16-bit
+ * length and that many bytes, which come when they are typed. An empty record is a terminal's
+ * Ctrl-D, which ends one read. For any other program it has a word that says whether more may come,
+ * and then the bytes. The engine waits for those, so they take no simulated time. */
 #include <sys/sysmacros.h>
 #include <twz/m5ops.h>
 
@@ -43,6 +45,27 @@ static long read_console(struct file *file, struct transfer *transfer)
     if (transfer->done == 0 && transfer->left != 0)
         input.ended = false;
     console_fetch();
+    return 0;
+}
+
+static long read_piped(struct file *file, struct transfer *transfer)
+{
+    (void)file;
+    char chunk[CHUNK];
+    while (transfer->left != 0) {
+        size_t size = least(transfer->left, sizeof chunk);
+        uint64_t more = 0;
+        clear(chunk, size); /* the host takes no page faults */
+        size = twz_m5_read(chunk, size, sizeof more + feeder.offset);
+        TRY(scatter(transfer, chunk, size));
+        feeder.offset += size;
+        if (size != 0)
+            continue;
+        twz_m5_read(&more, sizeof more, 0);
+        if (more == 0)
+            break;
+        twz_m5_mark(TWZ_M5_WORK_BEGIN, TWZ_WORK_INPUT);
+    }
     return 0;
 }
 
@@ -135,6 +158,7 @@ long device_open(struct file *file)
     static const struct file_type zero = {.read = read_zeros, .write = write_away};
     static const struct file_type random = {.read = read_random, .write = write_away};
     static const struct file_type console = {read_console, write_console, poll_console, NULL};
+    static const struct file_type piped = {.read = read_piped, .write = write_console};
     static const struct file_type client = {.read = read_client, .write = write_client};
     switch (file->inode->device) {
     case makedev(1, 3):
@@ -148,7 +172,7 @@ long device_open(struct file *file)
         file->type = &random;
         return 0;
     case makedev(5, 1):
-        file->type = &console;
+        file->type = input.readers != 0 ? &console : &piped;
         file->in = &input;
         return 0;
     case makedev(240, 0): /* for local use */
@@ -162,6 +186,7 @@ long device_open(struct file *file)
 long console_start(bool has_input)
 {
     struct inode *inode;
+    input.readers = has_input;
     TRY(look_up(AT_FDCWD, "/dev/console", 0, &inode));
     for (int descriptor = 0; descriptor < 3; descriptor++) {
         TRY(install(file_new(NULL, inode, O_RDWR), 0));
@@ -169,7 +194,6 @@ long console_start(bool has_input)
     }
     if (!has_input)
         return 0;
-    input.readers = 1;
     attach_writer(&feeder, &input);
     return timer_start();
 }

@@ -40,7 +40,10 @@ void start(const uint64_t *stack)
     require(twz_obj_create(&shared, TWZ_RW | TWZ_VOLATILE));
     require(twz_view_set(TWZ_VIEW, SLOT_SHARED, shared, TWZ_RW));
     heap_in_nvm = archive->flags & ARCHIVE_HEAP_IN_NVM;
-    clock_start();
+    struct twz_origin origin = {0};
+    require(twz_syscall(TWZ_SYS_ORIGIN, (uintptr_t)&origin, 0, 0));
+    clock_start(origin.time);
+    random_start(origin.seed);
 
     struct thread *self = thread_new();
     twz_syscall(TWZ_SYS_SET_BASES, 0, (uintptr_t)self, 0);

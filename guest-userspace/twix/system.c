@@ -13,7 +13,12 @@
 static SHARED uint64_t random_state;
 static char process_name[NAME_SIZE];
 
-/* SplitMix64, from a fixed seed so that runs repeat */
+void random_start(uint64_t seed)
+{
+    random_state = seed;
+}
+
+/* SplitMix64 */
 uint64_t random_word(void)
 {
     uint64_t word = __atomic_add_fetch(&random_state, 0x9e3779b97f4a7c15, __ATOMIC_RELAXED);

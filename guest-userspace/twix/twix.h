@@ -117,9 +117,9 @@ void note(const char *format, long number);
 /* clock.c */
 struct timespec;
 #define NANOSECONDS 1000000000L
-void clock_start(void);
-uint64_t uptime(void);   /* in ns */
-int64_t wall_time(void); /* in ns since 1970 */
+void clock_start(uint64_t seconds); /* since 1970, at the boot */
+uint64_t uptime(void);              /* in ns */
+int64_t wall_time(void);            /* in ns since 1970 */
 uint64_t deadline_at(uint64_t uptime);
 /* From a program's span of time, or NULL for TWZ_FOREVER */
 long deadline_after(const struct timespec *span, uint64_t *deadline);
@@ -129,6 +129,7 @@ struct timespec timespec_of(int64_t nanoseconds);
 
 /* system.c */
 extern uint32_t user_id, group_id;
+void random_start(uint64_t seed);
 uint64_t random_word(void);
 void set_process_name(const char *name);
 

@@ -29,7 +29,9 @@ def check_arguments(arguments: Sequence[str]) -> None:
         raise InputError("a program's arguments are limited to 1 MiB")
 
 
-def build(program: Program, arguments: Sequence[str], machine: Parameters, same_run: bool) -> bytes:
+def build(
+    program: Program, arguments: Sequence[str], machine: Parameters, identity: int, same_run: bool
+) -> bytes:
     """With `same_run`, a program that ended just before a power cut is not started again."""
     check_arguments(arguments)
     pfs_flags = _PFS_FLAGS[str(machine.values["pfs.entry"])]
@@ -38,7 +40,6 @@ def build(program: Program, arguments: Sequence[str], machine: Parameters, same_
         for file in program.files
     ]
     if settings.enabled(machine) or program.client:
-        identity = settings.identity(program.name, arguments)
         data = settings.encode(machine, identity, program.client is not None, same_run)
         files.append((settings.FILE, data, False))
     strings = _padded(

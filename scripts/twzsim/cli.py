@@ -71,8 +71,8 @@ def _main(words: list[str]) -> int:
     except TwzsimError as error:
         _report(error, as_json)
         return error.exit_status
-    except KeyboardInterrupt:
-        _report(TwzsimError("interrupted"), as_json)
+    except KeyboardInterrupt as interrupt:
+        _report(TwzsimError("\n".join(["interrupted", *interrupt.args])), as_json)
         return _INTERRUPTED
     if as_json:
         print(json.dumps({"schema": SCHEMA, "status": "ok", **document}))
@@ -82,6 +82,8 @@ def _main(words: list[str]) -> int:
 
 def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -14,6 +14,13 @@ _LAST_RECORD = 0xFFFF
 _RECORDS_A_TURN = 256
 
 
+def records(data: bytes) -> bytes:
+    """A whole input"""
+    pieces = (data[start : start + _RECORD_LIMIT] for start in range(0, len(data), _RECORD_LIMIT))
+    end = _LAST_RECORD.to_bytes(2, "little")
+    return b"".join(len(piece).to_bytes(2, "little") + piece for piece in pieces) + end
+
+
 class Console:
     def __init__(self, shows_output: bool) -> None:
         self._shows_output = shows_output

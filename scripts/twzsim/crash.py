@@ -11,12 +11,24 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from twzsim import cuts, engines, folders, nvm_image, processes, programs, progress
+from twzsim import (
+    cuts,
+    engines,
+    folders,
+    image_runs,
+    inert,
+    nvm_image,
+    processes,
+    programs,
+    progress,
+)
+from twzsim.checkpoints import identity
 from twzsim.checkpoints import settings as checkpoints
 from twzsim.checkpoints.cuts import Cutter
 from twzsim.errors import GuestError, InputError
 from twzsim.files import digest, write_json
 from twzsim.options import Options, program_for
+from twzsim.piped import Input
 from twzsim.simulation import Job, collect, simulate
 from twzsim.store import check, medium, pfs
 from twzsim.symbols import Symbols
@@ -93,7 +105,7 @@ class _Verifier:
         engine = engines.prepare(engines.choose("quick")) if job.engine.choice.gem5 else job.engine
         # Recovery is not timed, and setting up an L3 would take a fifth of a short run.
         machine = job.machine.changed({"l3.size": 0})
-        self._job = replace(job, engine=engine, machine=machine, arguments=("verify",))
+        self._job = replace(job, engine=engine, machine=machine, arguments=("verify",), input=None)
         self._campaign = campaign
         self._out = out
         self.states: set[str] = set()  # the digests of all that was booted
@@ -137,10 +149,15 @@ class _Verifier:
 
 
 def run(campaign: Campaign, options: Options) -> dict[str, Any]:
+    with nvm_image.snapshot(options.nvm, "crash") as image:
+        return _run(campaign, options, image)
+
+
+def _run(campaign: Campaign, options: Options, image: Path | None) -> dict[str, Any]:
     if options.systems() != ("twz",):
         raise InputError("crash works only with --os twz")
     machine, kernel, source = (
-        options.parameters(),
+        replace(options, nvm=image).parameters(),
         options.kernels(["twz"]).get("twz"),
         programs.find(campaign.program, root_file=options.rootfs),
     )
@@ -151,21 +168,21 @@ def run(campaign: Campaign, options: Options) -> dict[str, Any]:
         raise InputError("crash needs a machine with NVM")
     if machine.values["run.fast_forward"] == "on":
         raise InputError("crash cannot fast-forward")
-    if options.nvm and not options.nvm.exists():
-        raise InputError(f"there is no image {options.nvm}; crash only reads one")
     choice = options.choice()
     numbers = campaign.numbers(choice.name)
     folders.check(options.out, "crash")
     engine = engines.prepare(choice)
-    image = options.nvm.resolve() if options.nvm else None
     job = Job(
         engine,
         machine,
         program_for(source, engine, machine),
         tuple(campaign.arguments),
         kernel,
-        image,
+        input=Input(options.input),
     )
+    if image and options.nvm:
+        job = image_runs.starting_from(job, image, options.nvm, partial(identity.contents, source))
+    job = replace(job, notes=(*job.notes, *inert.announce(options.given_keys(), [job])))
 
     with (
         folders.claim(options.out, "crash") as out,
@@ -213,9 +230,6 @@ def _verify_each(
 def _restore_each(
     job: Job, campaign: Campaign, numbers: Sequence[int], out: Path, advance: Callable[[], None]
 ) -> dict[str, Any]:
-    if job.image:
-        identity = checkpoints.identity(job.program.name, job.arguments)
-        checkpoints.check_image(job.image, job.machine, identity)
     cutter = Cutter(job, out, campaign.recovery_cuts, campaign.check_store)
     if campaign.at is not None and not 0 < campaign.at < cutter.end:
         raise InputError(f"--at must fall within the run, which ends at {cutter.end}ps")

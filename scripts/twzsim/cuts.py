@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 from twzsim import nvm_image, persistence
 from twzsim.errors import InputError
+from twzsim.measurements import read_marks
 from twzsim.nvm_image import PAGE
 from twzsim.persistence import Event, Kind
-from twzsim.simulation import Job, read_marks, simulate
+from twzsim.simulation import Job, simulate
 
 _MAX_TRACE_BYTES = 32 * 20_000_000
 

@@ -96,6 +96,7 @@ class Engine:
         out: Path,
         say: Callable[[str], None],
         watch: Callable[[], None] | None = None,
+        stop: Path | None = None,
     ) -> float:
         """Runs `task` (guest or probe) in the folder `out`, and returns the host seconds."""
         command = self._command(task, {**settings, "host.folder": str(out)}, out)
@@ -107,7 +108,8 @@ class Engine:
         def tick() -> None:
             if watch:
                 watch()
-            if time.monotonic() > deadline and "host.gdb" not in settings:
+            saving = stop and (out / "nvm.pages").exists()
+            if time.monotonic() > deadline and "host.gdb" not in settings and not saving:
                 raise HostError(f"{self.name} stopped responding:\n{processes.tail(log)}")
             # The engine may rewrite it between two reads, which then give parts of two lines.
             if counter.exists() and (words := counter.read_text().split()):
@@ -116,7 +118,7 @@ class Engine:
         # gem5 embeds a Python of its own, which must not see ours.
         environment = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}
         environment |= {"PYTHONDONTWRITEBYTECODE": "1", "TWZSIM_PARENT": str(os.getpid())}
-        status = processes.run(command, log, tick, environment)
+        status = processes.run(command, log, tick, environment, stop=stop)
         counter.unlink(missing_ok=True)
         if status == -signal.SIGINT:
             raise KeyboardInterrupt

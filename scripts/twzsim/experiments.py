@@ -1,14 +1,17 @@
 """`run`, `probe` and `reproduce`, for the command and the Python API alike."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from twzsim import (
     boot_image,
     engines,
     folders,
+    image_runs,
+    inert,
     machines,
     nvm_curves,
     nvm_image,
@@ -20,35 +23,20 @@ from twzsim import (
     table_runs,
     units,
 )
-from twzsim.checkpoints import settings as checkpoints
+from twzsim.checkpoints import identity
 from twzsim.console import Console
-from twzsim.errors import GuestError, InputError, unknown
+from twzsim.errors import InputError, unknown
 from twzsim.files import write_json
+from twzsim.measurements import read_marks
 from twzsim.options import Options, kernel_for, program_for
 from twzsim.parameters import Parameters, Value
+from twzsim.piped import Input
 from twzsim.results import Result
 from twzsim.simulation import Job, simulate
 from twzsim.table_runs import Run
 
 DEFAULT_TABLES = ("pointers", "calls", "syscalls")
 MAX_SCALE = 1000
-
-
-def _simulate_on_image(job: Job, image: Path, folder: Path, say: Callable[[str], None]) -> Result:
-    """A program that exits, with any status, is an orderly shutdown."""
-    identity = checkpoints.identity(job.program.name, job.arguments)
-    notes = checkpoints.check_image(image, job.machine, identity)
-    try:
-        result = simulate(
-            replace(job, image=image, host={**job.host, "host.save_nvm": 1}), folder, say
-        )
-    except GuestError as error:
-        if error.details.get("exit_code"):
-            nvm_image.commit(image, nvm_image.read_pages(folder / "nvm.pages"))
-        raise
-    nvm_image.commit(image, nvm_image.read_pages(folder / "nvm.pages"))
-    result.notes += notes
-    return result
 
 
 def _cut_settings(options: Options, machine: Parameters) -> dict[str, Value]:
@@ -63,6 +51,14 @@ def _cut_settings(options: Options, machine: Parameters) -> dict[str, Value]:
     if not 0 < time < 2**63:
         raise InputError("--cut-at must be after power-on, and within 100 days")
     return {"host.cut_time": time, "host.cut_seed": machine.number("guest.seed")}
+
+
+def _late_cut(options: Options, machine: Parameters, folder: Path) -> str:
+    microseconds = read_marks(folder)[-1]["cycles"] * machine.cycle_picoseconds() / 1e6
+    return (
+        f"Power was not cut: the run ended at {microseconds:.1f}us, before --cut-at"
+        f" {options.cut_at}."
+    )
 
 
 def run(program: str, arguments: Sequence[str], options: Options) -> Result:
@@ -97,7 +93,10 @@ def run_source(
         table=source.manifest.table,
         console=console,
         host=cut,
+        input=None if console else Input(options.input),
+        image=options.nvm if options.nvm and options.nvm.exists() else None,
     )
+    job = replace(job, notes=inert.announce(options.given_keys(), [job]))
     if options.gdb:
         job = replace(job, debug_sources=source.folder)
     with ExitStack() as stack:
@@ -106,9 +105,13 @@ def run_source(
         if options.nvm:
             image = options.nvm.resolve()
             stack.enter_context(nvm_image.exclusive(image, *map(machine.number, nvm_image.SIZES)))
-            result = _simulate_on_image(job, image, out, say)
+            contents = partial(identity.contents, source)
+            job = image_runs.starting_from(job, image, options.nvm, contents)
+            result = image_runs.simulate_and_save(job, options.nvm, out, say)
         else:
             result = simulate(job, out, say)
+        if cut and result.exit_code is not None:
+            result.notes.append(_late_cut(options, machine, out))
         write_json(out / folders.RESULT, result.document())
     return result
 
@@ -118,8 +121,10 @@ def drive(traffic: probe.Traffic, options: Options) -> Result:
     traffic.check(machine)
     folders.check(options.out, "probe")
     engine = engines.prepare(options.choice())
+    notes = inert.announce_for_the_probe(options.given_keys())
     with folders.claim(options.out, "probe") as out, progress.step("probe"):
         result = probe.measure(engine, machine, traffic, out)
+        result.notes += notes
         write_json(out / folders.RESULT, result.document())
     return result
 
@@ -209,7 +214,8 @@ def reproduce(tables: Sequence[str], scale: int, options: Options) -> Result:
     plots = options.out or folders.PLOTS
 
     with folders.claim(options.out, "reproduce") as out:
-        measured, left_out = table_runs.measure(runs, engine, kernel, out)
+        keys = [k for k in options.given_keys() if not (curves and inert.acts_on_the_probe(k))]
+        measured, left_out = table_runs.measure(runs, engine, kernel, keys, out)
         result = table_runs.combine(measured, engine, machine)
         result.notes += [*left_out, *displaced, f"All tables ran at --scale {scale}."]
         summaries.add(result, measured, plots)

@@ -15,13 +15,19 @@ from twzsim import toolchain
 _INDEX = 68  # in an archive, after its magic and the first member's header
 
 
-def includes_its_headers(folder: Path, files: Sequence[str], flags: Sequence[str]) -> bool:
-    """`flags` give no C library, so the preprocessor lists its headers by their bare names."""
+def included(folder: Path, files: Sequence[str], flags: Sequence[str]) -> list[str]:
+    """The files and their headers, among make's other words. A missing one has its bare name."""
     sources = [os.path.join(".", file) for file in files]
     command = [str(toolchain.ZIG), "clang", *flags, "-M", "-MG", *sources]
     # The list is whole even after an #error. If that is a true one, compiling reports it.
     listed = subprocess.run(command, cwd=folder, capture_output=True, check=False).stdout
-    names = map(os.fsdecode, re.split(rb"(?<!\\)\s+", listed))
+    words = re.split(rb"(?<!\\)\s+", listed)
+    return [os.fsdecode(re.sub(rb"\\([ #])|\$(\$)", rb"\1\2", word)) for word in words]
+
+
+def includes_its_headers(folder: Path, files: Sequence[str], flags: Sequence[str]) -> bool:
+    """`flags` give no C library, so its headers are among the missing."""
+    names = included(folder, files, flags)
     missing = [name for name in names if not os.path.exists(folder / name)]
     return any(os.path.isfile(top / name) for name in missing for top in toolchain.LIBC_INCLUDES)
 

@@ -41,6 +41,16 @@ def load(name: str, folder: Path = Path(), chain: tuple[Path, ...] = ()) -> dict
         raise InputError(f"{path}: {error}") from error
 
 
+def own_keys(name: str, folder: Path = Path()) -> list[str]:
+    """Those that a user's file and its bases set. Load it first, which validates it."""
+    if name in presets():
+        return []
+    table = read_toml(folder / name)
+    table.pop("description", None)
+    base = table.pop("base", DEFAULT)
+    return [*own_keys(str(base), (folder / name).parent), *parse_all(table)]
+
+
 def split_assignments(assignments: Iterable[str]) -> dict[str, str]:
     changes = {}
     for assignment in assignments:

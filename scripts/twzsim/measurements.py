@@ -1,48 +1,105 @@
-"""Regions and rows, from the engine's marks and the guest's records of their names."""
+"""Regions and rows, from the engine's marks and the guest's records of their names.
 
+A run may have millions of both, so they are read as streams, and a pass keeps only its cycles.
+"""
+
+import json
 import math
 import statistics
 import struct
-from collections import defaultdict, deque
-from collections.abc import Iterator
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
 from typing import Any
 
-from twzsim.errors import GuestError
+from twzsim.errors import GuestError, HostError
 from twzsim.results import Region, Row, add_counters
 from twzsim.units import rounded
 
 Mark = dict[str, Any]
+MARKS = "marks.jsonl"  # quick-engine/report.hh
 PROGRAM_ITEM = 1  # <twz/m5ops.h>
 REGION_ITEM = 2
 SETUP_ITEM = 3
 BOOTED_ITEM = 4
 _FIELD_COUNTS = {"begin": 1, "end": 1, "row": 6, "timed": 7}  # libtwz's region.c
+_OF_A_REGION = b'"item": %d,' % REGION_ITEM
 _PIECE = struct.Struct("<2Q")
 
 
-def _by_thread(data: bytes) -> dict[int, bytearray]:
+def _lines(folder: Path) -> Iterator[bytes]:
+    if (folder / MARKS).exists():
+        with (folder / MARKS).open("rb") as file:
+            yield from (line for line in file if line.endswith(b"\n"))
+
+
+def each_mark(folder: Path) -> Iterator[Mark]:
+    counters: dict[str, int] = {}
+    for line in _lines(folder):
+        mark = json.loads(line)
+        if mark.get("item") == REGION_ITEM:
+            mark["counters"] = counters | mark["counters"]
+        counters = mark["counters"]
+        yield mark
+
+
+def read_marks(folder: Path) -> list[Mark]:
+    """Ends with the stop. Regions show only when each stretch of their marks began and ended."""
+    lines: list[bytes] = []
+    in_a_row = 0
+    for line in _lines(folder):
+        in_a_row = in_a_row + 1 if _OF_A_REGION in line else 0
+        if in_a_row > 2:
+            lines.pop()
+        lines.append(line)
+    marks = [json.loads(line) for line in lines]
+    if not marks or marks[-1]["event"] != "stop":
+        raise HostError("the engine ended without saying why")
+    return marks
+
+
+def _by_thread(path: Path | None) -> dict[int, bytearray]:
     """Joins the pieces that the kernel's host.c wrote."""
     threads: dict[int, bytearray] = defaultdict(bytearray)
-    position = 0
-    while position + _PIECE.size <= len(data):
-        thread, size = _PIECE.unpack_from(data, position)
-        position += _PIECE.size + size
-        threads[thread] += data[position - size : position]
-    if position != len(data):
+    if path is None or not path.exists():
+        return threads
+    left = path.stat().st_size
+    with path.open("rb") as file:
+        while left >= _PIECE.size:
+            thread, size = _PIECE.unpack(file.read(_PIECE.size))
+            left -= _PIECE.size + size
+            if left >= 0:
+                threads[thread] += file.read(size)
+    if left:
         raise GuestError("the program's region records are garbled")
     return threads
 
 
+def _fields(data: bytearray) -> Iterator[str]:
+    start = 0
+    while (end := data.find(0, start)) >= 0:
+        yield data[start:end].decode(errors="replace")
+        start = end + 1
+
+
 def _records(data: bytearray) -> Iterator[tuple[str, list[str]]]:
-    fields = [field.decode(errors="replace") for field in data.split(b"\0")[:-1]]
-    position = 0
-    while position < len(fields):
-        kind = fields[position]
-        end = position + 1 + _FIELD_COUNTS.get(kind, len(fields))
-        if end > len(fields):
+    fields = _fields(data)
+    for kind in fields:
+        own = list(islice(fields, _FIELD_COUNTS.get(kind, 0)))
+        if len(own) != _FIELD_COUNTS.get(kind):
             raise GuestError("the program's region records are garbled")
-        yield kind, fields[position + 1 : end]
-        position = end
+        yield kind, own
+
+
+def _edges(data: bytearray, rows: list[tuple[str, list[str]]]) -> Iterator[tuple[str, str]]:
+    """A thread's begins and ends, with their names. Its rows are put aside on the way."""
+    for kind, fields in _records(data):
+        if kind in ("begin", "end"):
+            yield kind, fields[0]
+        else:
+            rows.append((kind, fields))
 
 
 def between(name: str, begin: Mark, end: Mark) -> Region:
@@ -54,57 +111,54 @@ def between(name: str, begin: Mark, end: Mark) -> Region:
 
 
 class Measurements:
-    def __init__(self, marks: list[Mark], records: bytes, cycle_picoseconds: int) -> None:
+    def __init__(self, marks: Iterable[Mark], records: Path | None, cycle_picoseconds: int) -> None:
         self._cycle_picoseconds = cycle_picoseconds
-        self._passes: dict[str, list[Region]] = defaultdict(list)
-        every = {thread: list(_records(data)) for thread, data in _by_thread(records).items()}
+        self._totals: dict[str, Region] = {}
+        self._cycles: dict[str, array[int]] = defaultdict(lambda: array("q"))  # of each pass
+        threads = _by_thread(records)
+        rows: dict[int, list[tuple[str, list[str]]]] = {thread: [] for thread in threads}
         self._pair(
-            [mark for mark in marks if mark.get("item") == REGION_ITEM],
-            {
-                thread: deque((kind, fields[0]) for kind, fields in own if kind in ("begin", "end"))
-                for thread, own in every.items()
-            },
+            (mark for mark in marks if mark.get("item") == REGION_ITEM),
+            {thread: _edges(data, rows[thread]) for thread, data in threads.items()},
         )
         self.rows = [
             self._given_row(*fields) if kind == "row" else self._timed_row(*fields)
-            for own in every.values()
+            for own in rows.values()
             for kind, fields in own
-            if kind in ("row", "timed")
         ]
 
-    def _pair(self, marks: list[Mark], names: dict[int, deque[tuple[str, str]]]) -> None:
+    def _pair(self, marks: Iterable[Mark], names: dict[int, Iterator[tuple[str, str]]]) -> None:
         unpaired = GuestError("the program's region marks and their names do not pair up")
         opened: dict[str, list[Mark]] = defaultdict(list)
         for mark in marks:
-            own = names.get(mark["thread"])
-            if not own or own[0][0] != mark["event"]:
+            edge, name = next(names.get(mark["thread"], iter(())), ("", ""))
+            if edge != mark["event"]:
                 raise unpaired
-            edge, name = own.popleft()
             begins = opened[name]
             if edge == "begin":
                 begins.append(mark)
             elif begins:
                 # The thread's own latest, or else the latest of any
                 same = [n for n, begin in enumerate(begins) if begin["thread"] == mark["thread"]]
-                self._passes[name].append(between(name, begins.pop(same[-1] if same else -1), mark))
+                self._add(between(name, begins.pop(same[-1] if same else -1), mark))
             else:
                 raise GuestError(f"region {name!r} ends but never began")
-        if any(names.values()):
+        if any(next(own, None) for own in names.values()):
             raise unpaired
         for name, begins in opened.items():
             if begins:
                 raise GuestError(f"region {name!r} begins but never ends")
 
+    def _add(self, one: Region) -> None:
+        self._cycles[one.name].append(one.cycles)
+        if (total := self._totals.setdefault(one.name, one)) is not one:
+            total.passes += 1
+            total.cycles += one.cycles
+            total.instructions += one.instructions
+            add_counters(total.counters, one.counters)
+
     def regions(self) -> list[Region]:
-        totals = []
-        for name, passes in self._passes.items():
-            total = Region(name, passes=len(passes))
-            for each in passes:
-                total.cycles += each.cycles
-                total.instructions += each.instructions
-                add_counters(total.counters, each.counters)
-            totals.append(total)
-        return totals
+        return list(self._totals.values())
 
     @staticmethod
     def _given_row(table: str, row: str, variant: str, unit: str, bits: str, samples: str) -> Row:
@@ -114,9 +168,9 @@ class Measurements:
         return Row(table, row, variant, value, unit, samples=int(samples, 16))
 
     def _median_cycles(self, row: str, region: str) -> float:
-        if region not in self._passes:
+        if region not in self._cycles:
             raise GuestError(f"row {row!r} needs region {region!r}, which never ran")
-        return statistics.median(each.cycles for each in self._passes[region])
+        return statistics.median(self._cycles[region])
 
     def _timed_row(
         self, table: str, row: str, variant: str, unit: str, region: str, baseline: str, count: str
@@ -128,5 +182,5 @@ class Measurements:
         if baseline:
             cycles -= self._median_cycles(row, baseline)
         value = cycles / operations * (self._cycle_picoseconds / 1000 if unit == "ns" else 1)
-        samples = operations * len(self._passes[region])
+        samples = operations * len(self._cycles[region])
         return Row(table, row, variant, rounded(value), unit, samples=samples)

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from twzsim.errors import InputError
-from twzsim.host_limits import writing
+from twzsim.host_limits import scratch, writing
 
 MAGIC = b"TWZNVM\x1a\n"
 VERSION = 1
@@ -20,6 +20,8 @@ PAGE = 4096
 SIZES = ("nvm.size", "pfs.size")  # the parameters that a new image takes
 _AREAS = 14
 _IDENTITY = 264  # of a random word, which keeps different images' object IDs apart
+_SECONDS = 272  # of the time for which earlier boots ran
+_FILES_AREA = 5
 _HEAD = struct.Struct(f"<8s3Q{2 * _AREAS}Q")
 _WORD = struct.Struct("<Q")
 _DESCRIPTOR_SIZE = 32
@@ -35,9 +37,20 @@ def _whole_pages(size: int) -> int:
     return -(-size // PAGE) * PAGE
 
 
+def pfs_share(size: int, pfs_size: int) -> int:
+    """In a new image"""
+    return min(pfs_size, size // 4) // _LARGE_PAGE * _LARGE_PAGE
+
+
+def pfs_size_of(path: Path) -> int:
+    with path.open("rb") as file:
+        _, _, _, _, *areas = _HEAD.unpack(file.read(_HEAD.size))
+    return int(areas[2 * _FILES_AREA + 1])
+
+
 def superblock(size: int, pfs_size: int) -> bytes:
     """The first page of an empty store; all the rest is zero."""
-    pfs_size = min(pfs_size, size // 4) // _LARGE_PAGE * _LARGE_PAGE
+    pfs_size = pfs_share(size, pfs_size)
     end = size // _LARGE_PAGE * _LARGE_PAGE - pfs_size if pfs_size else size
     checkpoints = _whole_pages(min(size // 128, 64 << 20))
     sizes = [PAGE, _whole_pages(size // PAGE * _DESCRIPTOR_SIZE), _JOURNAL_SIZE, checkpoints]
@@ -157,6 +170,20 @@ def copy(source: Path, target: Path) -> None:
     _write(target, source.stat().st_size, data_pages(source))
 
 
+@contextmanager
+def snapshot(path: Path | None, command: str) -> Iterator[Path | None]:
+    """A private copy, for a command that reads the image many times while others may change it."""
+    if path is None:
+        yield None
+        return
+    if not path.exists():
+        raise InputError(f"there is no image {path}; {command} only reads one")
+    size_of(path)
+    with scratch() as folder:
+        copy(path, folder / path.name)
+        yield folder / path.name
+
+
 def write_sparse(path: Path, size: int, *layers: Layer) -> None:
     """Replaces the file in one atomic step. A later layer's pages win."""
     draft = path.with_name(f".{path.name}.draft")
@@ -169,6 +196,9 @@ def write_sparse(path: Path, size: int, *layers: Layer) -> None:
         draft.unlink(missing_ok=True)
 
 
-def commit(path: Path, changes: Layer) -> None:
-    """Hold `exclusive`."""
-    write_sparse(path, path.stat().st_size, data_pages(path), changes)
+def commit(path: Path, changes: Layer, seconds: int = 0) -> None:
+    """Hold `exclusive`. `seconds` is how long the run took, which later boots' clocks skip."""
+    with path.open("rb") as file:
+        (earlier,) = _WORD.unpack(os.pread(file.fileno(), _WORD.size, _SECONDS))
+    clock = [(_SECONDS, _WORD.pack(earlier + seconds))]
+    write_sparse(path, path.stat().st_size, data_pages(path), changes, clock)

@@ -68,6 +68,7 @@ class Options:
     os: str | None = None  # twz, unless a sweep's file says otherwise
     client: Path | None = None  # for `run` and `crash`
     cut_at: str | None = None  # for `run`: a time after power-on
+    input: bytes | str | None = None  # the program's; by default, what is piped to this process
 
     def __post_init__(self) -> None:
         """The API's users may give any path as a string."""
@@ -83,6 +84,10 @@ class Options:
         return fit_image(
             machines.machine(self.machine or machines.DEFAULT, changes), self.nvm, changes
         )
+
+    def given_keys(self) -> list[str]:
+        """The parameters that the user set"""
+        return [*machines.own_keys(self.machine or machines.DEFAULT), *parse_all(self.set)]
 
     def choice(self) -> engines.Choice:
         return engines.choose(self.engine, self.cpu, self.gem5)

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from twzsim.engines import Engine
 from twzsim.errors import InputError, unknown
-from twzsim.measurements import between
+from twzsim.measurements import between, read_marks
 from twzsim.parameters import CACHE_LINE, Parameters, Value
 from twzsim.results import Result, Row
-from twzsim.simulation import read_marks
 from twzsim.units import rounded
 
 OPERATIONS = ("read", "ntstore", "clwb")

@@ -5,13 +5,17 @@ import subprocess
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TypeVar
+
+from twzsim import interrupts
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 _POLL_SECONDS = 0.25
+_STOP_SECONDS = 60
 _worker = threading.local()
 
 
@@ -25,10 +29,14 @@ def run(
     tick: Callable[[], None] = lambda: None,
     environment: Mapping[str, str] | None = None,
     folder: Path | None = None,
+    stop: Path | None = None,
 ) -> int:
-    """Calls `tick` while it waits; an exception from it kills the child."""
+    """Calls `tick` while it waits; an exception from it kills the child.
+
+    A child that watches for the file `stop` gets no signals, and has time to end by itself.
+    """
     cancelled: threading.Event = getattr(_worker, "cancelled", threading.Event())
-    with log.open("wb") as output:
+    with log.open("wb") as output, interrupts.withheld() if stop else nullcontext():
         child = subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
@@ -46,6 +54,11 @@ def run(
             if cancelled.is_set():
                 raise KeyboardInterrupt
             tick()
+    except Exception:
+        if stop:
+            stop.touch()
+            waiter.join(_STOP_SECONDS)
+        raise
     finally:
         child.kill()
         waiter.join()

@@ -1,10 +1,10 @@
 """One run of one program: lays out its folder, starts the engine, and reads what came back."""
 
-import json
 import shutil
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from twzsim import boot_image, debugging, endings, machines, nvm_image, twix_notes
@@ -13,21 +13,25 @@ from twzsim.checkpoints import settings as checkpoints
 from twzsim.checkpoints.client import Session
 from twzsim.console import INPUT, Console
 from twzsim.engines import Engine
-from twzsim.errors import GuestError, HostError
+from twzsim.errors import GuestError
 from twzsim.files import digest
 from twzsim.linux import boot as linux_boot
 from twzsim.linux import booted
 from twzsim.linux import logs as linux_logs
 from twzsim.measurements import (
     BOOTED_ITEM,
+    MARKS,
     PROGRAM_ITEM,
     REGION_ITEM,
     SETUP_ITEM,
     Mark,
     Measurements,
     between,
+    each_mark,
+    read_marks,
 )
 from twzsim.parameters import Parameters, Value
+from twzsim.piped import Input
 from twzsim.programs import Program, Table
 from twzsim.results import SIZE_ROWS, Result, Row
 from twzsim.symbols import Symbols
@@ -36,7 +40,8 @@ _GUEST_FILES = (
     "console",
     "kernel.log",
     "records",
-    "marks.jsonl",
+    MARKS,
+    INPUT,
     reports.FILE,
     twix_notes.FILE,
     linux_logs.SERIAL,
@@ -63,6 +68,10 @@ class Job:
     console: Console | None = None  # for a run that the user talks to
     client: Session | None = None  # the program's client, if an earlier boot began with it
     same_run: bool = False  # it goes on from a power cut
+    input: Input | None = None  # None for an empty one
+    identity: int = 0  # of the program, in its checkpoints
+    notes: tuple[str, ...] = ()  # known before the run
+    stop: Path | None = None  # the file that ends it early, if its NVM must be saved even then
 
     @property
     def kernel_file(self) -> Path:
@@ -71,6 +80,15 @@ class Job:
     @property
     def fast_forwards(self) -> bool:
         return self.machine.values["run.fast_forward"] == "on"
+
+    def machine_that_runs(self) -> Parameters:
+        """Some sizes are the image's, or only an upper bound."""
+        if self.program.linux:
+            return self.machine.changed({"linux.nvm_size": linux_boot.nvm_size(self.machine)})
+        share = nvm_image.pfs_share(*map(self.machine.number, nvm_image.SIZES))
+        return self.machine.changed(
+            {"pfs.size": nvm_image.pfs_size_of(self.image) if self.image else share}
+        )
 
     def symbols(self, folder: Path) -> Symbols:
         return Symbols(self.kernel_file, self.program, kernel_log(folder))
@@ -82,13 +100,6 @@ def _read(path: Path) -> bytes:
 
 def kernel_log(folder: Path) -> list[str]:
     return _read(folder / "kernel.log").decode(errors="replace").splitlines()
-
-
-def read_marks(folder: Path) -> list[Mark]:
-    marks = [json.loads(line) for line in _read(folder / "marks.jsonl").splitlines()]
-    if not marks or marks[-1]["event"] != "stop":
-        raise HostError("the engine ended without saying why")
-    return marks
 
 
 def on_atomic_cpu(job: Job, keys: tuple[str, ...]) -> Job:
@@ -125,7 +136,8 @@ def _linux_settings(job: Job, folder: Path) -> dict[str, Value]:
     values = linux_boot.settings(job.kernel_file, job.program, job.machine)
     earlier = job.restore or (_booted_linux(job, values) if job.engine.choice.gem5 else None)
     _continue_files(earlier, folder)
-    (folder / INPUT).write_bytes(linux_boot.request(job.program, job.arguments))
+    piped = job.input.whole() if job.input else b""
+    (folder / INPUT).write_bytes(linux_boot.request(job.program, job.arguments, piped))
     if earlier:
         values["host.restore" if job.restore else "host.booted"] = str(earlier / _CHECKPOINT)
     return {**job.machine.values, **values, "host.input": str(folder / INPUT), **job.host}
@@ -137,9 +149,11 @@ def settings(job: Job, folder: Path) -> dict[str, Value]:
         return _linux_settings(job, folder)
     _continue_files(job.restore, folder)
     (folder / "boot.img").write_bytes(
-        boot_image.build(job.program, job.arguments, job.machine, job.same_run)
+        boot_image.build(job.program, job.arguments, job.machine, job.identity, job.same_run)
     )
-    if job.console:
+    if job.input:
+        job.input.offer(folder)
+    else:
         (folder / INPUT).write_bytes(b"")
     image = job.image
     if image is None and job.machine.number("nvm.size"):
@@ -154,7 +168,7 @@ def settings(job: Job, folder: Path) -> dict[str, Value]:
         "host.nvm_image": str(image or ""),
         **({"host.restore": str(job.restore / _CHECKPOINT)} if job.restore else {}),
         **({"host.gdb": 1} if job.debug_sources else {}),
-        "host.input": str(folder / INPUT) if job.console else "",
+        "host.input": str(folder / INPUT),
         **job.host,
     }
 
@@ -242,7 +256,7 @@ def collect(job: Job, folder: Path, seconds: float) -> Result:
     begin, end = ([mark for mark in marks if mark.get("item") == PROGRAM_ITEM] + marks[-1:] * 2)[:2]
     whole = between("", begin, end)
     # A region may span a power cut, so neither side of one has any.
-    regions, records = ([], b"") if cut or resumed else (marks, _read(folder / "records"))
+    regions, records = ((), None) if cut or resumed else (each_mark(folder), folder / "records")
     measured = Measurements(regions, records, job.machine.cycle_picoseconds())
     if job.table:
         _label(measured.rows, job.table, job.machine)
@@ -255,7 +269,7 @@ def collect(job: Job, folder: Path, seconds: float) -> Result:
     }
     result = Result(
         engine=job.engine.name,
-        params=job.machine.shown(),
+        params=job.machine_that_runs().shown(),
         provenance=job.engine.provenance() | {"runs": [run]},
         host_seconds=round(seconds, 3),
         instructions=whole.instructions,
@@ -268,7 +282,7 @@ def collect(job: Job, folder: Path, seconds: float) -> Result:
     )
     if job.debug_sources:
         result.provenance["debugged"] = True
-    result.notes += twix_notes.read(folder) + _notes(job, result)
+    result.notes += [*job.notes, *twix_notes.read(folder), *_notes(job, result)]
     result.notes += endings.thread_faults(kernel_log(folder), job.symbols(folder))
     if resumed:
         result.notes.append(
@@ -294,6 +308,8 @@ def simulate(job: Job, folder: Path, say: Callable[[str], None] = lambda _: None
             invitation.send_when_ready()
         if job.console:
             job.console.exchange(folder)
+        if job.input:
+            job.input.serve(folder)
 
     def replies_sent() -> int | None:
         resumed = reports.resumption(kernel_log(folder))
@@ -302,7 +318,7 @@ def simulate(job: Job, folder: Path, say: Callable[[str], None] = lambda _: None
     client = job.client or (job.program.client and Session(job.program.client, job.arguments))
     values = settings(job, folder)
     with client.serving(folder, replies_sent) if client else nullcontext():
-        seconds = job.engine.launch("guest", values, folder, say, watch)
+        seconds = job.engine.launch("guest", values, folder, say, watch, job.stop)
     if job.console:
         job.console.exchange(folder)
     result = collect(job, folder, seconds)
@@ -314,6 +330,7 @@ def simulate(job: Job, folder: Path, say: Callable[[str], None] = lambda _: None
 def make_checkpoint(job: Job, folder: Path) -> None:
     """Runs on gem5 up to twz_setup_done."""
     job = replace(job, host={"host.checkpoint": str(folder / _CHECKPOINT)})
-    job.engine.launch("guest", settings(job, folder), folder, lambda _: None)
+    watch = partial(job.input.serve, folder) if job.input else None
+    job.engine.launch("guest", settings(job, folder), folder, lambda _: None, watch)
     if (marks := read_marks(folder))[-1]["reason"] != "checkpoint":
         _require_success(job, folder, marks)

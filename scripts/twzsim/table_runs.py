@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from twzsim import engines, packages, processes, programs, progress
+from twzsim import engines, inert, packages, processes, programs, progress
 from twzsim.checkpoints.restore import timed_restore
 from twzsim.errors import GuestError
 from twzsim.options import Options, guest_choices, program_for
@@ -87,10 +87,16 @@ def _program_key(run: Run) -> tuple[str, ...]:
 
 
 def measure(
-    runs: Sequence[Run], engine: engines.Engine, kernels: Mapping[str, Path | None], out: Path
+    runs: Sequence[Run],
+    engine: engines.Engine,
+    kernels: Mapping[str, Path | None],
+    keys: Sequence[str],
+    out: Path,
 ) -> tuple[Measured, list[str]]:
-    """In the order of `runs`. The notes name the groups whose packages cannot be had."""
-    notes = []
+    """In the order of `runs`. The notes name the groups whose packages cannot be had, and those
+    of `keys` that cannot act.
+    """
+    notes: list[str] = []
     distinct = {_program_key(run): run for run in runs}
 
     def build(key: tuple[str, ...]) -> Program | None:
@@ -104,21 +110,23 @@ def measure(
             return None
 
     built = dict(processes.in_parallel(build, distinct, processes.cores()))
+    jobs = {
+        n: Job(engine, run.machine, program, run.arguments, kernels[run.system], table=run.table)
+        for n, run in enumerate(runs)
+        if (program := built[_program_key(run)])
+    }
+    notes += inert.announce(keys, list(jobs.values()))
 
-    def start(number: int) -> Result | None:
-        run = runs[number]
-        if (program := built[_program_key(run)]) is None:
-            return None
-        job = Job(engine, run.machine, program, run.arguments, kernels[run.system], table=run.table)
+    def start(number: int) -> Result:
+        run, job = runs[number], jobs[number]
         with progress.step(run.name) as step:
             try:
                 return (timed_restore if run.restore else simulate)(job, out / run.name, step.say)
             except GuestError as error:
                 raise GuestError(f"{run.name}: {error}", **error.details) from error
 
-    parts = dict(processes.in_parallel(start, range(len(runs)), processes.cores()))
-    measured = [(run, part) for number, run in enumerate(runs) if (part := parts[number])]
-    return measured, sorted(set(notes))
+    parts = dict(processes.in_parallel(start, jobs, processes.cores()))
+    return [(runs[number], parts[number]) for number in jobs], sorted(set(notes))
 
 
 def combine(measured: Measured, engine: engines.Engine, machine: Parameters) -> Result:

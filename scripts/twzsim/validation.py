@@ -6,14 +6,25 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from twzsim import boot_image, engines, folders, packages, processes, programs, progress, table_runs
+from twzsim import (
+    boot_image,
+    engines,
+    folders,
+    inert,
+    packages,
+    processes,
+    programs,
+    progress,
+    table_runs,
+)
 from twzsim.errors import GuestError, InputError
 from twzsim.files import write_json
-from twzsim.measurements import PROGRAM_ITEM, SETUP_ITEM, between
+from twzsim.measurements import PROGRAM_ITEM, SETUP_ITEM, between, read_marks
 from twzsim.options import Options, program_for
 from twzsim.parameters import Parameters, parse_all
+from twzsim.piped import Input
 from twzsim.results import SCHEMA, Result, untested_notes
-from twzsim.simulation import Job, read_marks, simulate
+from twzsim.simulation import Job, simulate
 
 KIND = "validate"
 _TIME_UNITS = ("cycles", "ns", "us")
@@ -130,18 +141,21 @@ def _rows(result: Result) -> dict[str, float]:
     }
 
 
-def _compare(name: str, case: Case, both: Sequence[engines.Engine], out: Path) -> Comparison:
+def _jobs(case: Case, both: Sequence[engines.Engine], piped: Input) -> list[Job]:
     # One build, so that both run the same bytes
     program, machine = program_for(case.source, both[0], case.machine), case.machine
     if machine.values["run.fast_forward"] == "auto" and program.has_set_up:
         machine = machine.changed({"run.fast_forward": "on"})
+    return [Job(engine, machine, program, case.arguments, input=piped) for engine in both]
+
+
+def _compare(name: str, pair: Sequence[Job], out: Path) -> Comparison:
     (quick, estimate, _), (gem5, cycles, instructions) = (
-        _measure(Job(engine, machine, program, case.arguments), out / name / engine.name)
-        for engine in both
+        _measure(job, out / name / job.engine.name) for job in pair
     )
     return Comparison(
         name,
-        case.arguments,
+        pair[0].arguments,
         instructions,
         Pair.of("cycles", cycles, estimate),
         _pairs(_regions(gem5), _regions(quick)),
@@ -183,21 +197,25 @@ def run(names: Sequence[str], arguments: Sequence[str], jobs: int, options: Opti
         cases[source.name] = small_case(source, arguments, options)
     folders.check(options.out, KIND)
     both = [engines.prepare(choice) for choice in choices]
-    failures = {}
+    failures, pairs, piped = {}, {}, Input(options.input)
+    for name, case in cases.items():
+        try:
+            pairs[name] = _jobs(case, both, piped)
+        except packages.UnavailableError as error:
+            notes.append(f"{name} is left out: {error}")
+    notes += inert.announce(options.given_keys(), [job for two in pairs.values() for job in two])
 
     with folders.claim(options.out, KIND) as out:
 
         def attempt(name: str) -> Comparison | None:
             try:
-                return _compare(name, cases[name], both, out / "runs")
-            except packages.UnavailableError as error:
-                notes.append(f"{name} is left out: {error}")
+                return _compare(name, pairs[name], out / "runs")
             except GuestError as error:
                 failures[name] = f"on {error.details.get('engine', 'either engine')}: {error}"
             return None
 
-        done = dict(processes.in_parallel(attempt, cases, jobs))
-        compared = [each for name in cases if (each := done[name])]
+        done = dict(processes.in_parallel(attempt, pairs, jobs))
+        compared = [each for name in pairs if (each := done[name])]
         provenance = {engine.name: engine.provenance() for engine in both}
         notes += untested_notes(provenance["gem5"])
         validation = Validation(provenance, compared, failures, notes)

@@ -10,8 +10,9 @@ from twzsim.checkpoints import reports, settings
 from twzsim.checkpoints.client import Session
 from twzsim.errors import GuestError
 from twzsim.files import digest
+from twzsim.measurements import read_marks
 from twzsim.parameters import Value
-from twzsim.simulation import Job, kernel_log, read_marks, simulate
+from twzsim.simulation import Job, kernel_log, simulate
 from twzsim.store import check, checkpoint, medium
 
 _RING_0 = 1 << 63

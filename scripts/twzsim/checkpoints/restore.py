@@ -7,10 +7,10 @@ from pathlib import Path
 from twzsim import engines, nvm_image
 from twzsim.checkpoints import reports
 from twzsim.errors import GuestError
-from twzsim.measurements import REGION_ITEM
+from twzsim.measurements import REGION_ITEM, read_marks
 from twzsim.parameters import Value
 from twzsim.results import Result
-from twzsim.simulation import Job, read_marks, simulate
+from twzsim.simulation import Job, simulate
 
 _FIRST_TRY = 250 * 10**6  # picoseconds
 

@@ -1,14 +1,8 @@
 """The boot image's file of checkpoint settings, as <twz/abi/checkpoint.h> declares it."""
 
-import os
 import struct
-from collections.abc import Sequence
-from hashlib import sha256
-from pathlib import Path
 
-from twzsim.errors import InputError
 from twzsim.parameters import Parameters
-from twzsim.store import checkpoint, medium
 
 FILE = "checkpoint"
 APIC_DIVIDER = 16
@@ -21,30 +15,6 @@ def enabled(machine: Parameters) -> bool:
 
 def holds_output(machine: Parameters) -> bool:
     return enabled(machine) and machine.values["checkpoint.external_synchrony"] == "on"
-
-
-def identity(name: str, arguments: Sequence[str]) -> int:
-    """Not of the program's bytes, since a checkpoint holds its own copy of those."""
-    words = b"\0".join(map(os.fsencode, [name, *arguments]))
-    return int.from_bytes(sha256(words).digest()[:8], "little")
-
-
-def check_image(image: Path, machine: Parameters, program: int) -> list[str]:
-    """Refuses to restore one program in the name of another. Gives notes for the run."""
-    with medium.opened(image, str(image)) as opened:
-        found = checkpoint.unfinished(opened)
-    if found is None:
-        return []
-    if not enabled(machine):
-        return [
-            "The image keeps its checkpoint, which only a run with checkpoint.interval restores."
-        ]
-    if found.program != program:
-        raise InputError(
-            f"{image} holds the checkpoint of another program, or of other arguments; run that to"
-            " its end, or drop it with `twzsim image forget`"
-        )
-    return []
 
 
 def encode(machine: Parameters, program: int, has_client: bool, same_run: bool) -> bytes:

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 
-from twzsim import cache
+from twzsim import cache, console
 from twzsim.boot_image import NVM_BASE
 from twzsim.errors import HostError, InputError
 from twzsim.files import digest_of
@@ -167,11 +167,12 @@ def settings(vmlinux: Path, program: Program, machine: Parameters) -> dict[str, 
     }
 
 
-def request(program: Program, arguments: Sequence[str]) -> bytes:
+def request(program: Program, arguments: Sequence[str], piped: bytes = b"") -> bytes:
     """What guest-linux/init.c reads after the boot."""
     start = program.linux
     assert start
     words = [start.path, *map(os.fsencode, [program.name, *arguments])]
     strings = b"".join(word + b"\0" for word in words)
     data = program.executable.read_bytes() if program.executable and start.fetched else b""
-    return struct.pack("<3Q", len(strings), len(data), start.has_input) + strings + data
+    head = struct.pack("<3Q", len(strings), len(data), start.has_input or bool(piped))
+    return head + strings + data + (console.records(piped) if piped else b"")

@@ -1,6 +1,8 @@
 """A result folder of any kind, as a list of points."""
 
 import json
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -41,6 +43,13 @@ class Point:
     def label(self) -> str:
         return ", ".join(f"{key}={value}" for key, value in self.coordinates.items())
 
+    def outcome(self) -> tuple[object, ...] | None:
+        """All that was measured"""
+        if (result := self.result) is None:
+            return None
+        values = [row.value for row in result.rows]
+        return result.cycles, result.counters, result.regions, values, result.console
+
     def regions(self) -> list[Region]:
         """The whole program stands in for one that marks nothing."""
         result = self.result
@@ -76,9 +85,26 @@ class Study:
     points: list[Point]
     violations: list[Record] | None = None  # of a crash campaign
     cuts: int = 0
+    own_notes: Sequence[str] = ()
+
+    def _changed_nothing(self, key: str) -> bool:
+        """It takes two results that differ only in that key to tell."""
+        groups = defaultdict(list)
+        for point in self.points:
+            if point.result or point.error:
+                others = tuple(value for each, value in point.coordinates.items() if each != key)
+                groups[others].append(point.outcome())
+        compared = [group for group in groups.values() if len(group) > 1 and any(group)]
+        return bool(compared) and all(each == group[0] for group in compared for each in group)
 
     def notes(self) -> list[str]:
-        return list(dict.fromkeys(note for p in self.points if p.result for note in p.result.notes))
+        idle = [
+            f"Sweeping {key} changed nothing: its points have the same figures and counters."
+            for key in self.keys
+            if self._changed_nothing(key)
+        ]
+        of_points = (note for point in self.points if point.result for note in point.result.notes)
+        return list(dict.fromkeys([*self.own_notes, *idle, *of_points]))
 
     def records(self, with_counters: bool = False) -> list[Record]:
         """One for each point and row or region, and one for a point without a result."""
@@ -128,7 +154,12 @@ def load(folder: Path) -> Study:
             points = [
                 _sweep_point(folder / "points" / p["name"], p["at"]) for p in manifest["points"]
             ]
-            return Study(f"sweep {manifest['name']}", manifest["keys"], points)
+            return Study(
+                f"sweep {manifest['name']}",
+                manifest["keys"],
+                points,
+                own_notes=manifest.get("notes", ()),
+            )
         document = _read(folder / folders.RESULT)
         point = Point(kind, {}, Result.from_document(document))
         return Study(kind, [], [point], document.get("violations"), document.get("cuts", 0))

@@ -4,15 +4,18 @@ import json
 import shutil
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from hashlib import sha256
 from pathlib import Path
 
-from twzsim import engines, host_limits, nvm_image
+from twzsim import engines, host_limits, image_runs, nvm_image
+from twzsim.checkpoints import identity
 from twzsim.errors import GuestError, HostError, InputError, TwzsimError
 from twzsim.files import digest, digest_of, write_json
 from twzsim.folders import FAILURE, RESULT
 from twzsim.linux import userland
 from twzsim.options import guest_choices, kernel_for
 from twzsim.parameters import Value
+from twzsim.piped import Input
 from twzsim.programs import compile_program
 from twzsim.simulation import Job, make_checkpoint, on_atomic_cpu, simulate
 from twzsim.sweep.spec import Spec, describe
@@ -49,6 +52,8 @@ class Task:
 
 
 def _identity(job: Job, kernel: str) -> str:
+    """Linux gets its input whole. What other guests took of theirs, forget_other_input compares."""
+    piped = job.input.whole() if job.input and job.program.linux else b""
     gem5 = job.engine.choice.gem5
     return digest_of(
         [
@@ -58,6 +63,7 @@ def _identity(job: Job, kernel: str) -> str:
             [job.program.name, job.arguments, job.image and job.image.name],
             job.program.client and job.program.client.name,
             job.table and job.table.model_dump(),
+            sha256(piped).hexdigest(),
         ]
     )
 
@@ -70,13 +76,14 @@ def _keep_image(image: Path, inputs: Path) -> Path:
     return draft.replace(inputs / f"{nvm_image.digest(draft)}.img")
 
 
-def tasks(spec: Spec, out: Path) -> list[Task]:
+def tasks(spec: Spec, piped: Input, out: Path) -> list[Task]:
     prepare = cache(engines.prepare)
     program = cache(partial(compile_program, spec.source))
     image = _keep_image(spec.image, out / "inputs") if spec.image else None
     linux_program = cache(partial(userland.compile_program, spec.source))
     kernels = {each: kernel_for(each, spec.kernels) for each in {p.system for p in spec.points}}
     digests = {system: digest(path) if path else "" for system, path in kernels.items()}
+    contents = cache(partial(identity.contents, spec.source))
     planned: dict[str, Task] = {}
     for point in spec.points:
         engine = replace(prepare(replace(point.choice, cpu="o3")), choice=point.choice)
@@ -98,9 +105,11 @@ def tasks(spec: Spec, out: Path) -> list[Task]:
             compiled,
             point.arguments,
             kernels[point.system],
-            image,
-            spec.source.manifest.table,
+            table=spec.source.manifest.table,
+            input=piped,
         )
+        if image and spec.image:
+            job = image_runs.starting_from(job, image, spec.image, contents)
         task = Task(point.coordinates, job, out / "points" / _identity(job, kernel))
         # A client, and the kernel's checkpoints, see more of the machine than those keys.
         alone = compiled.client or machine.number("checkpoint.interval")
@@ -114,6 +123,13 @@ def tasks(spec: Spec, out: Path) -> list[Task]:
             raise InputError(f"{describe(point.coordinates)} is the same point as {twin}")
         planned[task.name] = task
     return list(planned.values())
+
+
+def forget_other_input(task: Task) -> None:
+    if task.job.input and not task.job.program.linux:
+        for folder, proof in ((task.folder, RESULT), (task.checkpoint, _FINISHED)):
+            if folder and (folder / proof).exists() and not task.job.input.agrees_with(folder):
+                (folder / proof).unlink()
 
 
 def _fresh(folder: Path) -> None:

@@ -1,14 +1,16 @@
 """Runs the points that have no result yet, and gathers all of them."""
 
+import json
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from twzsim import folders, processes, progress
+from twzsim import folders, inert, processes, progress
 from twzsim.errors import InputError, unknown
 from twzsim.files import write_atomically, write_json
 from twzsim.options import Options
+from twzsim.piped import Input
 from twzsim.report import formats, study
 from twzsim.results import Result
 from twzsim.sweep import plan, slurm, spec
@@ -44,7 +46,12 @@ def _summary(sweep: spec.Spec, tasks: list[plan.Task], out: Path) -> dict[str, A
     found = study.load(out)
     write_atomically(out / "results.csv", formats.as_csv(found.records()))
     results = [point.result for point in found.points if point.result]
-    common = {k: v for k, v in sweep.points[0].machine.shown().items() if k not in sweep.keys}
+    ran = [task.job.machine_that_runs().values for task in tasks]
+    common = {
+        key: value
+        for key, value in tasks[0].job.machine_that_runs().shown().items()
+        if key not in sweep.keys and all(each[key] == ran[0][key] for each in ran)
+    }
     total = Result(
         engine=",".join(dict.fromkeys(task.job.engine.name for task in tasks)),
         params={} if "machine" in sweep.keys else common,
@@ -71,25 +78,46 @@ def _summary(sweep: spec.Spec, tasks: list[plan.Task], out: Path) -> dict[str, A
     }
 
 
+def _with_queued_image(options: Options, place: Path) -> Options:
+    """A detached sweep is collected with the image that it began with."""
+    if not slurm.submitted(place):
+        return options
+    kept = json.loads((place / study.MANIFEST).read_text()).get("image")
+    return replace(options, nvm=place / kept) if kept else options
+
+
+def _manifest(sweep: spec.Spec, tasks: list[plan.Task], out: Path) -> dict[str, Any]:
+    image = tasks[0].job.image
+    return {
+        "name": sweep.name,
+        "keys": sweep.keys,
+        "points": [{"name": task.name, "at": task.coordinates} for task in tasks],
+        "image": image and str(image.relative_to(out)),
+        "notes": inert.announce(sweep.given, [task.job for task in tasks]),
+    }
+
+
 def run(given: Path | Mapping[str, object], how: Execution, options: Options) -> dict[str, Any]:
     """Gives the JSON document, which has failed points as `failures`."""
     if how.executor not in EXECUTORS:
         raise unknown("executor", how.executor, EXECUTORS)
     if how.detach and how.executor != "slurm":
         raise InputError("--detach needs --executor slurm")
-    sweep = spec.read(given, options)
-    place = options.out or _DEFAULT_OUT / sweep.name
+    place = options.out or _DEFAULT_OUT / spec.path_of(given).stem
+    sweep = spec.read(given, _with_queued_image(options, place))
     if how.executor == "slurm":
         slurm.require(place)
 
     with folders.claim(place, "sweep") as out:
-        tasks = plan.tasks(sweep, out)
+        piped = Input(options.input)
+        tasks = plan.tasks(sweep, Input(piped.whole()) if how.executor == "slurm" else piped, out)
         in_slurm = slurm.submitted(out)
+        for task in () if in_slurm else tasks:
+            plan.forget_other_input(task)
         todo = [task for task in tasks if not task.finished() or task.name in in_slurm]
         if how.executor == "local" and any(task.name in in_slurm for task in todo):
             raise InputError(f"{out} has Slurm jobs to collect; run it with --executor slurm")
-        points = [{"name": task.name, "at": task.coordinates} for task in tasks]
-        write_json(out / study.MANIFEST, {"name": sweep.name, "keys": sweep.keys, "points": points})
+        write_json(out / study.MANIFEST, _manifest(sweep, tasks, out))
         (out / "results.csv").unlink(missing_ok=True)  # it may be of another grid
         _make_checkpoints([task for task in todo if task.name not in in_slurm], how.jobs)
         with progress.step("points", len(todo)) as step:

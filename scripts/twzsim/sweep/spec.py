@@ -67,6 +67,7 @@ class Spec:
     source: programs.Source
     keys: list[str]
     points: list[Point]
+    given: list[str]  # the parameters that the user set or swept
     image: Path | None
     kernels: dict[str, Path]  # the user's, by system
     slurm: Slurm
@@ -201,8 +202,11 @@ def _expand(file: SweepFile, path: Path, options: Options) -> Spec:
             replace(options, nvm=image).check_linux(source, machine)
         points.append(Point(coordinates, choice, machine, _arguments(file, at), system))
     kernels = options.kernels({point.system for point in points})
+    bases = [] if options.machine else axes.get("machine", [file.machine])
+    given = [key for base in bases for key in machines.own_keys(str(base), path.parent)]
+    given += [*options.given_keys(), *changes, *(key for key in axes if key in declared())]
     flags = slurm_options.flags(file.slurm, max(p.machine.number("run.timeout") for p in points))
-    return Spec(path.stem, source, list(axes), points, image, kernels, file.slurm, flags)
+    return Spec(path.stem, source, list(axes), points, given, image, kernels, file.slurm, flags)
 
 
 def describe(coordinates: Mapping[str, Value]) -> str:
@@ -220,14 +224,19 @@ def _as_toml(value: object) -> Any:
     return list(map(_as_toml, value)) if isinstance(value, list | tuple | range) else value
 
 
+def path_of(given: Path | Mapping[str, object]) -> Path:
+    """A dict is like a file in this folder."""
+    return given if isinstance(given, Path) else Path("sweep")
+
+
 def read(given: Path | Mapping[str, object], options: Options) -> Spec:
-    """The command line's options override the file's. A dict is like a file in this folder."""
+    """The command line's options override the file's."""
     if isinstance(given, Path):
-        table, path, origin = read_toml(given), given, str(given)
+        table, origin = read_toml(given), str(given)
     else:
-        table, path, origin = _as_toml(given), Path("sweep"), "the sweep"
+        table, origin = _as_toml(given), "the sweep"
     file = as_model(table, SweepFile, origin)
     try:
-        return _expand(file, path, options)
+        return _expand(file, path_of(given), options)
     except InputError as error:
         raise InputError(f"{origin}: {error}") from error

@@ -32,8 +32,8 @@ struct twz_checkpoint_header {
         uint64_t threads_spawned;
         uint64_t modules;
         uint64_t written[TWZ_RINGS]; /* bytes that may leave once this is committed */
-        uint64_t reserved;
-    } globals[2]; /* by the version's lowest bit */
+        uint64_t boot_time;          /* the seconds from TWZ_EPOCH until the TSC was 0 */
+    } globals[2];                    /* by the version's lowest bit */
 
     char module_names[16][40]; /* in the order of their slots */
 };

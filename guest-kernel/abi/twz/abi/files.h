@@ -38,6 +38,7 @@ struct twz_caller {
 struct twz_files {
     uint64_t nvm_size;
     uint64_t cores, clock_hz;
+    uint64_t boot_time; /* as in struct twz_origin */
     uint64_t secret[2]; /* differs from boot to boot */
     uint64_t seats;     /* that have had a thread */
     /* The module sets these. After a bad address between them, it goes on at the second with

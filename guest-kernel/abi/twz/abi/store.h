@@ -18,7 +18,7 @@ enum twz_area {
     TWZ_AREA_COUNT = 14,
 };
 
-/* The host writes it. Only boot_count changes afterwards. */
+/* The host writes it. The kernel changes only boot_count. */
 struct twz_superblock {
     uint64_t magic;
     uint64_t version;
@@ -30,7 +30,8 @@ struct twz_superblock {
     } areas[TWZ_AREA_COUNT];
     uint64_t checksum; /* CRC-32 of all the above */
     uint64_t identity; /* random, so that no two images give out the same IDs */
-    uint64_t reserved[6];
+    uint64_t seconds;  /* for which earlier boots ran, each rounded down */
+    uint64_t reserved[5];
     uint64_t boot_count;
 };
 

@@ -61,6 +61,8 @@ enum twz_syscall {
     TWZ_SYS_CLIENT_SEND,     /* data, size */
     /* Room, its size, and NULL or a byte that a signal's handler may set to end the wait */
     TWZ_SYS_CLIENT_RECEIVE,
+
+    TWZ_SYS_ORIGIN, /* struct twz_origin * */
     TWZ_SYS_END,
 };
 
@@ -76,6 +78,14 @@ struct twz_info {
     uint64_t dram_pages, dram_pages_free;
     uint64_t nvm_pages, nvm_pages_free;
     uint64_t objects, threads;
+};
+
+#define TWZ_EPOCH 1577836800L /* when an image's first boot begins: 2020-01-01 */
+
+/* What sets this boot apart from the image's others */
+struct twz_origin {
+    uint64_t time; /* the seconds since 1970 at which rdtsc gave 0 */
+    uint64_t seed; /* of random bytes */
 };
 
 /* Linux's numbers */

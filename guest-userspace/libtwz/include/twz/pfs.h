@@ -49,7 +49,6 @@ enum pfs_operation {
 
 #define PFS_AT_POSITION (-1L) /* the handle's own, which then moves */
 #define PFS_DEVICE 4
-#define PFS_EPOCH (1577836800 * 1000000000L) /* when every boot begins: 2020-01-01, in ns */
 
 /* An absolute link, or ".." at the root, took path N out of the file system: the result is
  * -(PFS_LEAVES + N), and the path's `rest` has the absolute path to go on with. */
