@@ -94,6 +94,7 @@ def gem5_case(*values, id):
             id="atomic-2-cores",
         ),
         gem5_case("musl", O3, "/tmp", ["files", "floats", "threads"], id="o3"),
+        gem5_case("glibc", ATOMIC, "/tmp", ["floats", "signals", "threads"], id="atomic-glibc"),
     ],
 )
 def test_c_program_prints_what_it_does_on_linux(
