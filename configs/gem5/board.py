@@ -37,6 +37,7 @@ def _cache(values: Values, name: str, latency_above: int = 0, **options: Any) ->
 
 def _bus(kind: Any, **options: Any) -> Any:
     bus = kind(width=_WIDE_BUS, **options)
+    bus.max_routing_table_size = bus.max_outstanding_snoops = 1 << 16  # the MSHRs bound these
     # Only a sanity check, which the entries that a flush leaves behind for other cores would trip
     bus.snoop_filter.max_capacity = "64GiB"
     return bus
@@ -48,6 +49,8 @@ def _make_cpu(kind: str, values: Values, **options: Any) -> Any:
         for stage in ("fetch", "decode", "rename", "dispatch", "commit"):
             setattr(cpu, f"{stage}Width", values["cpu.width"])
         cpu.issueWidth = cpu.wbWidth = values["cpu.issue_width"]
+        # Results wait for write-back in this buffer, and all loads may come back at once.
+        cpu.forwardComSize = 5 + values["cpu.load_queue"] // values["cpu.issue_width"]
         cpu.numROBEntries = values["cpu.rob_entries"]
         compat.set_scheduler(cpu, values["cpu.scheduler_entries"])
         cpu.LQEntries = values["cpu.load_queue"]
