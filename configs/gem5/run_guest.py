@@ -57,7 +57,8 @@ class Run:
         self.marks = launch.MARKS.open("a")
         self.written: dict[str, int] = {}  # the counters, as the last line left them
         self.exited = False  # the program
-        self.moved = (-1, 0)  # the instructions at the last look, and the tick since which they are
+        self.next_look = 0  # a tick, for _stuck
+        self.busy_at: Optional[int] = None  # the micro-ops at its last look, if a core was busy
         self.persist = self.system.cpu[0].persist.getCCObject()  # it speaks for all cores
         self.cuts = sorted(set(map(int, str(values.get("host.cuts", "")).split())))
         if "host.cut_time" in values:
@@ -163,16 +164,17 @@ class Run:
 
     def _stuck(self) -> bool:
         """The watchdog takes a core that retires nothing for slow, but none is this slow."""
-        instructions = self._instructions()
-        if instructions != self.moved[0] or not any(cpu.isa[0].busy() for cpu in self.active):
-            self.moved = instructions, m5.curTick()
+        if m5.curTick() < self.next_look:
+            return False
         access = sum(
             value
             for key, value in self.values.items()
             if key.startswith(("nvm.", "dram.")) and key.endswith(("latency", "_stall", "_time"))
         )
-        patience = self.values["run.hang_time"] + _LONGEST_QUEUE * access
-        return bool(m5.curTick() - self.moved[1] > patience)
+        self.next_look = m5.curTick() + self.values["run.hang_time"] + _LONGEST_QUEUE * access
+        busy = any(cpu.isa[0].busy() for cpu in self.active)
+        earlier, self.busy_at = self.busy_at, self._counters()["cpu.uops"] if busy else None
+        return busy and earlier == self.busy_at
 
     def _await_input(self) -> Optional[str]:
         _INPUT_WANTED.touch()

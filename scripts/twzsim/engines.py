@@ -15,10 +15,12 @@ from typing import Any
 
 from twzsim import __version__, build, gem5, host_limits, machines, processes, progress
 from twzsim.errors import HostError, InputError, unknown
-from twzsim.parameters import Value
+from twzsim.parameters import Parameters, Value
 
 ENGINES = ("auto", "quick", "gem5")
 CPUS = ("o3", "timing", "atomic")
+# O3 asserts at 1,500 instructions, which include those in its front end and the squashed.
+_O3_WINDOW = 1100
 _GRACE_SECONDS = 60  # for an engine that is too stuck to notice its own timeout
 
 
@@ -32,6 +34,15 @@ class Choice:
     @property
     def name(self) -> str:
         return "gem5" if self.gem5 else "quick"
+
+    def check(self, machine: Parameters) -> None:
+        """Refuses a machine that would abort the engine."""
+        window = machine.number("cpu.rob_entries") + machine.number("cpu.store_queue")
+        if self.gem5 and self.cpu == "o3" and window > _O3_WINDOW:
+            raise InputError(
+                f"cpu.rob_entries and cpu.store_queue come to {window:,}, and gem5's O3 CPU can"
+                f" keep only {_O3_WINDOW:,} in flight; lower them, or use --engine quick"
+            )
 
 
 def choose(engine: str = "auto", cpu: str | None = None, binary: str | None = None) -> Choice:

@@ -11,6 +11,7 @@ import stat
 import threading
 from pathlib import Path
 
+from twzsim import progress
 from twzsim.console import INPUT
 from twzsim.errors import InputError
 
@@ -52,8 +53,9 @@ class Input:
 
     def whole(self) -> bytes:
         """For guests that cannot ask. A pipe that has given nothing so far counts as empty."""
-        self._reach(1, _PATIENCE_SECONDS)
-        self._open &= bool(self._data)  # so that every run of the command gets the same
+        if not self._reach(1, _PATIENCE_SECONDS):
+            self._open = False  # so that every run of the command gets the same
+            progress.tell("twzsim: nothing has come through the pipe, so the input is empty")
         self._reach(_WHOLE_LIMIT + 1, None)
         if len(self._data) > _WHOLE_LIMIT:
             raise InputError("the input of a program on Linux or under Slurm is limited to 256 MiB")

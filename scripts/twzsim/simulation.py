@@ -15,6 +15,7 @@ from twzsim.console import INPUT, Console
 from twzsim.engines import Engine
 from twzsim.errors import GuestError
 from twzsim.files import digest
+from twzsim.interrupts import STOP
 from twzsim.linux import boot as linux_boot
 from twzsim.linux import booted
 from twzsim.linux import logs as linux_logs
@@ -72,6 +73,9 @@ class Job:
     identity: int = 0  # of the program, in its checkpoints
     notes: tuple[str, ...] = ()  # known before the run
     stop: Path | None = None  # the file that ends it early, if its NVM must be saved even then
+
+    def __post_init__(self) -> None:
+        self.engine.choice.check(self.machine)
 
     @property
     def kernel_file(self) -> Path:
@@ -148,6 +152,8 @@ def settings(job: Job, folder: Path) -> dict[str, Value]:
     if job.program.linux:
         return _linux_settings(job, folder)
     _continue_files(job.restore, folder)
+    if job.stop is None:
+        (folder / STOP).unlink(missing_ok=True)  # a command that was killed may have left it
     (folder / "boot.img").write_bytes(
         boot_image.build(job.program, job.arguments, job.machine, job.identity, job.same_run)
     )

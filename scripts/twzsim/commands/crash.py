@@ -81,7 +81,7 @@ def execute(arguments: Namespace) -> dict[str, Any]:
             f" They left {document['distinct_states']} distinct states."
         )
         for note in document["notes"]:
-            if "no NVM" in note or "untested" in note:
+            if "no NVM" in note or "untested" in note or note.startswith("The checkpoint"):
                 display.line(f"Note: {note}")
     if violations:
         more = "; --json lists all" if len(violations) > _VIOLATIONS_SHOWN else ""

@@ -182,6 +182,9 @@ def _expand(file: SweepFile, path: Path, options: Options) -> Spec:
     for values in product(*axes.values()):
         at = dict(zip(axes, values, strict=True))
         coordinates = {key: _shown(key, value) for key, value in at.items()}
+        choice = choose(
+            str(at.get("engine", engine)), at.get("cpu", options.cpu or file.cpu), options.gem5
+        )
         swept = changes | {key: value for key, value in at.items() if key in declared()}
         try:
             base = (
@@ -190,11 +193,9 @@ def _expand(file: SweepFile, path: Path, options: Options) -> Spec:
                 else load(str(at.get("machine", file.machine)), path.parent)
             )
             machine = fit_image(Parameters(base | swept), image, swept)
+            choice.check(machine)
         except InputError as error:
             raise InputError(f"at {describe(coordinates)}: {error}") from error
-        choice = choose(
-            str(at.get("engine", engine)), at.get("cpu", options.cpu or file.cpu), options.gem5
-        )
         system = str(at.get("os", systems[0]))
         if system not in SYSTEMS:
             raise unknown("os", system, SYSTEMS)
