@@ -35,7 +35,7 @@ Isa &core_of(const gem5::X86DecoderParams &params)
 gem5::StaticInstPtr extension(const x86::ExtMachInst &bits, Isa &core)
 {
     const isa::Instruction decoded = isa::decode(false, bits.rex, bits.opcode.op, bits.modRM)
-                                         .value_or(isa::Instruction{isa::Operation::Undefined});
+                                         .value_or(isa::Instruction{isa::Operation::Undefined, 0, 0});
     switch (decoded.operation) {
     case isa::Operation::Jmpp:
         return jmpp({bits, "jmpp", core}, decoded);
@@ -96,7 +96,8 @@ x86::ExtMachInst Decoder::bits_of(const isa::x86::Instruction &in) const
 
 gem5::StaticInstPtr Decoder::inherited(const x86::ExtMachInst &bits)
 {
-    const gem5::StaticInstPtr stock = decodeInst(bits);
+    const gem5::StaticInstPtr stock =
+        mended({bits, "mended", core_}, [this](const auto &any) { return decodeInst(any); });
     return only_warns(*stock) ? unimplemented({bits, "missing", core_}) : stock;
 }
 
@@ -228,6 +229,11 @@ gem5::StaticInstPtr Decoder::decode(gem5::PCStateBase &pc)
     if (const gem5::Fault fault = core_.front_end->admit(*instruction, pc, first_chunk_))
         return dead_end({emi, "refused", core_}, fault);
     return instruction;
+}
+
+gem5::StaticInstPtr Decoder::fetchRomMicroop(gem5::MicroPC place, gem5::StaticInstPtr macro_op)
+{
+    return mended_step({emi, "rom", core_}, x86::Decoder::fetchRomMicroop(place, macro_op));
 }
 
 // O3 calls this on every squash.

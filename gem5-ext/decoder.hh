@@ -17,6 +17,7 @@ class Decoder : public Part<gem5::X86ISA::Decoder>
     Decoder(const gem5::X86DecoderParams &params, const Extras &extras);
     void moreBytes(const gem5::PCStateBase &pc, gem5::Addr fetch_pc) override;
     gem5::StaticInstPtr decode(gem5::PCStateBase &pc) override;
+    gem5::StaticInstPtr fetchRomMicroop(gem5::MicroPC place, gem5::StaticInstPtr macro_op) override;
     void reset() override;
 
   private:

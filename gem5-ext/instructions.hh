@@ -1,6 +1,8 @@
 // The instructions that the decoder puts in place of gem5's.
 #pragma once
 
+#include <functional>
+
 #include "gem5-ext/micro_op.hh"
 #include "isa/encoding.hh"
 #include "isa/x86/instruction.hh"
@@ -31,6 +33,11 @@ gem5::StaticInstPtr lsl(const Origin &origin);
 
 // instructions/rule_ops.cc. The micro-ops refer to `in`.
 gem5::StaticInstPtr by_rule(const Origin &origin, const isa::x86::Instruction &in);
+
+// instructions/mended_microcode.cc
+using StockDecoder = std::function<gem5::StaticInstPtr(const gem5::X86ISA::ExtMachInst &)>;
+gem5::StaticInstPtr mended(const Origin &origin, const StockDecoder &decode);
+gem5::StaticInstPtr mended_step(const Origin &origin, const gem5::StaticInstPtr &step);
 
 // system_ops.cc
 // One micro-op, which orders loads and stores

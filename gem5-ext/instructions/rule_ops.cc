@@ -3,6 +3,7 @@
 #include "gem5-ext/instructions.hh"
 #include "gem5-ext/instructions/register_file.hh"
 #include "gem5-ext/requests.hh"
+#include "isa/paging.hh"
 #include "isa/x86/steps.hh"
 
 namespace twz::ext
@@ -166,9 +167,12 @@ class Access : public StepOp<MemoryOp>
           request_flags_(in.on_stack() ? stack_flags : memory_flags)
     {
         // A load that is followed by a store asks for the right to write.
-        request_flags_ |= isLoad() && in.memory.written ? gem5::Request::READ_MODIFY_WRITE : 0;
-        request_flags_ |= in.locked ? gem5::Request::LOCKED_RMW : 0;
-        request_flags_ |= in.is(rules::NonTemporal) ? special_flag : 0;
+        if (isLoad() && in.memory.written)
+            request_flags_ |= gem5::Request::READ_MODIFY_WRITE;
+        if (in.locked)
+            request_flags_ |= gem5::Request::LOCKED_RMW;
+        if (in.is(rules::NonTemporal))
+            request_flags_ |= special_flag;
     }
 
   private:
@@ -181,6 +185,8 @@ class Access : public StepOp<MemoryOp>
                                                                           : misc_reg::GsEffBase);
         if (const isa::Refusal refusal = rules::check_start(in_, frame.floats, address))
             return refusal;
+        if (step_.kind == Step::Probe)
+            address = std::max(address, (address + in_.memory.size - 1) & ~(isa::page_size - 1));
         transfer = {address + step_.offset, step_.size, request_flags_, {}};
         if (isLoad())
             return std::nullopt;
@@ -216,6 +222,7 @@ gem5::StaticInstPtr micro_op(const Origin &origin, const rules::Instruction &in,
         return barrier(origin);
     case Step::Load:
     case Step::LoadResult:
+    case Step::Probe:
     case Step::Store:
         return new Access(origin, in, step);
     case Step::Delay:

@@ -104,7 +104,7 @@ const Form *Decoder::match(bool vex)
         if (pattern.has_modrm && !pattern.modrms[peek()])
             continue;
         in_.selector = pattern.selectors.any() ? selector_ : NoPrefix;
-        in_.has_modrm = pattern.has_modrm;
+        in_.has_modrm = looked_at_modrm;
         return pattern.form;
     }
     next_ += looked_at_modrm ? 1 : 0;

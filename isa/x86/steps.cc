@@ -63,6 +63,8 @@ std::vector<Step> plan(const Instruction &in)
     if (memory.written) {
         if (staged)
             steps.emplace_back(Step{Step::Stage, inputs, token, unit}).oldest = true;
+        if (memory.size > widest_access)
+            steps.emplace_back(Step{Step::Probe, addressing}).size = 1;
         Step store{Step::Store, addressing | (staged ? token : inputs)};
         store.staged = staged;
         add_accesses(steps, in, store);

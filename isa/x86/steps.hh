@@ -18,6 +18,7 @@ struct Step {
         Delay,      // only takes its unit's time
         Load,       // into place::Loaded, or into the core's staging area
         LoadResult, // loads, and does what Finish does
+        Probe,      // asks to write the operand's last page, before the first of several stores
         Stage,      // applies the rule, and keeps what is to be stored in the staging area
         Store,      // from there, or else by applying the rule
         Finish,     // applies the rule, and writes the registers

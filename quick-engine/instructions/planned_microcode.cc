@@ -34,7 +34,8 @@ std::array<Register, count> listed(x86::Registers set)
 
 Work work_of(const x86::Step &step)
 {
-    if (step.kind == x86::Step::Load || step.kind == x86::Step::LoadResult)
+    if (step.kind == x86::Step::Load || step.kind == x86::Step::LoadResult ||
+        step.kind == x86::Step::Probe)
         return Work::Load;
     if (step.kind == x86::Step::Store)
         return Work::Store;

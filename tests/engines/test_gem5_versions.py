@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-import twzsim
+
 from support import needs_gem5
-from twzsim import build, engines, gem5, toolchain
+from twzsim import api, build, engines, gem5, toolchain
 from twzsim.errors import HostError, InputError
 
 
@@ -22,7 +22,7 @@ def later(monkeypatch):
 
 @needs_gem5
 def test_its_results_are_marked(later):
-    frame = twzsim.run("hello", options=twzsim.Options(engine="gem5", cpu="atomic"))
+    frame = api.run("hello", options=api.Options(engine="gem5", cpu="atomic"))
     assert any(f"untested with gem5 {later.gem5.version}" in note for note in frame.attrs["notes"])
     assert engines.prepare(later).provenance()["gem5_untested"] is True
 
