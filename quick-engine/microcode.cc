@@ -202,7 +202,7 @@ bool Microcode::move()
             from = compute(scratch, {scratch, from}).writes[0];
         compute(to, {from, kept(to)});
     } else if (is("lea")) {
-        compute(to, {in_.base, in_.index, to});
+        compute(to, {in_.base, in_.index, kept(to)});
     } else if (starts("cmov") || starts("set")) {
         const Register from = value(second());
         const Register chosen = first().type == Operand::Memory ? scratch : to;

@@ -1,5 +1,5 @@
 // The micro-ops that gem5 runs for an instruction: how many, on which units, and what each waits
-// for. That includes waits that a real core has not, such as lea's for its own destination.
+// for. That includes waits that a real core has not, such as a branch's for every flag.
 #pragma once
 
 #include <string_view>
