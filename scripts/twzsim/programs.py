@@ -131,6 +131,7 @@ class Manifest(BaseModel):
     libc: bool | None = None  # None: if the sources or the run need it
     packages: list[str] = []  # of workloads/packages.toml; they need the C library
     busybox: bool = False  # in /bin, unless there is a --rootfs; it needs libc = true
+    needs_nvm: bool = False  # under twz
     modules: dict[str, Module] = {}
     client: str | None = None  # a Python file; see docs/checkpoints.md
     table: Table | None = None
@@ -180,6 +181,7 @@ class Program:
     root: Path | None = None
     linux: LinuxStart | None = None
     client: Path | None = None
+    needs_nvm: bool = False
 
     @property
     def files(self) -> tuple[BootFile, ...]:
@@ -433,6 +435,7 @@ def compile_program(source: Source, libraries: Path, pointers: str, heap: str) -
         tuple(modules),
         has_set_up=any(b"\0.twz.setup\0" in image for image in images),
         client=_client(source),
+        needs_nvm=source.manifest.needs_nvm,
     )
     if bare:
         return program

@@ -13,7 +13,7 @@ from twzsim.checkpoints import settings as checkpoints
 from twzsim.checkpoints.client import Session
 from twzsim.console import INPUT, Console
 from twzsim.engines import Engine
-from twzsim.errors import GuestError
+from twzsim.errors import GuestError, InputError
 from twzsim.files import digest
 from twzsim.interrupts import STOP
 from twzsim.linux import boot as linux_boot
@@ -76,6 +76,8 @@ class Job:
 
     def __post_init__(self) -> None:
         self.engine.choice.check(self.machine)
+        if self.program.needs_nvm and not self.machine.number("nvm.size"):
+            raise InputError(f"{self.program.name} makes persistent objects, and nvm.size is 0")
 
     @property
     def kernel_file(self) -> Path:
