@@ -34,8 +34,9 @@ Isa &core_of(const gem5::X86DecoderParams &params)
 
 gem5::StaticInstPtr extension(const x86::ExtMachInst &bits, Isa &core)
 {
-    const isa::Instruction decoded = isa::decode(false, bits.rex, bits.opcode.op, bits.modRM)
-                                         .value_or(isa::Instruction{isa::Operation::Undefined, 0, 0});
+    const isa::Instruction decoded =
+        isa::decode(false, bits.rex, bits.opcode.op, bits.modRM)
+            .value_or(isa::Instruction{isa::Operation::Undefined, 0, 0});
     switch (decoded.operation) {
     case isa::Operation::Jmpp:
         return jmpp({bits, "jmpp", core}, decoded);
@@ -233,7 +234,7 @@ gem5::StaticInstPtr Decoder::decode(gem5::PCStateBase &pc)
 
 gem5::StaticInstPtr Decoder::fetchRomMicroop(gem5::MicroPC place, gem5::StaticInstPtr macro_op)
 {
-    return mended_step({emi, "rom", core_}, x86::Decoder::fetchRomMicroop(place, macro_op));
+    return mended_rom({emi, "rom", core_}, x86::Decoder::fetchRomMicroop(place, macro_op));
 }
 
 // O3 calls this on every squash.

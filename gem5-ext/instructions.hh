@@ -37,7 +37,8 @@ gem5::StaticInstPtr by_rule(const Origin &origin, const isa::x86::Instruction &i
 // instructions/mended_microcode.cc
 using StockDecoder = std::function<gem5::StaticInstPtr(const gem5::X86ISA::ExtMachInst &)>;
 gem5::StaticInstPtr mended(const Origin &origin, const StockDecoder &decode);
-gem5::StaticInstPtr mended_step(const Origin &origin, const gem5::StaticInstPtr &step);
+// For a step of the way into a handler
+gem5::StaticInstPtr mended_rom(const Origin &origin, const gem5::StaticInstPtr &step);
 
 // system_ops.cc
 // One micro-op, which orders loads and stores

@@ -191,9 +191,9 @@ gem5::Fault Tlb::translateAtomic(const gem5::RequestPtr &request, gem5::ThreadCo
     if (fault != gem5::NoFault || mode != BaseMMU::Write || !goes_on_to_next_page(*request, thread))
         return fault;
     const uint64_t next = request->getVaddr() + request->getSize();
-    const auto rest = std::make_shared<gem5::Request>(next, 1, request->getFlags(),
-                                                      request->requestorId(), request->getPC(),
-                                                      request->contextId());
+    const auto rest =
+        std::make_shared<gem5::Request>(next, 1, request->getFlags(), request->requestorId(),
+                                        request->getPC(), request->contextId());
     return apply(rest, thread, mode, mmu.peek({thread, next, false}));
 }
 

@@ -18,7 +18,17 @@ struct Instruction {
 };
 
 // x86's numbers for the registers that the extension uses implicitly
-enum Register : uint8_t { Rax = 0, Rcx = 1, Rdx = 2, Rbx = 3, Rsp = 4, Rbp = 5, Rsi = 6, Rdi = 7, R11 = 11 };
+enum Register : uint8_t {
+    Rax = 0,
+    Rcx = 1,
+    Rdx = 2,
+    Rbx = 3,
+    Rsp = 4,
+    Rbp = 5,
+    Rsi = 6,
+    Rdi = 7,
+    R11 = 11
+};
 
 // Empty for an instruction that is not ours. `prefixed` means any legacy prefix.
 constexpr std::optional<Instruction> decode(bool prefixed, uint8_t rex, uint8_t opcode,

@@ -92,7 +92,7 @@ struct Instruction {
     uint8_t length = 0;
     uint8_t loop = 0; // the step to which Work::Repeat goes back
     Flow flow = Flow::None;
-    bool fences = false;  // younger stores persist after older flushes
+    bool fences = false; // younger stores persist after older flushes
     bool non_temporal = false;
 };
 

@@ -28,8 +28,8 @@ void Microcode::expand(const Operation &in, Instruction &out)
     Microcode code(in, out);
     if (in.base == next_pc)
         code.compute(next_pc);
-    if (!(code.system() || code.string() || code.control() || code.stack() ||
-          code.move() || code.multiply()))
+    if (!(code.system() || code.string() || code.control() || code.stack() || code.move() ||
+          code.multiply()))
         code.arithmetic();
 }
 

@@ -1,14 +1,24 @@
-/* Tries a gem5 that twzsim was not tested with. It runs on that gem5 with no kernel, and on the host,
- * and each prints a digest for every instruction below. Most are those that keep gem5's microcode. */
+/* Tries a gem5 that twzsim was not tested with. It runs on that gem5 with no kernel, and on the
+ * host, and each prints a digest for every instruction below. Most are those that keep gem5's
+ * microcode. */
 #include <stdint.h>
 
 #define ALL_FLAGS 0x8d5UL
 #define BUT_AF 0x8c5UL
 #define CARRIES 0x801UL
 
-static const uint64_t values[] = {0,      1,          0x7f,          0x80,   0xffff,
-                                  0x8000, 0x7fffffff, 0x8000000fUL,  1UL << 63, -7UL,
-                                  0x3ff8000040490fdb, 0x0123456789abcdef};
+static const uint64_t values[] = {0,
+                                  1,
+                                  0x7f,
+                                  0x80,
+                                  0xffff,
+                                  0x8000,
+                                  0x7fffffff,
+                                  0x8000000fUL,
+                                  1UL << 63,
+                                  -7UL,
+                                  0x3ff8000040490fdb,
+                                  0x0123456789abcdef};
 #define VALUES (sizeof values / sizeof *values)
 
 static void print(const char *text, uint64_t size);

@@ -1,8 +1,9 @@
-// gem5's microcode for the flags and the stack, with its faulty steps replaced. It is the same in
-// gem5 24.0 and 25.1.
+// gem5's microcode for flags, gates and the stack, with its faulty steps replaced. It is the same
+// in gem5 24.0 and 25.1.
 #include "arch/x86/insts/badmicroop.hh"
 #include "arch/x86/regs/ccr.hh"
 #include "arch/x86/regs/int.hh"
+#include "gem5-ext/faults.hh"
 #include "gem5-ext/instructions.hh"
 #include "gem5-ext/operand_op.hh"
 #include "gem5-ext/requests.hh"
@@ -74,6 +75,30 @@ class WriteFlags : public MicroOp
 
   private:
     uint64_t writable_;
+};
+
+// gem5 gives a refused gate's number as the error code, where x86 gives its place in the IDT.
+class CheckGate : public MicroOp
+{
+  public:
+    CheckGate(const Origin &origin, const gem5::StaticInstPtr &stock)
+        : MicroOp(origin, "chks", stock->opClass()), stock_(stock)
+    {
+        for (int number = 0; number < stock->numSrcRegs(); number++)
+            reads(stock->srcRegIdx(number));
+        flags[IsDelayedCommit] = true;
+    }
+
+    gem5::Fault execute(gem5::ExecContext *context, gem5::trace::InstRecord *trace) const override
+    {
+        gem5::Fault fault = stock_->execute(context, trace);
+        if (dynamic_cast<x86::GeneralProtection *>(fault.get()) == nullptr)
+            return fault;
+        return to_gem5(isa::general_protection(source(*context, 0) * 8 + 2));
+    }
+
+  private:
+    gem5::StaticInstPtr stock_;
 };
 
 unsigned push_size(const x86::ExtMachInst &bits)
@@ -195,7 +220,8 @@ Steps enter(const Origin &origin)
     }
     if (level != 0)
         steps.emplace_back(new StackAccess(origin, true, Rsp, -(level + 1) * size, Rsp, -size));
-    steps.emplace_back(new OpenFrame(origin, (level + 1) * size + (origin.bits.immediate & 0xffff)));
+    steps.emplace_back(
+        new OpenFrame(origin, (level + 1) * size + (origin.bits.immediate & 0xffff)));
     return steps;
 }
 
@@ -207,11 +233,17 @@ Steps steps_of(const gem5::StaticInstPtr &stock)
     return steps;
 }
 
-} // namespace
-
 gem5::StaticInstPtr mended_step(const Origin &origin, const gem5::StaticInstPtr &step)
 {
     return step->getName() == "rflags" ? new ReadFlags(origin, *step) : step;
+}
+
+} // namespace
+
+gem5::StaticInstPtr mended_rom(const Origin &origin, const gem5::StaticInstPtr &step)
+{
+    const bool checks_gate = step->getName() == "chks" && step->srcRegIdx(0) == x86::intRegMicro(1);
+    return checks_gate ? new CheckGate(origin, step) : mended_step(origin, step);
 }
 
 gem5::StaticInstPtr mended(const Origin &origin, const StockDecoder &decode)

@@ -79,10 +79,9 @@ class StepOp : public Base
     {
         if (in_.is(rules::Floating | rules::SavesMxcsr))
             frame.floats.mxcsr = this->core_.readMiscRegNoEffect(misc_reg::Mxcsr);
-        rules::Context done{in_, frame.general, frame.floats,
-                            reinterpret_cast<uint8_t *>(frame.memory),
-                            (frame.result_flags & rules::result_flags) |
-                                (frame.carry_flags & rules::carry_flags)};
+        rules::Context done{
+            in_, frame.general, frame.floats, reinterpret_cast<uint8_t *>(frame.memory),
+            (frame.result_flags & rules::result_flags) | (frame.carry_flags & rules::carry_flags)};
         rules::execute(done);
         frame.result_flags = done.flags & rules::result_flags;
         frame.carry_flags = done.flags & rules::carry_flags;
@@ -190,8 +189,8 @@ class Access : public StepOp<MemoryOp>
         transfer = {address + step_.offset, step_.size, request_flags_, {}};
         if (isLoad())
             return std::nullopt;
-        const auto *bytes = step_.staged ? core_.staging.data()
-                                         : reinterpret_cast<const uint8_t *>(frame.memory);
+        const auto *bytes =
+            step_.staged ? core_.staging.data() : reinterpret_cast<const uint8_t *>(frame.memory);
         if (!step_.staged && (apply_rule().stored >> step_.offset & 1) == 0)
             transfer.size = 0;
         std::memcpy(transfer.data.data(), bytes + step_.offset, transfer.size);

@@ -91,7 +91,7 @@ const void *code_for(const Instruction &in)
 void catch_exceptions()
 {
     [[maybe_unused]] static const int once = [] {
-        struct sigaction action {};
+        struct sigaction action{};
         action.sa_sigaction = on_exception;
         action.sa_flags = SA_SIGINFO;
         return sigaction(SIGFPE, &action, nullptr);

@@ -1,5 +1,5 @@
-// Every instruction of 64-bit mode that twzsim knows. The first row that matches wins, and bytes that
-// match none raise #UD; with a VEX prefix they are Missing.
+// Every instruction of 64-bit mode that twzsim knows. The first row that matches wins, and bytes
+// that match none raise #UD; with a VEX prefix they are Missing.
 //
 // An encoding is "[vex] [prefixes:] [map] opcodes [/reg fields | =ModRM bytes]", in lists of
 // hexadecimal numbers and ranges. "np" is no prefix.

@@ -52,8 +52,8 @@ uint64_t &general_in(Frame &frame, const Operand &operand)
     "movups %%xmm0, %[v0]; movups %%xmm1, %[v1]; movups %%xmm6, %[v6];"
 #define OUTPUTS                                                                                    \
     [v0] "+m"(frame.vectors[0]), [v1] "+m"(frame.vectors[1]), [v6] "+m"(frame.vectors[2]),         \
-        "+c"(frame.general[1]), "+S"(frame.general[2]), "+a"(frame.rax), "+d"(frame.rdx),          \
-        [code] "+r"(frame.flags)
+        "+c"(frame.general[1]), "+S"(frame.general[2]), "+a"(frame.rax),                           \
+        "+d"(frame.rdx), [code] "+r"(frame.flags)
 
 void run(const Context &c, Frame &frame)
 {

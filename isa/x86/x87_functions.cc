@@ -100,8 +100,8 @@ void transcendental(Context &c)
     floats.status &= ~Invalid;
     x87(c);
     const bool angle = c.in.is(SetsCodes);
-    const bool ordinary = (floats.status & (angle ? Invalid | C2 : +Invalid)) == 0 &&
-                          !floats.exception_pending();
+    const bool ordinary =
+        (floats.status & (angle ? Invalid | C2 : +Invalid)) == 0 && !floats.exception_pending();
     floats.status = (floats.status & ~(C0 | C3)) | (before & (Invalid | C0 | C3));
     if (!ordinary)
         return;

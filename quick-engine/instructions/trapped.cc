@@ -1,5 +1,5 @@
-// The instructions that end a block and are timed on their own: the extension's, the m5ops, the cache
-// flushes, and those that only fault.
+// The instructions that end a block and are timed on their own: the extension's, the m5ops, the
+// cache flushes, and those that only fault.
 #include <twz/m5ops.h>
 
 #include "isa/x86/missing.hh"
@@ -70,7 +70,8 @@ isa::Refusal Core::emulate(const isa::x86::Instruction &in)
     const auto decoded = in.action == Action::Extension
                              ? isa::decode(false, in.rex, in.opcode, in.modrm)
                              : std::nullopt;
-    const isa::Refusal fault = decoded ? extension_instruction(*decoded, timing) : flush(in, timing);
+    const isa::Refusal fault =
+        decoded ? extension_instruction(*decoded, timing) : flush(in, timing);
     if (!fault)
         complete(timing);
     return fault;

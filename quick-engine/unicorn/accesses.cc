@@ -143,7 +143,7 @@ bool WRAP(x86_cpu_tlb_fill)(void * /*cpu*/, uint64_t address, int /*size*/, int 
     uint64_t WRAP(load)(void *, uint64_t address, uint32_t kind, uintptr_t site)                   \
     {                                                                                              \
         Value value = 0;                                                                           \
-        if (!access_directly<Read>(address, kind & mmu_index_mask, value, site)) {                \
+        if (!access_directly<Read>(address, kind & mmu_index_mask, value, site)) {                 \
             value = REAL(load)(env, address, kind, site);                                          \
             report_access(address, kind & mmu_index_mask, sizeof value, false, site);              \
         }                                                                                          \
@@ -152,8 +152,8 @@ bool WRAP(x86_cpu_tlb_fill)(void * /*cpu*/, uint64_t address, int /*size*/, int 
     void REAL(store)(void *, uint64_t, Value, uint32_t, uintptr_t);                                \
     void WRAP(store)(void *, uint64_t address, Value value, uint32_t kind, uintptr_t site)         \
     {                                                                                              \
-        if (!access_directly<Write>(address, kind & mmu_index_mask, value, site)) {                 \
-            prepare_store(address, kind & mmu_index_mask, sizeof value, site); \
+        if (!access_directly<Write>(address, kind & mmu_index_mask, value, site)) {                \
+            prepare_store(address, kind & mmu_index_mask, sizeof value, site);                     \
             REAL(store)(env, address, value, kind, site);                                          \
             report_access(address, kind & mmu_index_mask, sizeof value, true, site);               \
         }                                                                                          \

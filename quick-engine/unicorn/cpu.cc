@@ -33,8 +33,7 @@ void check_layout()
     write_register(UC_X86_REG_R9, 7);
     write_register(UC_X86_REG_CR2, 8);
     if (env_engine.in(env) != engine || env_syscall_mask.in(env) != mask.value ||
-        env_registers.in(env)[9] != 7 ||
-        env_control.in(env)[2] != 8)
+        env_registers.in(env)[9] != 7 || env_control.in(env)[2] != 8)
         throw std::runtime_error("this Unicorn's CPU state is not laid out as in 2.1.4");
     write_register(UC_X86_REG_R9, 0);
 }
@@ -45,9 +44,15 @@ void on_block(uc_engine * /*uc*/, uint64_t pc, uint32_t size, void * /*data*/)
     events->block_begins(pc, size);
 }
 
-void on_exception(uc_engine * /*uc*/, uint32_t /*vector*/, void * /*data*/)
+void on_exception(uc_engine * /*uc*/, uint32_t vector, void * /*data*/)
 {
-    events->exception_raised(env_is_software_interrupt.in(env) != 0);
+    // Unicorn counts 16 for each gate in an error code that names one, and x86 counts 8.
+    int &code = env_error_code.in(env);
+    const bool software = env_is_software_interrupt.in(env) != 0;
+    if (!software && vector == static_cast<uint32_t>(isa::Vector::GeneralProtection) &&
+        code % 16 == 2)
+        code = code / 16 * 8 + 2;
+    events->exception_raised(software);
     x86_cpu_do_interrupt_x86_64(cpu);
 }
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import pytest
 
-
 from support import needs_gem5
 from twzsim import api, build, engines, gem5, toolchain
 from twzsim.errors import HostError, InputError
@@ -35,7 +34,9 @@ def test_it_is_refused_if_an_instruction_is_wrong(later, monkeypatch, tmp_path):
     assert mul in guest
     (wrong / "self_check.elf").write_bytes(guest.replace(mul, imul))
     monkeypatch.setattr(build, "plugin", lambda _: wrong)
-    with pytest.raises(InputError, match=r"works with gem5 22.1 and 23.0; .* gets `mul %rcx` wrong"):
+    with pytest.raises(
+        InputError, match=r"works with gem5 22.1 and 23.0; .* gets `mul %rcx` wrong"
+    ):
         engines.prepare(later)
 
 
