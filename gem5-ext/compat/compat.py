@@ -4,6 +4,7 @@ Defaults that moved after 24.0 and change timing are pinned here, so that each v
 machine. A later version is taken to be like 25.1.
 """
 
+import importlib
 import sys
 from types import ModuleType
 from typing import Any
@@ -17,9 +18,8 @@ _OLD = _m5.core.gem5Version.startswith("24.0.")
 def register(name: str, library: ModuleType) -> None:
     """Tells gem5 where the parameters of the SimObject class `name` are."""
     if _OLD:
-        import m5.internal.params
-
-        setattr(m5.internal.params, f"{name}Params", getattr(library, f"{name}Params"))
+        known = importlib.import_module("m5.internal.params")
+        setattr(known, f"{name}Params", getattr(library, f"{name}Params"))
     else:
         sys.modules[f"_m5.param_{name}"] = library
 

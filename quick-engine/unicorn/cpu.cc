@@ -50,7 +50,7 @@ void on_exception(uc_engine * /*uc*/, uint32_t vector, void * /*data*/)
     int &code = env_error_code.in(env);
     const bool software = env_is_software_interrupt.in(env) != 0;
     if (!software && vector == static_cast<uint32_t>(isa::Vector::GeneralProtection) &&
-        code % 16 == 2)
+        (code & ~0xff0) == 2)
         code = code / 16 * 8 + 2;
     events->exception_raised(software);
     x86_cpu_do_interrupt_x86_64(cpu);
