@@ -16,9 +16,16 @@ OUT = Path(ARGUMENTS["out"])
 SConsignFile(str(OUT / "signatures"))
 
 
+def by_name(path: Path) -> tuple[str, Path]:
+    return path.name, path
+
+
 def objects(env: Environment, folder: str | Path, *patterns: str) -> Nodes:
-    sources = [source for pattern in patterns for source in Glob(pattern)]
-    return [env.Object(str(OUT / folder / f"{source.path}.o"), source) for source in sources]
+    """By name within each pattern, so that moving a file to another folder moves no code."""
+    sources = [
+        source for pattern in patterns for source in sorted(Path().glob(pattern), key=by_name)
+    ]
+    return [env.Object(str(OUT / folder / f"{source}.o"), str(source)) for source in sources]
 
 
 def guest_environment(flags: list[str]) -> Environment:
@@ -42,7 +49,7 @@ def twix() -> Nodes:
 
 def guest() -> Nodes:
     env = guest_environment(toolchain.KERNEL_FLAGS)
-    parts = objects(env, "kernel", "guest-kernel/*.c", "guest-kernel/*/*.c")
+    parts = objects(env, "kernel", "guest-kernel/**/*.c")
     for source in Glob("guest-kernel/*.S"):
         target = str(OUT / "kernel" / f"{source.path}.o")
         parts += env.Command(target, source, "$CCCOM")

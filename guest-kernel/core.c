@@ -2,14 +2,21 @@
  * lock must serve the shootdowns of the core that holds it. */
 #include "core.h"
 
+#include <stddef.h>
+
 #include "apic.h"
-#include "paging.h"
 
 struct core cores[MAX_CORES];
 unsigned core_count = 1;
 
 static _Alignas(64) uint32_t next_ticket;
 static _Alignas(64) uint32_t serving;
+
+void flush_tlb(void)
+{
+    uint64_t root;
+    __asm__ volatile("mov %%cr3, %0; mov %0, %%cr3" : "=r"(root) : : "memory");
+}
 
 void kernel_lock(void)
 {

@@ -32,6 +32,7 @@ static inline struct core *this_core(void)
 void kernel_lock(void);
 void kernel_unlock(void);
 
+void flush_tlb(void);
 /* Flushes the TLB and FOT cache of each core that runs in the space, or with NULL in any. */
 void shootdown(const struct space *space);
 /* The same for other cores only */

@@ -61,12 +61,6 @@ void root_load(uint64_t root)
     __asm__ volatile("mov %0, %%cr3" : : "r"(root != 0 ? root : kernel_root) : "memory");
 }
 
-void flush_tlb(void)
-{
-    uint64_t root;
-    __asm__ volatile("mov %%cr3, %0; mov %0, %%cr3" : "=r"(root) : : "memory");
-}
-
 /* Roots copy the kernel's entries, so all that it will ever use must exist first. */
 static bool reserve_root_entries(uint64_t nvm_end)
 {

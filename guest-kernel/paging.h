@@ -65,6 +65,5 @@ bool map_direct(uint64_t start, uint64_t end);
 uint64_t root_create(void);
 /* With 0, the kernel's own */
 void root_load(uint64_t root);
-void flush_tlb(void);
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef TWIX_MEMORY_H
 #define TWIX_MEMORY_H
 
+#include <twz/pfs.h>
+
 #include "twix.h"
 
 /* In the program's slot, above its heap */
@@ -35,5 +37,8 @@ long map_shared(struct inode *inode, uint64_t offset, size_t size, unsigned righ
 long unmap_shared(uintptr_t start, uintptr_t end);
 long protect_shared(uintptr_t start, unsigned rights);
 void unmap_all_shared(void);
+
+/* pfs_maps.c */
+long pfs_map(pfs_handle handle, uint64_t offset, size_t size, unsigned rights);
 
 #endif

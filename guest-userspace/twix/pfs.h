@@ -82,7 +82,6 @@ struct file *pfs_file_new(pfs_handle handle, int flags);
 void pfs_file_end(struct file *file); /* the same */
 /* These need the lock. The first takes any file, and brings its offset and number up to date. */
 long file_size(struct file *file);
-long pfs_map(pfs_handle handle, uint64_t offset, size_t size, unsigned rights);
 long pfs_read_all(pfs_handle handle, void *to, size_t size, uint64_t offset);
 /* Closes the handle, and gives a nameless copy of its file if that may be executed. */
 long pfs_copy_executable(pfs_handle handle, struct inode **copied);

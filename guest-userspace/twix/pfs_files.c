@@ -1,7 +1,6 @@
-/* Open files and mappings below /pfs. */
+/* Open files below /pfs. */
 #include <unistd.h>
 
-#include "memory.h"
 #include "pfs.h"
 #include "task.h"
 
@@ -83,30 +82,6 @@ long file_size(struct file *file)
     file->number = status.st_ino;
     file->offset = TRY(pfs_call(file->handle | PFS_SEEK, 0, SEEK_CUR, 0));
     return status.st_size;
-}
-
-static void close_window(struct inode *inode)
-{
-    pfs_call(inode->number | PFS_CLOSE, 0, 0, 0);
-}
-
-const struct file_system pfs_windows = {.destroy = close_window};
-
-/* The mapping's inode is nameless, and its number is the window's handle. */
-long pfs_map(pfs_handle handle, uint64_t offset, size_t size, unsigned rights)
-{
-    struct pfs_mapping mapping = {offset, size, .writable = (rights & TWZ_WRITE) != 0};
-    pfs_handle window = TRY(pfs_call(handle | PFS_MAP, (uintptr_t)&mapping, 0, 0));
-    struct inode *inode = inode_new(&pfs_windows, S_IFREG);
-    if (inode == NULL) {
-        pfs_call(window | PFS_CLOSE, 0, 0, 0);
-        return -ENOMEM;
-    }
-    inode->number = window;
-    inode->object = mapping.window;
-    long result = map_shared(inode, 0, size, rights);
-    inode_release(inode);
-    return result;
 }
 
 /* A short count inside the file means that the memory is full. */
