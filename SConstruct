@@ -1,4 +1,4 @@
-"""Builds twzsim's own files. The twzsim command runs this; see scripts/twzsim/build.py.
+"""Builds twzsim's own files. The twzsim command runs this; see scripts/twzsim/build/products.py.
 
 Targets: guest, quick, and plugin (which needs gem5_build, gem5_source and python_include).
 """
@@ -9,7 +9,7 @@ from typing import Any
 
 from SCons.Script import ARGUMENTS, Alias, Environment, Glob, SConsignFile
 
-from twzsim import toolchain
+from twzsim.build import toolchain
 
 Nodes = list[Any]
 OUT = Path(ARGUMENTS["out"])
@@ -39,9 +39,11 @@ def twix() -> Nodes:
     env = guest_environment(toolchain.TWIX_FLAGS)
     used = ("directory", "map", "mutex", "name", "object", "print", "view")
     libtwz = [f"guest-userspace/libtwz/{name}.c" for name in used]
-    parts = objects(env, "twix", "guest-userspace/twix/*.c", *libtwz, "guest-kernel/string.c")
-    entry = env.Command(str(OUT / "twix/entry.o"), "guest-userspace/twix/entry.S", "$CCCOM")
-    env.Depends(entry, Glob("guest-userspace/twix/*.h"))
+    parts = objects(
+        env, "twix", "guest-userspace/twix/*/*.c", *libtwz, "guest-kernel/arch/string.c"
+    )
+    entry = env.Command(str(OUT / "twix/entry.o"), "guest-userspace/twix/entry/entry.S", "$CCCOM")
+    env.Depends(entry, Glob("guest-userspace/twix/entry/*.h"))
     inputs = ["guest-userspace/twix/twix.ld", entry, parts]
     link = "$ZIG ld.lld --gc-sections -o $TARGET -T $SOURCES"
     return [env.Command(str(OUT / "twix.elf"), inputs, link)]
@@ -50,9 +52,10 @@ def twix() -> Nodes:
 def guest() -> Nodes:
     env = guest_environment(toolchain.KERNEL_FLAGS)
     parts = objects(env, "kernel", "guest-kernel/**/*.c")
-    for source in Glob("guest-kernel/*.S"):
+    for source in Glob("guest-kernel/arch/*.S"):
         target = str(OUT / "kernel" / f"{source.path}.o")
         parts += env.Command(target, source, "$CCCOM")
+        env.Depends(target, [Glob("guest-kernel/arch/*.h"), Glob("guest-kernel/abi/twz/abi/*.h")])
     kernel = env.Command(
         str(OUT / "kernel.elf"),
         ["guest-kernel/kernel.ld", parts],
@@ -61,10 +64,10 @@ def guest() -> Nodes:
     archive = "$ZIG ar rcsD $TARGET $SOURCES"
     env = guest_environment(toolchain.PROGRAM_FLAGS)
     sources = ["guest-userspace/libtwz/*.c", "guest-userspace/services/*.c"]
-    parts = objects(env, "libtwz", *sources, "guest-kernel/string.c")
+    parts = objects(env, "libtwz", *sources, "guest-kernel/arch/string.c")
     libtwz = env.Command(str(OUT / "libtwz.a"), parts, archive)
     env = guest_environment(toolchain.MODULE_FLAGS)
-    parts = objects(env, "libmodule", "guest-kernel/string.c")
+    parts = objects(env, "libmodule", "guest-kernel/arch/string.c")
     libmodule = env.Command(str(OUT / "libmodule.a"), parts, archive)
     env = guest_environment([*toolchain.MODULE_FLAGS, "-flto"])
     parts = objects(env, "pfs", "guest-userspace/pfs/*.c")
@@ -74,11 +77,14 @@ def guest() -> Nodes:
 
 
 def host_environment() -> Environment:
+    flags = ["-std=c++17", "-O2", "-fPIC", "-Wall", "-Wextra", "-Werror=switch"]
     return Environment(
         ENV=os.environ,
         tools=["g++", "gnulink"],
         CXX=os.environ.get("CXX", "g++"),
-        CCFLAGS=["-std=c++17", "-O2", "-fPIC", "-Wall", "-Wextra", "-Werror=switch"],
+        CCFLAGS=[*flags, "-isystem", toolchain.package_folder("nlohmann_json") / "include"],
+        # Unused, but SCons then builds again when a wrapper leads to another compiler.
+        CPPDEFINES={"TWZSIM_COMPILER": ARGUMENTS["compiler"]},
         CPPPATH=["#", "#isa/include"],
     )
 
@@ -96,7 +102,8 @@ def quick(shared: Nodes) -> Nodes:
     unicorn, capstone = map(toolchain.package_folder, ("unicorn", "capstone"))
     env.Append(CCFLAGS=["-isystem", unicorn / "include", "-isystem", capstone / "include"])
     shims = objects(env, "host", "quick-engine/unicorn/*.cc")
-    parts = shims + objects(env, "host", "quick-engine/*.cc", "quick-engine/instructions/*.cc")
+    layers = ("instructions", "memory", "timing", "persistence", "machine")
+    parts = shims + objects(env, "host", *(f"quick-engine/{name}/*.cc" for name in layers))
     wraps = env.Command(
         str(OUT / "host/wraps"), shims, "nm $SOURCES | sed -n 's/.* T __wrap_/--wrap=/p' > $TARGET"
     )
@@ -106,10 +113,10 @@ def quick(shared: Nodes) -> Nodes:
     )
     # The wheel's library is not named as its soname says.
     alias = env.Command(str(OUT / "lib/libcapstone.so.5"), str(libraries[1]), "cp $SOURCE $TARGET")
-    main = objects(env, "host", "quick-engine/programs/guest.cc")
+    main = objects(env, "host", "quick-engine/host/guest.cc")
     guest = env.Program(str(OUT / "twzsim-guest"), [main, parts, shared, *map(str, libraries)])
     env.Depends(guest, wraps)
-    main = objects(env, "host", "quick-engine/programs/probe.cc", "quick-engine/report.cc")
+    main = objects(env, "host", "quick-engine/host/probe.cc")
     probe = host_environment().Program(str(OUT / "twzsim-probe"), [main, shared])
     return [guest, alias, probe]
 
@@ -117,7 +124,7 @@ def quick(shared: Nodes) -> Nodes:
 def self_check(folder: Path) -> Nodes:
     source = "gem5-ext/compat/self_check.c"
     env = guest_environment(toolchain.KERNEL_FLAGS)
-    parts = objects(env, "self_check", source, "guest-kernel/string.c")
+    parts = objects(env, "self_check", source, "guest-kernel/arch/string.c")
     guest = env.Command(str(folder / "self_check.elf"), parts, "$ZIG ld.lld -o $TARGET $SOURCES")
     build = "$CXX -xc -O1 -mno-red-zone -mgeneral-regs-only -o $TARGET $SOURCE"
     return [guest, host_environment().Command(str(folder / "self_check"), source, build)]

@@ -13,7 +13,7 @@
 #include <numeric>
 #include <system_error>
 
-#include "models/host_files.hh"
+#include "models/supervisor.hh"
 
 namespace twz::debug
 {

@@ -1,4 +1,4 @@
-// What the debugger learns from the files that the kernel writes; see guest-kernel/host.c.
+// What the debugger learns from the files that the kernel writes; see guest-kernel/arch/host.c.
 #pragma once
 
 #include <cstdint>

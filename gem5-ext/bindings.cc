@@ -2,12 +2,14 @@
 // the stock base's struct with a dictionary, which collects the parameters that the class adds.
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
+#include <twz/m5ops.h>
 
-#include "gem5-ext/debugger.hh"
-#include "gem5-ext/decoder.hh"
-#include "gem5-ext/nvm.hh"
-#include "gem5-ext/probe.hh"
-#include "gem5-ext/tlb.hh"
+#include "gem5-ext/cpu/debugger.hh"
+#include "gem5-ext/cpu/tlb.hh"
+#include "gem5-ext/instructions/decoder.hh"
+#include "gem5-ext/memory/nvm.hh"
+#include "gem5-ext/memory/probe.hh"
+#include "models/supervisor.hh"
 #include "params/X86Decoder.hh"
 #include "params/X86ISA.hh"
 
@@ -54,6 +56,29 @@ auto expose(py::module_ &module, const std::string &name)
         .def("counts", &Object::counts);
 }
 
+// Cycles, instructions and counters
+using Snapshot = std::tuple<uint64_t, uint64_t, std::vector<std::pair<std::string, uint64_t>>>;
+
+Moment viewed(const Snapshot &snapshot)
+{
+    const auto &[cycles, instructions, counts] = snapshot;
+    return {cycles, instructions, {counts.begin(), counts.end()}};
+}
+
+void expose_supervisor(py::module_ &module)
+{
+    module.attr("WORK_PROGRAM") = TWZ_WORK_PROGRAM;
+    module.attr("WORK_SETUP_DONE") = TWZ_WORK_SETUP_DONE;
+    py::class_<Supervisor>(module, "Supervisor")
+        .def(py::init<const std::string &, Picoseconds, const std::string &>())
+        .def("check_in", &Supervisor::check_in)
+        .def("mark", [](Supervisor &self, const std::string &edge, uint64_t item, uint64_t thread,
+                        const Snapshot &now) { self.mark(edge, item, thread, viewed(now)); })
+        .def("stop",
+             [](Supervisor &self, const std::string &reason, const std::string &detail, uint64_t pc,
+                const Snapshot &now) { self.stop(reason, detail, pc, viewed(now)); });
+}
+
 } // namespace
 } // namespace twz::ext
 
@@ -64,6 +89,7 @@ PYBIND11_MODULE(_native, module)
     using gem5::ClockedObjectParams;
     namespace x86 = gem5::X86ISA;
 
+    expose_supervisor(module);
     expose<Isa, x86::ISA, gem5::X86ISAParams>(module, "TwzISA")
         .def("pc", &Isa::pc)
         .def("busy", &Isa::busy)

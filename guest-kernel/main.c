@@ -1,16 +1,17 @@
 /* Starts the machine. */
 #include <twz/m5ops.h>
 
-#include "boot_image.h"
+#include "arch/boot_image.h"
+#include "arch/cpu.h"
+#include "arch/host.h"
+#include "arch/smp.h"
 #include "checkpoint/checkpoint.h"
-#include "cpu.h"
-#include "first_threads.h"
-#include "frames.h"
-#include "host.h"
-#include "nvm/store.h"
-#include "pacing.h"
-#include "scheduler.h"
-#include "smp.h"
+#include "mm/frames.h"
+#include "mm/paging.h"
+#include "objects/store.h"
+#include "threads/first_threads.h"
+#include "threads/pacing.h"
+#include "threads/scheduler.h"
 
 _Noreturn void kernel_main(void);
 
@@ -40,7 +41,7 @@ static void start_other_cores(unsigned count)
 void kernel_main(void)
 {
     const struct twz_boot *boot = boot_image();
-    if (boot->magic != TWZ_BOOT_MAGIC || boot->cores - 1 >= MAX_CORES)
+    if (boot->magic != TWZ_BOOT_MAGIC || boot->cores - 1 >= TWZ_MAX_CORES)
         panic("there is no boot image");
     cpu_init(0);
     frames_init(TWZ_BOOT_ADDRESS, TWZ_BOOT_ADDRESS + boot->size, boot->dram_size);

@@ -1,8 +1,9 @@
 /* Linux's first process. It mounts the file systems and marks the end of the boot, which is where
- * gem5 saves the machine. Only then does it read the run's input file: a struct request, the path
- * and arguments as NUL-terminated strings, the executable, and the console's input as console.py
- * appends it. It writes the files of guest-kernel/host.c, with these events in "kernel.log":
- *   linux RELEASE | mitigation NAME TEXT | exit STATUS | signal NUMBER | init-failed REASON
+ * gem5 saves the machine. Only then does it read the run's input file: a struct twz_request, the
+ * path and arguments as NUL-terminated strings, the executable, and the console's input as
+ * console.py appends it. It writes the files of guest-kernel/arch/host.c, with these events in
+ * "kernel.log": linux RELEASE | mitigation NAME TEXT | exit STATUS | signal NUMBER | init-failed
+ * REASON
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -21,6 +22,7 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <time.h>
+#include <twz/abi/host.h>
 #include <twz/m5ops.h>
 #include <unistd.h>
 
@@ -30,12 +32,6 @@
 #define NVM_TRIES 1000
 #define SEED_BITS 256
 #define MILLISECOND 1000000 /* in ns */
-
-struct request {
-    uint64_t strings_size;
-    uint64_t executable_size; /* 0 if the root file system has it */
-    uint64_t has_input;
-};
 
 /* The host takes no page faults, so all that it reads or writes passes through here. */
 static char buffer[1 << 16];
@@ -142,7 +138,7 @@ static void fetch(void *memory, int file, uint64_t size)
 }
 
 /* The path, then the arguments */
-static char **fetch_program(const struct request *request)
+static char **fetch_program(const struct twz_request *request)
 {
     char *strings = malloc(request->strings_size);
     char **words = (char **)calloc(request->strings_size + 1, sizeof *words);
@@ -260,7 +256,7 @@ int main(void)
     require(names >= 0 && ftruncate(names, RECORDS_FILE_SIZE) == 0, RECORDS_PATH);
     twz_m5_mark(TWZ_M5_WORK_BEGIN, TWZ_WORK_BOOTED);
 
-    struct request request;
+    struct twz_request request;
     fetch(&request, -1, sizeof request);
     const int status = run(fetch_program(&request), request.has_input != 0);
     struct records head;

@@ -10,7 +10,7 @@
 
 struct records {
     uint64_t size;
-    char pieces[]; /* as guest-kernel/host.c writes them */
+    char pieces[]; /* each starts with a twz_piece */
 };
 
 #endif

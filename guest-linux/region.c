@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <twz/abi/host.h>
 #include <twz/print.h>
 #include <twz/region.h>
 #include <unistd.h>
@@ -27,15 +28,15 @@ static __attribute__((constructor(101))) void map_records(void)
 /* `fields` ends with NULL. */
 static void record(const char *const *fields)
 {
-    uint64_t header[2] = {0, 0};
-    __asm__("mov %%fs:0, %0" : "=r"(header[0]));
+    struct twz_piece header = {0, 0};
+    __asm__("mov %%fs:0, %0" : "=r"(header.thread));
     for (const char *const *field = fields; *field != NULL; field++)
-        header[1] += strlen(*field) + 1;
+        header.size += strlen(*field) + 1;
     TWZ_CHECK(records != MAP_FAILED);
-    const uint64_t size = sizeof header + header[1];
+    const uint64_t size = sizeof header + header.size;
     const uint64_t start = __atomic_fetch_add(&records->size, size, __ATOMIC_RELAXED);
     TWZ_CHECK(sizeof *records + start + size <= RECORDS_FILE_SIZE);
-    char *next = (char *)memcpy(records->pieces + start, header, sizeof header) + sizeof header;
+    char *next = (char *)memcpy(records->pieces + start, &header, sizeof header) + sizeof header;
     for (const char *const *field = fields; *field != NULL; field++)
         next = stpcpy(next, *field) + 1;
 }

@@ -18,9 +18,10 @@ from pathlib import Path
 from typing import Any
 
 from bare import overhead
-from twzsim import gem5, processes
-from twzsim.paths import CONFIGS, ROOT
-from twzsim.report import study
+from twzsim.base import processes
+from twzsim.base.paths import CONFIGS, ROOT
+from twzsim.build import gem5
+from twzsim.sweep import study
 
 QUICK = ("--engine", "quick")
 GEM5 = ("--engine", "gem5")
@@ -71,9 +72,14 @@ def twzsim(command: str, *words: object, root: Path = ROOT, cache: Path | None =
     return Run(time.monotonic() - started, busy, usage.ru_maxrss * 1024, document)
 
 
+def _not_source(folder: str, names: list[str]) -> list[str]:
+    made = [name for name in names if name.startswith(".") or name.endswith("-out")]
+    return made + ["build"] * (Path(folder) == ROOT)
+
+
 def setup(scratch: Path) -> Iterator[Figure]:
     """a fresh copy's first and second run; it downloads the dependencies"""
-    shutil.copytree(ROOT, scratch / "copy", ignore=shutil.ignore_patterns("build", ".*", "*-out"))
+    shutil.copytree(ROOT, scratch / "copy", ignore=_not_source)
     for what, limit in (("First quick run, with all set-up", 300), ("A later quick run", 30)):
         run = twzsim(*TABLES, *QUICK, root=scratch / "copy")
         yield Figure(f"{what}: `pointers` and `calls`", run.seconds, "s", limit)

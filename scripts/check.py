@@ -1,6 +1,8 @@
 """What ./run-tests runs: pytest, after the linters with --lint.
 
---lint-only [PATH ...] runs the linters alone, and clang-tidy only below those paths.
+--all                   also runs the tests that build Linux, Redis, LevelDB or libc++
+--lint-only [PATH ...]  runs the linters alone, and clang-tidy only below those paths
+--derive-abi            writes scripts/twzsim/base/abi.py from the kernel's headers
 """
 
 import os
@@ -9,11 +11,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from twzsim import gem5, packages, processes, toolchain
-from twzsim.paths import ROOT
+from twzsim.base import processes
+from twzsim.base.paths import ROOT
+from twzsim.build import gem5, packages, toolchain
 
 TOOLS = Path(sys.executable).parent
 _NATIVE = ("isa", "models", "debugger", "quick-engine", "gem5-ext", "guest-*", "workloads", "tests")
+_OPT_IN = ("LINUX", "PACKAGES", "LIBCXX")
 Command = list[str | Path]
 
 
@@ -26,7 +30,7 @@ def _tidy(sources: list[Path], flags: list[str]) -> list[Command]:
 
 
 def _tidy_guests(flags: list[str], below: list[str]) -> list[Command]:
-    sources = _sources("guest-*/**/*.c", "workloads/**/*.c", "tests/**/*.c")
+    sources = _sources("guest-*/**/*.c", "workloads/**/*.c", "tests/**/*.c", "gem5-ext/*/*.c")
     sources = [source for source in sources if str(source).startswith(tuple(below) or "")]
     # A folder whose code needs a package is named after it.
     users = {
@@ -44,10 +48,9 @@ def _tidy_guests(flags: list[str], below: list[str]) -> list[Command]:
 
 
 def _tidy_commands(below: list[str]) -> list[Command]:
+    wheels = ("unicorn", "capstone", "nlohmann_json")
     host = ["-std=c++17", "-I.", "-Iisa/include"]
-    wheels = [
-        f"-isystem{toolchain.package_folder(name)}/include" for name in ("unicorn", "capstone")
-    ]
+    host += [f"-isystem{toolchain.package_folder(name)}/include" for name in wheels]
     # The linter's compiler is newer than the guest's, and needs its own built-in headers.
     guest = [
         flag for flag in toolchain.PROGRAM_FLAGS if not flag.startswith(("-nostdinc", "-isystem"))
@@ -67,9 +70,9 @@ def _tidy_commands(below: list[str]) -> list[Command]:
         print("clang-tidy skips gem5-ext/: it needs gem5's headers, and no gem5 was found")
     commands += _tidy(
         _sources("isa/**/*.cc", "models/**/*.cc", "debugger/*.cc", "quick-engine/**/*.cc"),
-        host + wheels,
+        host,
     )
-    commands += _tidy(_sources("tests/guest/*.cc"), [*guest, "-std=gnu++17"])
+    commands += _tidy(_sources("tests/*/guest/*.cc"), [*guest, "-std=gnu++17"])
     guest += [*toolchain.LIBC_HEADERS, "-D_GNU_SOURCE", "-fhosted"]
     return commands + _tidy_guests(guest, below)
 
@@ -87,26 +90,33 @@ def lint(below: list[str]) -> bool:
         [TOOLS / "ruff", "check"],
         [TOOLS / "ruff", "format", "--check"],
         [TOOLS / "mypy"],
+        [TOOLS / "lint-imports", "--no-cache"],
+        [sys.executable, "scripts/layers.py"],
+        [sys.executable, "scripts/derive_abi.py", "--check"],
         [TOOLS / "clang-format", "--dry-run", "--Werror", *native],
         *(each for each in _tidy_commands(below) if str(each[2]).startswith(tuple(below) or "")),
     ]
     with ThreadPoolExecutor(processes.cores()) as pool:
         outcomes = list(pool.map(_passes, commands))
     print(
-        f"ruff, mypy, clang-format and clang-tidy: {sum(outcomes)} of {len(outcomes)} clean",
+        f"Linters: {sum(outcomes)} of {len(outcomes)} clean",
         flush=True,
     )
     return all(outcomes)
 
 
 def main(arguments: list[str]) -> int:
+    if "--derive-abi" in arguments:
+        return subprocess.call([sys.executable, ROOT / "scripts/derive_abi.py"])
+    if "--all" in arguments:
+        os.environ.update({f"TWZSIM_TEST_{name}": "1" for name in _OPT_IN})
     if "--lint-only" in arguments:
         paths = [os.path.relpath(each, ROOT) for each in arguments if each != "--lint-only"]
         return 0 if lint([] if "." in paths else paths) else 1
     if "--lint" in arguments and not lint([]):
         return 1
     os.chdir(ROOT)
-    rest = [argument for argument in arguments if argument != "--lint"]
+    rest = [argument for argument in arguments if argument not in ("--lint", "--all")]
     workers = f"--numprocesses={min(processes.cores(), 8)}"
     return subprocess.call([sys.executable, "-P", "-m", "pytest", workers, *rest])
 

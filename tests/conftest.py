@@ -5,14 +5,14 @@ import shutil
 import pytest
 
 from support import ENVIRONMENT
-from twzsim import build
-from twzsim.paths import build_folder
+from twzsim.base.paths import build_folder
+from twzsim.build import products
 
 
 @pytest.fixture
 def own_cache(tmp_path):
     """An environment and its build folder, which has the quick engine and may be pruned."""
-    frozen, shared = build.quick(), build_folder()
+    frozen, shared = products.quick(), build_folder()
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TWZSIM_CACHE", str(tmp_path / "cache"))
         folder = build_folder()

@@ -12,10 +12,11 @@ from pathlib import Path
 
 import pytest
 
-from twzsim import gem5, packages
-from twzsim.paths import ROOT
+from twzsim.base.paths import ROOT
+from twzsim.build import gem5, packages
+from twzsim.linux import kernel
 
-GUEST = Path(__file__).parent / "guest"
+TESTS = Path(__file__).parent
 COMMAND = [sys.executable, "-P", "-m", "twzsim"]
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT / "scripts")}
 
@@ -33,7 +34,12 @@ needs_busybox = pytest.mark.skipif(
 )
 slow_build = pytest.mark.skipif(
     "TWZSIM_TEST_PACKAGES" not in os.environ,
-    reason="building it takes minutes: set TWZSIM_TEST_PACKAGES",
+    reason="building it takes minutes: use ./run-tests --all",
+)
+LINUX_ASKED = os.environ.get("TWZSIM_TEST_LINUX") == "1"
+needs_linux = pytest.mark.skipif(
+    not LINUX_ASKED and not kernel.cached_path().exists(),
+    reason="Linux is not built: use ./run-tests --all, or run anything with --os linux",
 )
 QUICK = ["--engine", "quick"]
 O3 = ["--engine", "gem5", "--cpu", "o3"]
@@ -50,6 +56,12 @@ every_cpu = pytest.mark.parametrize(
         ),
     ],
 )
+
+
+def guest_program(name):
+    """A file or folder in any suite's guest/"""
+    (found,) = TESTS.glob(f"*/guest/{name}")
+    return found
 
 
 def require_package(name):
@@ -102,8 +114,10 @@ def regions(document):
 
 def conforming_regions(name, engine, **values):
     # A fast timer lands interrupts all over the cases.
-    document = twzsim("run", GUEST / name, *engine, *settings(**{"guest__timer": "20us"} | values))
-    source = GUEST / name if name.endswith(".c") else GUEST / name / "main.c"
+    document = twzsim(
+        "run", guest_program(name), *engine, *settings(**{"guest__timer": "20us"} | values)
+    )
+    source = guest_program(name if name.endswith(".c") else f"{name}/main.c")
     cases = re.findall(r"^CASE\((\w+)\)", source.read_text(), re.MULTILINE)
     assert document["console"].splitlines() == [f"ok {case}" for case in cases]
     return regions(document)

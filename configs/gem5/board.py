@@ -15,7 +15,7 @@ Values = Mapping[str, Any]
 CPUS = {"o3": gem5.X86O3CPU, "timing": gem5.X86TimingSimpleCPU, "atomic": gem5.X86AtomicSimpleCPU}
 
 # twzsim's latencies are load-to-use. gem5 adds these cycles to a cache's own: for the L1s in the
-# pipeline, and for each lower level on the bus to it. tests/test_timing.py checks the sums.
+# pipeline, and for each lower level on the bus to it. tests/engines/test_timing.py checks the sums.
 _OVERHEAD = {"l1i": 1, "l1d": 1, "walk_cache": 1, "l2": 3, "l3": 3}
 _WIDE_BUS = 64
 

@@ -15,12 +15,7 @@ if os.environ.get("TWZSIM_PARENT", str(os.getppid())) != str(os.getppid()):
     sys.exit("twzsim ended while gem5 was starting")
 SETTINGS: dict[str, Any] = json.loads(Path(sys.argv[1]).read_text())
 FOLDER = Path(SETTINGS["host.folder"])
-MARKS = FOLDER / "marks.jsonl"  # as quick-engine/report.hh describes it
 sys.path.insert(0, SETTINGS["host.plugin"])
-
-
-def write_marks(marks: list[dict[str, Any]]) -> None:
-    MARKS.write_text("".join(json.dumps(mark) + "\n" for mark in marks))
 
 
 def sum_counts(parts: list[Any]) -> dict[str, int]:

@@ -14,20 +14,14 @@ import launch  # isort: split
 
 import json
 import os
-import time
 from typing import Any, Optional
 
 import board
 import m5
 import m5.objects as gem5
-import twzsim_gem5
+from twzsim_gem5 import native
 
 _STEP_TICKS = 20_000_003  # between looks at the guest; a prime, so that it beats with no loop
-_PROGRAM = 1  # TWZ_WORK_PROGRAM
-_REGION = 2  # TWZ_WORK_REGION
-_SETUP_DONE = 3  # TWZ_WORK_SETUP_DONE
-_INPUT = 5  # TWZ_WORK_INPUT
-_STOP, _INPUT_WANTED = (launch.FOLDER / name for name in ("stop", "input-wanted"))  # host_files.hh
 _LONGEST_QUEUE = 1000  # accesses that one instruction might wait behind
 _UNIMPLEMENTED = "unimplemented instruction "
 
@@ -37,7 +31,7 @@ class Run:
         self.values = values
         kind = values["host.cpu"]
         forward = values["run.fast_forward"] == "on"
-        self.switch_item = _SETUP_DONE if forward else _PROGRAM
+        self.switch_item = native.WORK_SETUP_DONE if forward else native.WORK_PROGRAM
         forward |= "host.booted" in values
         self.system = board.make_system("atomic" if forward else kind, values)
         self.active = list(self.system.cpu)
@@ -50,12 +44,12 @@ class Run:
         m5.instantiate(self.checkpoint)
         self.period = self.system.clk_domain.clock[0].getValue()
         self.before: dict[str, Any] = {"instructions": 0, "counters": {}}  # at a checkpoint
-        earlier = []
+        earlier: list[bytes] = []
         if self.checkpoint:
-            *earlier, self.before = map(json.loads, launch.MARKS.read_text().splitlines())
-        launch.write_marks(earlier)
-        self.marks = launch.MARKS.open("a")
-        self.written: dict[str, int] = {}  # the counters, as the last line left them
+            *earlier, last = (launch.FOLDER / "marks.jsonl").read_bytes().splitlines(keepends=True)
+            self.before = json.loads(last)
+        folder = os.fsencode(launch.FOLDER)
+        self.supervisor = native.Supervisor(folder, values["run.timeout"], b"".join(earlier))
         self.exited = False  # the program
         self.next_look = 0  # a tick, for _stuck
         self.busy_at: Optional[int] = None  # the micro-ops at its last look, if a core was busy
@@ -66,11 +60,10 @@ class Run:
         if self.cuts:
             self.system.nvm.track_stores(self.persist)
         self.lost = 0  # stores, in the last cut
-        self.started = time.monotonic()
         self.debugger = None
         if "host.gdb" in values:
             core = self.active[0].isa[0].getCCObject()
-            self.debugger = twzsim_gem5.Debugger(core, os.fsencode(launch.FOLDER))
+            self.debugger = native.Debugger(core, folder)
 
     @staticmethod
     def _statistic(parts: Any, name: str) -> int:
@@ -105,15 +98,8 @@ class Run:
     def _instructions(self) -> int:
         return int(sum(cpu.totalInsts() for cpu in self.cpus) + self.before["instructions"])
 
-    def _mark(self, event: str, **details: Any) -> None:
-        moment = {"cycles": m5.curTick() // self.period, "instructions": self._instructions()}
-        shown = counters = self._counters()
-        if details.get("item") == _REGION:
-            shown = dict(pair for pair in counters.items() if pair not in self.written.items())
-        self.written = counters
-        self.marks.write(
-            json.dumps({"event": event, **details, **moment, "counters": shown}) + "\n"
-        )
+    def _now(self) -> tuple[int, int, list[tuple[str, int]]]:
+        return m5.curTick() // self.period, self._instructions(), list(self._counters().items())
 
     def _pc(self) -> int:
         busy = [cpu for cpu in self.active if cpu.isa[0].busy()]
@@ -138,11 +124,10 @@ class Run:
 
     def _work_item(self, edge: str, item: int) -> Optional[str]:
         threads = (cpu.isa[0].take_mark(edge == "begin", item) for cpu in self.active)
-        self._mark(edge, item=item, thread=next(each for each in threads if each is not None))
-        self.exited |= (edge, item) == ("end", _PROGRAM)
-        if item == _INPUT:
-            return self._await_input()
-        last_item = self.values.get("host.checkpoint_item", _SETUP_DONE)
+        thread = next(each for each in threads if each is not None)
+        self.supervisor.mark(edge, item, thread, self._now())
+        self.exited |= (edge, item) == ("end", native.WORK_PROGRAM)
+        last_item = self.values.get("host.checkpoint_item", native.WORK_SETUP_DONE)
         if item == last_item and "host.checkpoint" in self.values:
             m5.checkpoint(self.values["host.checkpoint"])
             return "checkpoint"
@@ -155,40 +140,27 @@ class Run:
             self._save_cut()
             if "host.cut_time" in self.values:
                 return "cut"
-        (launch.FOLDER / "progress").write_text(f"{self._instructions()}\n")
         if self.active[0].isa[0].hung(self.values["run.hang_time"]) or self._stuck():
             return "hang"
         if self.debugger:
             self.debugger.poll()
-        return self._reason_to_stop()
+        waited = self.debugger.seconds_waited() if self.debugger else 0
+        reason: Optional[str] = self.supervisor.check_in(self._instructions(), waited)
+        return reason
 
     def _stuck(self) -> bool:
         """The watchdog takes a core that retires nothing for slow, but none is this slow."""
         if m5.curTick() < self.next_look:
             return False
         access = sum(
-            value
-            for key, value in self.values.items()
-            if key.startswith(("nvm.", "dram.")) and key.endswith(("latency", "_stall", "_time"))
+            self.values[each["key"]]
+            for each in native.BUILT["parameters"]
+            if each["kind"] == "time" and {"nvm", "dram"} & {*each["parts"]}
         )
         self.next_look = m5.curTick() + self.values["run.hang_time"] + _LONGEST_QUEUE * access
         busy = any(cpu.isa[0].busy() for cpu in self.active)
         earlier, self.busy_at = self.busy_at, self._counters()["cpu.uops"] if busy else None
         return busy and earlier == self.busy_at
-
-    def _await_input(self) -> Optional[str]:
-        _INPUT_WANTED.touch()
-        while _INPUT_WANTED.exists() and not self._reason_to_stop():
-            time.sleep(0.005)
-        return self._reason_to_stop()
-
-    def _reason_to_stop(self) -> Optional[str]:
-        if _STOP.exists():
-            return "interrupted"
-        seconds = time.monotonic() - self.started
-        if self.debugger:
-            seconds -= self.debugger.seconds_waited()
-        return "timeout" if seconds > self.values["run.timeout"] / 1e12 else None
 
     def _resume(self) -> None:
         m5.simulate(0)  # starts the objects up
@@ -225,8 +197,7 @@ class Run:
         elif self.values.get("host.save_nvm"):
             # Any end but the program's own exit is a power cut.
             self._save_nvm("nvm.pages", with_caches=self.exited)
-        self._mark("stop", reason=reason, detail=detail, pc=pc)  # last, as it vouches for the pages
-        self.marks.close()
+        self.supervisor.stop(reason, detail, pc, self._now())  # last, as it vouches for the pages
 
 
 Run(launch.SETTINGS).run()

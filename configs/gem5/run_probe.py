@@ -2,10 +2,13 @@
 
 import launch  # isort: split
 
+import os
+
 import board
 import m5
 import m5.objects as gem5
 from twzsim_gem5 import TwzNvm, TwzProbe, parameters_of
+from twzsim_gem5.native import Supervisor
 
 values = launch.SETTINGS
 system = gem5.System(
@@ -32,12 +35,15 @@ else:
 
 root = gem5.Root(full_system=False, system=system)
 m5.instantiate()
-marks = []
-for event in ("begin", "stop"):
+
+
+def after_phase() -> tuple[int, int, list[tuple[str, int]]]:
     cause = m5.simulate().getCause()
     if cause != "probe phase":
         m5.fatal(f"the probe stopped early: {cause}")
-    marks.append(
-        {"event": event, "cycles": 0, "instructions": 0, "counters": launch.sum_counts(parts)}
-    )
-launch.write_marks(marks)
+    return 0, 0, list(launch.sum_counts(parts).items())
+
+
+supervisor = Supervisor(os.fsencode(launch.FOLDER), values["run.timeout"], "")
+supervisor.mark("begin", 0, 0, after_phase())
+supervisor.stop("exit", "", 0, after_phase())

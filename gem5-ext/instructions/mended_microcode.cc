@@ -4,8 +4,8 @@
 #include "arch/x86/regs/ccr.hh"
 #include "arch/x86/regs/int.hh"
 #include "gem5-ext/faults.hh"
-#include "gem5-ext/instructions.hh"
-#include "gem5-ext/operand_op.hh"
+#include "gem5-ext/instructions/instructions.hh"
+#include "gem5-ext/instructions/operand_op.hh"
 #include "gem5-ext/requests.hh"
 #include "isa/x86/context.hh"
 

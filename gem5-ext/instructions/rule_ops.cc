@@ -1,6 +1,6 @@
 // The micro-ops of isa/x86/steps.hh.
 #include "gem5-ext/faults.hh"
-#include "gem5-ext/instructions.hh"
+#include "gem5-ext/instructions/instructions.hh"
 #include "gem5-ext/instructions/register_file.hh"
 #include "gem5-ext/requests.hh"
 #include "isa/paging.hh"

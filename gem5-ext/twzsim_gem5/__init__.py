@@ -1,6 +1,6 @@
 """twzsim's parts for gem5 scripts. docs/gem5.md shows their use."""
 
-from . import compat
+from . import compat  # type: ignore[attr-defined]  # the build copies it here
 from .native import Debugger
 from .objects import TwzNvm, TwzProbe, extend, parameters_of
 

@@ -3,12 +3,13 @@
 import importlib
 import json
 from pathlib import Path
+from typing import Any
 
 import _m5.core
 
-from . import compat
+from . import compat  # type: ignore[attr-defined]  # the build copies it here
 
-BUILT = json.loads(Path(__file__).with_name("built.json").read_text())
+BUILT: dict[str, Any] = json.loads(Path(__file__).with_name("built.json").read_text())
 
 _running = [_m5.core.gem5Version, _m5.core.compileDate]
 if _running != BUILT["gem5"] or not _m5.core.TRACING_ON:
@@ -20,7 +21,8 @@ if _running != BUILT["gem5"] or not _m5.core.TRACING_ON:
     )
 
 _library = importlib.import_module("._native", __package__)
-Debugger = _library.Debugger
+Debugger, Supervisor = _library.Debugger, _library.Supervisor
+WORK_PROGRAM, WORK_SETUP_DONE = _library.WORK_PROGRAM, _library.WORK_SETUP_DONE
 for _name in dir(_library):
     if _name.endswith("Params"):
         compat.register(_name.removesuffix("Params"), _library)

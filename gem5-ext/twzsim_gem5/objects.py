@@ -22,9 +22,10 @@ def _typed(declaration: Mapping[str, Any], value: Any) -> tuple[str, str]:
     return kind, f"{value}{unit}"
 
 
-def _define(name: str, base: Any, prefixes: tuple[str, ...] = (), **members: Any) -> Any:
+def _define(name: str, base: Any, part: str = "", **members: Any) -> Any:
+    """It gets the parameters whose declarations name that part."""
     for key, declaration in _DECLARED.items():
-        if key.startswith(prefixes):
+        if part in declaration["parts"]:
             kind, default = _typed(declaration, declaration["default"])
             members[key] = getattr(Param, kind)(default, declaration["doc"])
     return type(base)(
@@ -36,19 +37,17 @@ def _system() -> Any:
     return Param.System(Parent.any, "The system that it is part of")
 
 
-_WRITE_BUFFERS = ("cpu_write_buffers", "cpu_writes_in_flight")
-
 TwzISA = _define(
     "TwzISA",
     stock.X86ISA,
-    ("fot_", "jmpp_", "cpu_pause_cycles"),
+    "isa",
     cpu_out_of_order=Param.Unsigned(0, "1 on the O3 CPU"),
 )
 TwzDecoder = _define("TwzDecoder", stock.X86Decoder)
 TwzTranslation = _define(
     "TwzTranslation",
     stock.ClockedObject,
-    ("itlb_", "dtlb_", "stlb_", "tlb_"),
+    "translation",
     system=_system(),
     port=RequestPort("The page walker's reads; it needs a cache"),
 )
@@ -56,9 +55,7 @@ TwzTLB = _define("TwzTLB", stock.X86TLB, unit=Param.TwzTranslation("Holds the en
 TwzNvm = _define(
     "TwzNvm",
     stock.AbstractMemory,
-    tuple(
-        key for key in _DECLARED if key.startswith("nvm_") and key not in ("nvm_size", "nvm_domain")
-    ),
+    "nvm",
     null=True,
     kvm_map=False,
     image=Param.String("", "File with the first contents; it is never written"),
@@ -67,7 +64,7 @@ TwzNvm = _define(
 TwzPersistUnit = _define(
     "TwzPersistUnit",
     stock.ClockedObject,
-    _WRITE_BUFFERS,
+    "persist",
     system=_system(),
     nvm=Param.TwzNvm(NULL, "The NVM whose acknowledgement a flush waits for"),
     cpu_side=ResponsePort("From the CPU's data port"),
@@ -76,7 +73,7 @@ TwzPersistUnit = _define(
 TwzProbe = _define(
     "TwzProbe",
     stock.ClockedObject,
-    ("probe_", "nvm_dimms", "nvm_interleave", "guest_seed", *_WRITE_BUFFERS),
+    "probe",
     system=_system(),
     stride=Param.UInt64(0, "If not 0, DIMM n is a memory of its own at n times this"),
     port=VectorRequestPort("One for each DIMM"),

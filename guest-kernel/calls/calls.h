@@ -6,8 +6,8 @@
 
 #include <twz/abi/syscall.h>
 
-#include "../thread.h"
-#include "../user.h"
+#include "../threads/thread.h"
+#include "../threads/user.h"
 
 typedef int64_t call(struct trap_frame *frame);
 

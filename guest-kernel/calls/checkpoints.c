@@ -1,5 +1,5 @@
 #include "../checkpoint/checkpoint.h"
-#include "../sync.h"
+#include "../threads/sync.h"
 #include "calls.h"
 
 #define FLAGS                                                                                      \

@@ -1,4 +1,4 @@
-#include "../context.h"
+#include "../objects/context.h"
 #include "calls.h"
 
 static int find_context(uint64_t address, unsigned authority, struct object **context)

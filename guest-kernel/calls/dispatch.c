@@ -1,5 +1,5 @@
-#include "../client.h"
-#include "../sync.h"
+#include "../threads/client.h"
+#include "../threads/sync.h"
 #include "calls.h"
 
 static int64_t sys_ticks(struct trap_frame *frame)

@@ -1,13 +1,13 @@
 /* Credentials, and loading the file system and its windows */
-#include "../files.h"
+#include "../threads/files.h"
 
 #include <twz/abi/files.h>
 
-#include "../boot_image.h"
-#include "../nvm/store.h"
-#include "../pages.h"
-#include "../paging.h"
-#include "../protected.h"
+#include "../arch/boot_image.h"
+#include "../mm/paging.h"
+#include "../objects/pages.h"
+#include "../objects/store.h"
+#include "../threads/protected.h"
 #include "calls.h"
 
 #define WINDOW_PAGES ((TWZ_SLOT_SIZE - TWZ_NULL_PAGE_SIZE) / TWZ_PAGE_SIZE)

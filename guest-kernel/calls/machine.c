@@ -1,12 +1,12 @@
 /* The host, the boot image, and facts about the machine */
-#include "../boot_image.h"
+#include "../arch/boot_image.h"
+#include "../arch/host.h"
 #include "../checkpoint/checkpoint.h"
 #include "../checkpoint/output.h"
-#include "../frames.h"
-#include "../host.h"
-#include "../nvm/store.h"
-#include "../pages.h"
-#include "../protected.h"
+#include "../mm/frames.h"
+#include "../objects/pages.h"
+#include "../objects/store.h"
+#include "../threads/protected.h"
 #include "calls.h"
 
 int64_t sys_exit(struct trap_frame *frame)

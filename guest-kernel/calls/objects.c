@@ -1,6 +1,6 @@
-#include "../context.h"
-#include "../pages.h"
-#include "../tie.h"
+#include "../objects/context.h"
+#include "../objects/pages.h"
+#include "../objects/tie.h"
 #include "calls.h"
 
 #define CREATE_FLAGS                                                                               \

@@ -1,5 +1,5 @@
-#include "../scheduler.h"
-#include "../sync.h"
+#include "../threads/scheduler.h"
+#include "../threads/sync.h"
 #include "calls.h"
 
 int64_t sys_thread_spawn(struct trap_frame *frame)

@@ -1,5 +1,5 @@
-#include "../context.h"
-#include "../scheduler.h"
+#include "../objects/context.h"
+#include "../threads/scheduler.h"
 #include "calls.h"
 
 static int find_view(twz_id id, unsigned authority, struct object **view)

@@ -1,6 +1,6 @@
 /* A backup of any length, in a chain of frames. Saving reuses the chain of the backup that it
  * replaces, which is likely to be in the caches. */
-#include "../string.h"
+#include "../arch/string.h"
 #include "internal.h"
 
 #define FRAME_WORDS (TWZ_PAGE_SIZE / sizeof(uint64_t))

@@ -2,12 +2,12 @@
 #include <twz/intrinsics.h>
 #include <twz/m5ops.h>
 
-#include "../boot_image.h"
-#include "../host.h"
-#include "../nvm/store.h"
-#include "../protected.h"
-#include "../scheduler.h"
-#include "../string.h"
+#include "../arch/boot_image.h"
+#include "../arch/host.h"
+#include "../arch/string.h"
+#include "../objects/store.h"
+#include "../threads/protected.h"
+#include "../threads/scheduler.h"
 #include "output.h"
 #include "page.h"
 

@@ -1,7 +1,7 @@
 /* The frames of checkpointed memory and its backups. They come from the store a chunk at a time, so
  * that most need no transaction. Which are in use is known only in DRAM. */
-#include "../frames.h"
-#include "../host.h"
+#include "../arch/host.h"
+#include "../mm/frames.h"
 #include "../nvm/allocator.h"
 #include "internal.h"
 

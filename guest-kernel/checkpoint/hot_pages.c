@@ -1,8 +1,8 @@
 /* Hybrid copy. A page that faults often moves to DRAM, where it stays writable, and each pause
  * copies it if it is dirty. Its two frames in NVM then take turns as the backup. One that stays
  * clean moves back. A page goes to the same core in each pause, whose caches know it. */
-#include "../frames.h"
-#include "../string.h"
+#include "../arch/string.h"
+#include "../mm/frames.h"
 #include "page.h"
 
 #define HOT_LIMIT 16384 /* checkpoint.hot_pages */

@@ -5,10 +5,10 @@
  * cut can fall between sending and counting. */
 #include "output.h"
 
-#include "../client.h"
-#include "../host.h"
-#include "../string.h"
-#include "../sync.h"
+#include "../arch/host.h"
+#include "../arch/string.h"
+#include "../threads/client.h"
+#include "../threads/sync.h"
 #include "internal.h"
 
 static uint64_t ring_size; /* 0 if output is not held */

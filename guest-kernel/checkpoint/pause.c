@@ -1,13 +1,12 @@
 /* Stops the world. Core 0 leads, and the others come by an interrupt, so each is in ring 3, in a
  * protected call or idle, and none is changing the kernel's state. The leader saves the tree while
  * the others work on pages, and then joins them. */
-#include "../apic.h"
-#include "../pacing.h"
-#include "../scheduler.h"
-#include "../sync.h"
+#include "../arch/apic.h"
+#include "../threads/pacing.h"
+#include "../threads/scheduler.h"
+#include "../threads/sync.h"
 #include "output.h"
 #include "page.h"
-#include "tracking.h"
 
 bool checkpoint_failed;
 static bool requested;
@@ -20,7 +19,7 @@ static struct {
     _Alignas(64) uint64_t arrived, finished;
     struct page_work work;
     uint64_t retries_until; /* a write that has faulted twice may not be done before this */
-} by_core[MAX_CORES];
+} by_core[TWZ_MAX_CORES];
 
 static uint64_t load(const uint64_t *word)
 {

@@ -3,8 +3,8 @@
  * gets out stops there, so they cannot put it off for ever by taking turns. Other threads run on.
  *
  * pret does not enter the kernel, so a call's return address is replaced by one that faults. */
-#include "../protected.h"
-#include "../sync.h"
+#include "../threads/protected.h"
+#include "../threads/sync.h"
 #include "internal.h"
 
 static struct link *unsafe;

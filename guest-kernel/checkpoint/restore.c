@@ -2,14 +2,14 @@
  * the sleepers. Persistent objects stay as the store has them, so whatever refers to one that is
  * gone loses that reference. Nothing here changes what the checkpoint means: it can be cut short.
  */
-#include "../files.h"
-#include "../host.h"
-#include "../nvm/store.h"
-#include "../pages.h"
-#include "../scheduler.h"
-#include "../string.h"
-#include "../sync.h"
-#include "../tie.h"
+#include "../arch/host.h"
+#include "../arch/string.h"
+#include "../objects/pages.h"
+#include "../objects/store.h"
+#include "../objects/tie.h"
+#include "../threads/files.h"
+#include "../threads/scheduler.h"
+#include "../threads/sync.h"
 #include "page.h"
 
 #define BUCKETS 1024

@@ -1,7 +1,7 @@
 /* Saves the parts of the object tree that changed, and commits. Pages are not copied here. */
-#include "../protected.h"
-#include "../string.h"
-#include "../tie.h"
+#include "../arch/string.h"
+#include "../objects/tie.h"
+#include "../threads/protected.h"
 #include "output.h"
 #include "page.h"
 

@@ -2,9 +2,7 @@
  * pause only takes away the right to write it. The first write then makes a backup.
  *
  * Order: copy; fence; stamp the backup with the committed version; fence; allow the write. */
-#include "tracking.h"
-
-#include "../frames.h"
+#include "../mm/frames.h"
 #include "page.h"
 
 static struct pool page_pool = {.size = sizeof(struct page)};
@@ -14,7 +12,7 @@ static uint64_t count, faults;
 static struct {
     _Alignas(64) struct link *written;
     _Alignas(64) const struct page *copying;
-} by_core[MAX_CORES];
+} by_core[TWZ_MAX_CORES];
 
 static struct table **table_of(const uint64_t *leaf)
 {

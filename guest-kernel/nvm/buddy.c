@@ -1,5 +1,5 @@
 /* Blocks of NVM frames. All state is in the descriptors, none in the frames. */
-#include "../host.h"
+#include "../arch/host.h"
 #include "allocator.h"
 
 #define TOP_FRAMES (1UL << TWZ_TOP_ORDER)

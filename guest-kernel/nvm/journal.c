@@ -9,7 +9,7 @@
 
 #include <twz/persist.h>
 
-#include "../host.h"
+#include "../arch/host.h"
 
 struct twz_superblock *superblock;
 static struct twz_journal pending;

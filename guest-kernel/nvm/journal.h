@@ -3,7 +3,7 @@
 
 #include <twz/abi/store.h>
 
-#include "../paging.h"
+#include "../mm/paging.h"
 
 extern struct twz_superblock *superblock; /* NULL on a machine without NVM */
 

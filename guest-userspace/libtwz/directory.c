@@ -1,4 +1,4 @@
-/* A directory: a page of hash buckets, then entries of 320 bytes, numbered from 1 and chained.
+/* Directories, as <twz/abi/directory.h> lays them out.
  *
  * Add:    take an entry and fill it; write back; fence; link it with one store; write back; fence.
  * Remove: unlink it with one store; write back; fence; put it on the free list.
@@ -11,40 +11,22 @@
 #include <twz/string.h>
 #include <twz/sync.h>
 
-#define BUCKETS 1008
+#define CAPACITY                                                                                   \
+    ((TWZ_OBJECT_DATA_SIZE - sizeof(struct twz_directory)) / sizeof(struct twz_directory_entry))
 
-struct entry {
-    _Alignas(TWZ_CACHE_LINE) uint32_t next;
-    uint32_t next_free;
-    uint32_t length;
-    struct twz_name name;
-};
-
-struct twz_directory {
-    struct twz_mutex lock;
-    uint32_t frees;
-    uint32_t used;
-    uint32_t free_list;
-    _Alignas(TWZ_CACHE_LINE) uint32_t buckets[BUCKETS];
-    struct entry entries[];
-};
-_Static_assert(sizeof(struct entry) == 320 && sizeof(struct twz_directory) == 4096, "layout");
-
-#define CAPACITY ((TWZ_OBJECT_DATA_SIZE - sizeof(struct twz_directory)) / sizeof(struct entry))
-
-static struct entry *entry_at(struct twz_directory *directory, uint32_t number)
+static struct twz_directory_entry *entry_at(struct twz_directory *directory, uint32_t number)
 {
     return number - 1 < CAPACITY ? &directory->entries[number - 1] : NULL;
 }
 
 /* The link that leads to the name, with its entry; or the one that ends its chain, with NULL */
 static uint32_t *search(struct twz_directory *directory, const char *text, size_t length,
-                        struct entry **entry)
+                        struct twz_directory_entry **entry)
 {
     uint32_t hash = 0x811c9dc5; /* FNV-1a */
     for (size_t i = 0; i < length; i++)
         hash = (hash ^ (unsigned char)text[i]) * 0x01000193;
-    uint32_t *link = &directory->buckets[hash % BUCKETS];
+    uint32_t *link = &directory->buckets[hash % TWZ_DIRECTORY_BUCKETS];
     for (uint32_t steps = 0; steps <= directory->used; steps++, link = &(*entry)->next) {
         *entry = entry_at(directory, __atomic_load_n(link, __ATOMIC_ACQUIRE));
         if (*entry == NULL ||
@@ -55,10 +37,10 @@ static uint32_t *search(struct twz_directory *directory, const char *text, size_
     return link;
 }
 
-static struct entry *read_entry(struct twz_directory *directory, const char *text, size_t length,
-                                struct twz_name *found)
+static struct twz_directory_entry *read_entry(struct twz_directory *directory, const char *text,
+                                              size_t length, struct twz_name *found)
 {
-    struct entry *entry;
+    struct twz_directory_entry *entry;
     struct twz_name name;
     uint32_t frees;
     do {
@@ -86,7 +68,7 @@ int twz_dir_find(struct twz_directory *directory, const char *text, size_t lengt
 bool twz_dir_next(struct twz_directory *directory, uint64_t *cursor, struct twz_name *found)
 {
     while (*cursor < directory->used && *cursor < CAPACITY) {
-        const struct entry *entry = entry_at(directory, ++*cursor);
+        const struct twz_directory_entry *entry = entry_at(directory, ++*cursor);
         size_t length = entry->length;
         if (length - 1 < TWZ_NAME_LIMIT &&
             read_entry(directory, entry->name.text, length, found) == entry)
@@ -103,7 +85,7 @@ static void set_durably(uint32_t *word, uint32_t value)
 
 /* Points the link at `number`, and frees the entry that it led to. */
 static void relink(struct twz_directory *directory, uint32_t *link, uint32_t number,
-                   struct entry *old)
+                   struct twz_directory_entry *old)
 {
     uint32_t old_number = *link;
     set_durably(link, number);
@@ -119,12 +101,12 @@ static void relink(struct twz_directory *directory, uint32_t *link, uint32_t num
 static int add_locked(struct twz_directory *directory, const struct twz_name *name, size_t length,
                       bool replace)
 {
-    struct entry *old;
+    struct twz_directory_entry *old;
     uint32_t *link = search(directory, name->text, length, &old);
     if (old != NULL && !replace)
         return -TWZ_EEXIST;
     uint32_t number = directory->free_list != 0 ? directory->free_list : directory->used + 1;
-    struct entry *entry = entry_at(directory, number);
+    struct twz_directory_entry *entry = entry_at(directory, number);
     if (entry == NULL)
         return -TWZ_ENOSPC;
     entry->next = old == NULL ? 0 : old->next;
@@ -135,7 +117,7 @@ static int add_locked(struct twz_directory *directory, const struct twz_name *na
     else
         directory->used = number;
     twz_clwb(directory);
-    twz_persist(entry, offsetof(struct entry, name.text) + length + 1);
+    twz_persist(entry, offsetof(struct twz_directory_entry, name.text) + length + 1);
     relink(directory, link, number, old);
     return 0;
 }
@@ -159,7 +141,7 @@ int twz_dir_remove(struct twz_directory *directory, const char *text, size_t len
 {
     twz_checkpoint_hold();
     twz_mutex_lock(&directory->lock);
-    struct entry *old;
+    struct twz_directory_entry *old;
     uint32_t *link = search(directory, text, length, &old);
     if (old != NULL)
         relink(directory, link, old->next, old);

@@ -1,6 +1,6 @@
 /* Precedes each of musl's files. An assembler macro hides the instruction of the same name, so
  * every `syscall` becomes a call into twix while musl's source stays as it is. */
-#include "../twix/entry.h"
+#include "../twix/entry/entry.h"
 
 /* clang-format off */
 #ifdef __ASSEMBLER__

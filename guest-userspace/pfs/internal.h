@@ -20,7 +20,7 @@
 #include <twz/pfs.h>
 #include <unistd.h>
 
-#include "format.h"
+#include <twz/abi/pfs_format.h>
 
 #pragma GCC visibility push(hidden)
 

@@ -73,6 +73,8 @@ long copy_text(char *to, const char *from, size_t room);
 #define GET(variable, from) TRY(copy(&(variable), from, sizeof(variable)))
 #define PUT(to, variable) TRY(copy(to, &(variable), sizeof(variable)))
 
+extern bool uses_pfs; /* this process has reached /pfs; until then nothing looks for it */
+
 /* shared.c */
 void lock(void);
 void unlock(void);

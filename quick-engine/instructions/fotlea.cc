@@ -1,6 +1,8 @@
-// fotlea. With the walker, the pipeline gets it in the steps that gem5-ext/fot_ops.cc has: a lookup
-// that is also a predicted branch, the walk's dependent loads, and a last step.
-#include "quick-engine/core.hh"
+// fotlea. With the walker, the pipeline gets it in the steps that gem5-ext/instructions/fot_ops.cc
+// has: a lookup that is also a predicted branch, the walk's dependent loads, and a last step.
+#include <cstring>
+
+#include "quick-engine/instructions/emulator.hh"
 
 namespace twz::quick
 {
@@ -12,7 +14,7 @@ constexpr uint64_t overflow_flag = 0x800;
 
 } // namespace
 
-void Core::fotlea(const isa::Instruction &decoded, Instruction &timing)
+void Emulator::fotlea(const isa::Instruction &decoded)
 {
     const uint64_t holder = cpu_.reg(decoded.rm);
     const uint64_t pointer = cpu_.reg(decoded.reg);
@@ -23,16 +25,16 @@ void Core::fotlea(const isa::Instruction &decoded, Instruction &timing)
     std::optional<isa::Slot> slot;
     if (key)
         slot = extension_.fot().lookup(*key);
-    timing.add(lookup).latency = key ? extension_.fot().hit_cycles() : 1;
+    timing_.add(lookup).latency = key ? extension_.fot().hit_cycles() : 1;
     if (FotWalker &walker = extension_.walker(); walker.present()) {
         const auto fot_walk = key && !slot ? walker.begin(extension_.state(), *key) : std::nullopt;
-        timing.add({fot_walk ? Work::Skip : Work::NoSkip, {reg::scratch}, {changed}, Free, 0});
+        timing_.add({fot_walk ? Work::Skip : Work::NoSkip, {reg::scratch}, {changed}, Free, 0});
         if (key && fot_walk) {
-            slot = walk_fot(*fot_walk, timing);
+            slot = walk_fot(*fot_walk);
             if (slot)
                 extension_.fot().fill({*key, *slot});
             walker.retired(slot.has_value());
-            timing.add({Work::Integer, lookup.writes, {reg::scratch}});
+            timing_.add({Work::Integer, lookup.writes, {reg::scratch}});
         }
     }
     const isa::FotleaResult result = isa::fotlea(holder, pointer, slot);
@@ -40,28 +42,28 @@ void Core::fotlea(const isa::Instruction &decoded, Instruction &timing)
     cpu_.set_flags((cpu_.flags() & ~(carry_flag | overflow_flag)) | (result.miss ? carry_flag : 0));
 }
 
-std::optional<isa::Slot> Core::walk_fot(isa::FotWalk fot_walk, Instruction &timing)
+std::optional<isa::Slot> Emulator::walk_fot(isa::FotWalk fot_walk)
 {
     using Stage = isa::FotWalk::Stage;
     while (!fot_walk.done()) {
         const Stage before = fot_walk.stage();
         const isa::FotWalk::Load load = fot_walk.next(extension_.state());
         isa::FotWalk::Bytes bytes{};
-        uint64_t physical = 0;
-        if (!checked_access({load.address, isa::Use::Read, true}, Transfer::Load, physical))
-            std::memcpy(bytes.data(), memory_.at(physical), load.size);
+        uint8_t *data = nullptr;
+        if (!checked_access({load.address, isa::Use::Read, true}, Transfer::Load, data))
+            std::memcpy(bytes.data(), data, load.size);
         extension_.walker().loaded(fot_walk, bytes);
 
         const Stage after = fot_walk.stage();
-        timing.add({Work::Load, {reg::scratch}, {reg::scratch}});
+        timing_.add({Work::Load, {reg::scratch}, {reg::scratch}});
         // Fetch expects an entry, a bucket and one link.
         const bool expected = after == Stage::Bucket ||
                               (before == Stage::Bucket && after == Stage::Link) ||
                               (before == Stage::Link && fot_walk.done());
         if (!expected)
-            timing.add({Work::Unpredicted, {}, {reg::scratch}, Free, 0});
+            timing_.add({Work::Unpredicted, {}, {reg::scratch}, Free, 0});
         if (after == Stage::Bucket)
-            timing.add(
+            timing_.add(
                 {Work::Multiply, {reg::scratch}, {reg::scratch}, Free, isa::FotWalk::hash_cycles});
     }
     return fot_walk.result();

@@ -1,6 +1,6 @@
 // Times an instruction by the plan that gem5's plug-in runs.
 #include "isa/x86/steps.hh"
-#include "quick-engine/microcode.hh"
+#include "quick-engine/instructions/microcode.hh"
 
 namespace twz::quick
 {

@@ -8,7 +8,7 @@
 
 #include "isa/paging.hh"
 #include "isa/protected_call.hh"
-#include "quick-engine/instructions/handling.hh"
+#include "quick-engine/unicorn/handling.hh"
 
 struct uc_struct;
 

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from twzsim import build, toolchain
-from twzsim.gem5 import Gem5
+from twzsim.build import products, toolchain
+from twzsim.build.gem5 import Gem5
 
 _HERE = Path(__file__).parent
 _PAIRS = 5
@@ -50,7 +50,7 @@ def _run(gem5: Gem5, folder: Path, *words: str | Path) -> _Run:
 def ratio(gem5: Gem5, cpu: str, folder: Path) -> float:
     """The median over pairs of runs, whose order alternates"""
     guest = _guest(folder, ROUNDS[cpu])
-    sides = {"stock": [], "extended": [build.plugin(gem5)]}
+    sides = {"stock": [], "extended": [products.plugin(gem5)]}
     ratios = []
     for pair in range(_PAIRS):
         order = sorted(sides, reverse=pair % 2 == 0)

@@ -3,14 +3,14 @@
 import json
 import sys
 
-from twzsim import host_limits
+from twzsim.base import host_limits
 from twzsim.errors import HostError
 
 
 def main() -> int:
     try:
         with host_limits.explained():
-            from twzsim import cli  # noqa: PLC0415
+            from twzsim.commands import cli  # noqa: PLC0415
     except HostError as error:
         if "--json" in sys.argv:
             print(json.dumps({"schema": 1, "status": "error", "error": str(error)}))

@@ -9,14 +9,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from twzsim import cache, experiments, host_limits, processes, validation
-from twzsim.crash import Campaign
-from twzsim.crash import run as run_campaign
+from twzsim.base import host_limits, processes
+from twzsim.build import cache
+from twzsim.crash.campaign import Campaign
+from twzsim.crash.campaign import run as run_campaign
 from twzsim.errors import InputError
-from twzsim.options import Options
-from twzsim.probe import Traffic
-from twzsim.report import frames, study, writer
-from twzsim.sweep import runner
+from twzsim.report import frames, plots, writer
+from twzsim.run import single
+from twzsim.run.options import Options
+from twzsim.run.probe import Traffic
+from twzsim.studies import validation
+from twzsim.studies.reproduce import reproduce as reproduce_tables
+from twzsim.sweep import runner, study
 
 __all__ = [
     "Options",
@@ -50,19 +54,18 @@ def _words(arguments: Sequence[object]) -> list[str]:
 def run(
     program: str | PathLike[str], arguments: Sequence[object] = (), options: Options = _DEFAULTS
 ) -> pd.DataFrame:
-    return frames.of(
-        study.of_result("run", experiments.run(str(program), _words(arguments), options))
-    )
+    return frames.of(study.of_result("run", single.run(str(program), _words(arguments), options)))
 
 
 @_like_a_command()
 def reproduce(*tables: str, scale: int = 1, options: Options = _DEFAULTS) -> pd.DataFrame:
-    return frames.of(study.of_result("reproduce", experiments.reproduce(tables, scale, options)))
+    result = reproduce_tables(tables, scale, options, plots.draw)
+    return frames.of(study.of_result("reproduce", result))
 
 
 @_like_a_command()
 def probe(traffic: Traffic, options: Options = _DEFAULTS) -> pd.DataFrame:
-    return frames.of(study.of_result("probe", experiments.drive(traffic, options)))
+    return frames.of(study.of_result("probe", single.drive(traffic, options)))
 
 
 @_like_a_command()
@@ -107,7 +110,9 @@ def validate(
     *programs: str | PathLike[str], arguments: Sequence[object] = (), options: Options = _DEFAULTS
 ) -> pd.DataFrame:
     """A line for each workload, with the columns of `workloads` in the command's JSON."""
-    found = validation.run(list(map(str, programs)), _words(arguments), processes.cores(), options)
+    found = validation.run(
+        list(map(str, programs)), _words(arguments), processes.cores(), options, plots.draw
+    )
     found.require_success()
     frame = pd.json_normalize(found.document()["workloads"])
     frame.attrs["notes"] = found.notes

@@ -7,7 +7,7 @@ import signal
 import tarfile
 
 from support import QUICK, program, refusal, start, twzsim, wait_until
-from twzsim import cache
+from twzsim.build import cache
 
 MIB = 1 << 20
 

@@ -3,13 +3,16 @@
 import pytest
 
 from support import QUICK, twzsim
-from twzsim import display, folders, progress, ratios
-from twzsim.files import write_json
-from twzsim.options import Options
-from twzsim.programs import Ratio, Table
-from twzsim.report import formats, study, writer
-from twzsim.results import Result, Row
-from twzsim.sweep import spec
+from twzsim.base import progress
+from twzsim.base.files import write_json
+from twzsim.commands import display
+from twzsim.guest.manifests import Ratio, Table
+from twzsim.report import formats, writer
+from twzsim.run import folders
+from twzsim.run.options import Options
+from twzsim.run.results import Result, Row
+from twzsim.studies import ratios
+from twzsim.sweep import spec, study
 
 
 def result_of(*rows):

@@ -3,9 +3,10 @@
 import pytest
 
 from support import QUICK, program, refusal, regions, twzsim
-from twzsim import build, compiler, programs, runtimes
+from twzsim.base.paths import WORKLOADS
+from twzsim.build import compiler, products, runtimes
 from twzsim.errors import InputError
-from twzsim.paths import WORKLOADS
+from twzsim.guest import compiling, lookup
 
 
 def own_hello(folder):
@@ -21,22 +22,24 @@ def test_a_workloads_name_that_is_also_a_folder_must_be_spelt_out(tmp_path):
         error = refusal(*words, *QUICK, cwd=tmp_path)
         assert "say workload:hello for the workload, or ./hello for yours" in error
     assert twzsim("run", "./hello", *QUICK, cwd=tmp_path)["console"] == "mine"
-    assert programs.find("workload:hello", tmp_path).folder == WORKLOADS / "hello"
+    assert lookup.find("workload:hello", tmp_path).folder == WORKLOADS / "examples/hello"
 
 
 def test_what_is_no_rival_to_a_workload(tmp_path):
     (tmp_path / "server").touch()
     with pytest.raises(InputError, match=f"and the file {tmp_path}/server"):
-        programs.find("server", tmp_path)
+        lookup.find("server", tmp_path)
     (tmp_path / "hello").mkdir()
     (tmp_path / "hello/twzsim-folder.json").write_text('{"format": 1, "kind": "run"}')
-    for folder in (tmp_path, WORKLOADS):
-        assert programs.find("hello", folder).folder == WORKLOADS / "hello"
+    for folder in (tmp_path, WORKLOADS / "examples"):
+        assert lookup.find("hello", folder).folder == WORKLOADS / "examples/hello"
 
 
 def compiled(folder, text):
     (folder / "a.c").write_text(text)
-    return programs.compile_program(programs.find("a.c", folder), build.quick(), "software", "dram")
+    return compiling.compile_program(
+        lookup.find("a.c", folder), products.quick(), "software", "dram"
+    )
 
 
 @pytest.mark.parametrize(
@@ -74,8 +77,8 @@ def test_the_rule_for_libcxx(text, needs_libcxx, inputs, tmp_path, monkeypatch):
     empty = runtimes.musl() / "libm.a"  # the real one takes minutes to build
     monkeypatch.setattr(runtimes, "libcxx", lambda: asked.append(1) or empty)
     (tmp_path / "a.cc").write_text(text)
-    compiler.run(["-c", "a.cc"], build.quick, tmp_path)
-    done = compiler.run(inputs, build.quick, tmp_path)
+    compiler.run(["-c", "a.cc"], products.quick, tmp_path)
+    done = compiler.run(inputs, products.quick, tmp_path)
     assert (len(asked), done.returncode) == (needs_libcxx, needs_libcxx)
 
 

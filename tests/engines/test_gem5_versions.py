@@ -6,15 +6,17 @@ from dataclasses import replace
 import pytest
 
 from support import needs_gem5
-from twzsim import api, build, engines, gem5, toolchain
+from twzsim import api
+from twzsim.build import gem5, products, toolchain
 from twzsim.errors import HostError, InputError
+from twzsim.run import engines
 
 
 @pytest.fixture
 def later(monkeypatch):
     monkeypatch.setattr(gem5, "TESTED", ((22, 1), (23, 0)))
     choice = engines.choose("gem5")
-    for verdict in build.plugin_folder(choice.gem5).glob("passed-*"):
+    for verdict in products.plugin_folder(choice.gem5).glob("passed-*"):
         verdict.unlink()
     return choice
 
@@ -28,12 +30,12 @@ def test_its_results_are_marked(later):
 
 @needs_gem5
 def test_it_is_refused_if_an_instruction_is_wrong(later, monkeypatch, tmp_path):
-    wrong = shutil.copytree(build.plugin(later.gem5), tmp_path / "wrong")
+    wrong = shutil.copytree(products.plugin(later.gem5), tmp_path / "wrong")
     guest = (wrong / "self_check.elf").read_bytes()
     mul, imul = bytes.fromhex("48f7e19c"), bytes.fromhex("48f7e99c")  # each before a pushfq
     assert mul in guest
     (wrong / "self_check.elf").write_bytes(guest.replace(mul, imul))
-    monkeypatch.setattr(build, "plugin", lambda _: wrong)
+    monkeypatch.setattr(products, "plugin", lambda _: wrong)
     with pytest.raises(
         InputError, match=r"works with gem5 22.1 and 23.0; .* gets `mul %rcx` wrong"
     ):
@@ -45,7 +47,7 @@ def test_it_is_refused_if_the_plug_in_does_not_build(later, monkeypatch):
     def fail(_):
         raise HostError("no member named fetchChunk")
 
-    monkeypatch.setattr(build, "plugin", fail)
+    monkeypatch.setattr(products, "plugin", fail)
     with pytest.raises(InputError, match=r"works with gem5 22.1 and 23.0; .* fetchChunk"):
         engines.prepare(later)
 

@@ -7,7 +7,7 @@ import pytest
 from differential import runs
 
 from support import QUICK, both_engines, every_cpu, settings, text, twzsim
-from twzsim import machine_flags
+from twzsim.build import machine_flags
 
 GUEST = Path(__file__).parent / "guest"
 _BUILD = ["-O2", "-D_GNU_SOURCE", "-pthread", *sorted(GUEST.glob("hosted/*.c")), "-lm"]

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from support import QUICK, both_engines, program, refusal, settings, start, twzsim, wait_until
-from twzsim import nvm_image
+from twzsim.store import nvm_image
 
 CHECKPOINTS = settings(checkpoint__interval="100us")
 LONG = "for (volatile int i = 0; i < 200000; i++);"

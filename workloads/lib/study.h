@@ -74,7 +74,8 @@ static inline void report_size(const char *table, const char *variant, uint64_t 
     twz_row(table, "footprint", variant, (double)bytes / 1024, "KiB", 1);
 }
 
-/* scripts/twzsim/summaries/studies.py requires one digest from all of a table's variants. */
+/* scripts/twzsim/studies/summaries/studies.py requires one digest from all of a table's variants.
+ */
 static inline void report_answers(const char *table, const char *variant, uint64_t digest)
 {
     printf("%s: %s agrees with the model; its answers hash to %016lx\n", table, variant, digest);

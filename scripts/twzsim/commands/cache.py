@@ -3,10 +3,10 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from twzsim import cache, display
-from twzsim.commands import shared
+from twzsim.base.paths import build_folder
+from twzsim.build import cache
+from twzsim.commands import display, shared
 from twzsim.errors import InputError
-from twzsim.paths import build_folder
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import sys
 from argparse import REMAINDER, ArgumentParser, Namespace
 from typing import Any
 
-from twzsim import build, compiler
+from twzsim.build import compiler, products
 
 _FOR_LINUX = "--os=linux"
 
@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> dict[str, Any]:
     words = [word for word in arguments.words if word != _FOR_LINUX]
-    done = compiler.run(words, None if _FOR_LINUX in arguments.words else build.guest)
+    done = compiler.run(words, None if _FOR_LINUX in arguments.words else products.guest)
     sys.stderr.buffer.write(done.stderr)
     if done.returncode != 0:
         raise SystemExit(1)  # clang has said why

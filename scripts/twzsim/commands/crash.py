@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from typing import Any
 
-from twzsim import crash, display
-from twzsim.commands import shared
+from twzsim.commands import display, shared
+from twzsim.crash import campaign as crash
 from twzsim.errors import GuestError
 
 _VIOLATIONS_SHOWN = 3

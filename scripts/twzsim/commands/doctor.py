@@ -6,10 +6,10 @@ from argparse import ArgumentParser, Namespace
 from importlib.metadata import version
 from typing import Any
 
-from twzsim import build, display, gem5
-from twzsim.commands import shared
+from twzsim.base.paths import build_folder
+from twzsim.build import gem5, products
+from twzsim.commands import display, shared
 from twzsim.errors import HostError, InputError, TwzsimError
-from twzsim.paths import build_folder
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -21,7 +21,7 @@ def execute(arguments: Namespace) -> dict[str, Any]:
     checks = {
         "host": f"{platform.system()} {platform.machine()}",
         "python": platform.python_version(),
-        "c++ compiler": build.compiler() or "none",
+        "c++ compiler": products.compiler() or "none",
         **{name: version(name) for name in ("ziglang", "unicorn", "capstone", "scons")},
         "build folder": str(build_folder()),
         "gem5": "none found",
@@ -29,8 +29,8 @@ def execute(arguments: Namespace) -> dict[str, Any]:
     }
     if checks["host"] != "Linux x86_64":
         problems.append(HostError("twzsim runs only on x86-64 Linux"))
-    if build.compiler() is None:
-        problems.append(HostError(build.NO_COMPILER))
+    if products.compiler() is None:
+        problems.append(HostError(products.NO_COMPILER))
     nearest = next(path for path in (build_folder(), *build_folder().parents) if path.exists())
     if not os.access(nearest, os.W_OK):
         problems.append(HostError(f"cannot write to {nearest}; name a folder with TWZSIM_CACHE"))
@@ -40,7 +40,7 @@ def execute(arguments: Namespace) -> dict[str, Any]:
             found = gem5.inspect(name)
             checks["gem5"] = f"{found.version} at {found.binary}"
             checks["gem5"] += "" if found.tested else " (untested)"
-            checks["plug-in folder"] = str(build.plugin_folder(found))
+            checks["plug-in folder"] = str(products.plugin_folder(found))
         except InputError as error:
             checks["gem5"] = "unusable"
             problems.append(error)

@@ -4,8 +4,10 @@ from argparse import SUPPRESS, ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from twzsim import display, machines, units
-from twzsim.commands import shared
+from twzsim.base import units
+from twzsim.base.text import plain
+from twzsim.commands import display, shared
+from twzsim.machine import presets
 from twzsim.store import images
 
 _OBJECT = "An OBJECT is 32 hexadecimal digits, a /path, or a name as twz_obj_open takes."
@@ -69,7 +71,7 @@ def _show(objects: list[dict[str, Any]]) -> None:
         if each["fot"]:
             display.line(f"FOT of {each['id']}")
         for entry in each["fot"]:
-            display.line(display.plain(f"{entry['index']:7}  {entry['rights']}  {_target(entry)}"))
+            display.line(plain(f"{entry['index']:7}  {entry['rights']}  {_target(entry)}"))
 
 
 def execute(arguments: Namespace) -> dict[str, Any]:
@@ -97,7 +99,7 @@ def execute(arguments: Namespace) -> dict[str, Any]:
             )
             said = f"Wrote {document['bytes']:,} bytes of {document['id']} to {arguments.file}."
         case "import":
-            default_size = machines.machine().number("nvm.size")
+            default_size = presets.machine().number("nvm.size")
             document = images.import_file(
                 image, arguments.file, arguments.object, arguments.replace, default_size
             )

@@ -3,7 +3,10 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from twzsim import display, experiments, machines, programs
+from twzsim.commands import display
+from twzsim.guest import lookup
+from twzsim.machine import presets
+from twzsim.studies import catalogue
 
 
 def add_arguments(_parser: ArgumentParser) -> None:
@@ -12,11 +15,9 @@ def add_arguments(_parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> dict[str, Any]:
     groups = {
-        "tables": experiments.table_titles(),
-        "workloads": {
-            name: each.manifest.description for name, each in programs.workloads().items()
-        },
-        "machines": {name: machines.description(name) for name in machines.presets()},
+        "tables": catalogue.titles(),
+        "workloads": {name: each.manifest.description for name, each in lookup.workloads().items()},
+        "machines": {name: presets.description(name) for name in presets.files()},
     }
     if not arguments.json:
         for title, entries in groups.items():

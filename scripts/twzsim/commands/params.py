@@ -3,10 +3,10 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from twzsim import display, machines
-from twzsim.commands import shared
-from twzsim.options import Options
-from twzsim.parameters import declared
+from twzsim.commands import display, shared
+from twzsim.machine import presets
+from twzsim.machine.parameters import declared
+from twzsim.run.options import Options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -15,7 +15,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> dict[str, Any]:
-    options = Options(machine=arguments.machine, set=machines.split_assignments(arguments.set))
+    options = Options(machine=arguments.machine, set=presets.split_assignments(arguments.set))
     values = options.parameters().shown()
     rows = [(key, values[key], each.allowed(), each.doc) for key, each in declared().items()]
     headings = ["key", "value", "allowed", "meaning"]
@@ -27,5 +27,5 @@ def execute(arguments: Namespace) -> dict[str, Any]:
         for row in [headings, ["---"] * 4, *cells]:
             display.line(f"| {' | '.join(row)} |")
     else:
-        display.table(f"Parameters of {arguments.machine or machines.DEFAULT}", headings, rows)
+        display.table(f"Parameters of {arguments.machine or presets.DEFAULT}", headings, rows)
     return {}

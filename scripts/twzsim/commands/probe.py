@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from twzsim import display, experiments, probe
-from twzsim.commands import shared
+from twzsim.commands import display, shared
+from twzsim.run import probe, single
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -49,7 +49,7 @@ def execute(arguments: Namespace) -> dict[str, Any]:
         arguments.fence,
         arguments.lines,
     )
-    result = experiments.drive(traffic, shared.options(arguments))
+    result = single.drive(traffic, shared.options(arguments))
     if not arguments.json:
         display.rows(result, {"probe": f"Probe, {traffic.threads} threads, {traffic.size} bytes"})
     return result.document()

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from twzsim import display
+from twzsim.commands import display
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -3,8 +3,9 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from twzsim import display, experiments
-from twzsim.commands import shared
+from twzsim.commands import display, shared
+from twzsim.report import plots
+from twzsim.studies import catalogue, reproduce
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -14,8 +15,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> dict[str, Any]:
-    result = experiments.reproduce(arguments.tables, arguments.scale, shared.options(arguments))
+    result = reproduce.reproduce(
+        arguments.tables, arguments.scale, shared.options(arguments), plots.draw
+    )
     if not arguments.json:
-        display.rows(result, experiments.table_titles())
+        display.rows(result, catalogue.titles())
         display.notes(result)
     return result.document()

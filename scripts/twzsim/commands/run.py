@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from twzsim import display, experiments
-from twzsim.commands import shared
+from twzsim.commands import display, shared
+from twzsim.run import single
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -14,9 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(arguments: Namespace) -> dict[str, Any]:
-    result = experiments.run(
-        arguments.program, arguments.guest_arguments, shared.options(arguments)
-    )
+    result = single.run(arguments.program, arguments.guest_arguments, shared.options(arguments))
     if not arguments.json:
         if result.console:
             display.line(result.console.removesuffix("\n") + "\n")

@@ -4,9 +4,11 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
 
-from twzsim import engines, machines, processes, units
+from twzsim.base import processes, units
 from twzsim.errors import InputError
-from twzsim.options import Options
+from twzsim.machine import presets
+from twzsim.run import engines
+from twzsim.run.options import Options
 
 MAX_JOBS = 1024
 
@@ -94,7 +96,7 @@ def options(arguments: Namespace) -> Options:
         cpu=given.get("cpu"),
         gem5=arguments.gem5,
         machine=arguments.machine,
-        set=machines.split_assignments(arguments.set),
+        set=presets.split_assignments(arguments.set),
         kernel=given.get("kernel"),
         nvm=given.get("nvm"),
         rootfs=given.get("rootfs"),

@@ -5,11 +5,13 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from typing import Any
 
-from twzsim import experiments, programs, progress
+from twzsim.base import progress
+from twzsim.base.text import plain
 from twzsim.commands import shared
-from twzsim.console import Console
-from twzsim.display import plain
 from twzsim.errors import GuestError
+from twzsim.guest import lookup
+from twzsim.guest.console import Console
+from twzsim.run import single
 
 _LONGEST = "2592000s"  # of run.timeout
 
@@ -27,7 +29,7 @@ def execute(arguments: Namespace) -> dict[str, Any]:
         words = ["-i", "+m"]  # the guest has no terminal, and so no job control
     console = Console(shows_output=not arguments.json)
     try:
-        result = experiments.run_source(programs.shell(options.rootfs), words, options, console)
+        result = single.run_source(lookup.shell(options.rootfs), words, options, console)
     except GuestError as error:
         if not arguments.json:
             error.details.pop("console", None)  # it has been shown

@@ -4,8 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
-from twzsim import display
-from twzsim.commands import shared
+from twzsim.commands import display, shared
 from twzsim.errors import GuestError
 from twzsim.sweep import runner, spec
 

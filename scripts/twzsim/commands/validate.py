@@ -5,9 +5,10 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from twzsim import display, validation
-from twzsim.commands import shared
-from twzsim.validation import Comparison, Pair
+from twzsim.commands import display, shared
+from twzsim.report import plots
+from twzsim.studies import validation
+from twzsim.studies.validation import Comparison, Pair
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -50,14 +51,24 @@ def _show(found: validation.Validation) -> None:
     headings += [">regions' mean", ">regions' worst", ">times as fast"]
     display.table("The quick engine against gem5's O3 CPU", headings, map(_cells, found.workloads))
     if errors := found.errors():
-        display.line(f"Mean error {fmean(errors):.1f}%, worst {max(errors):.1f}%.")
+        display.line(
+            f"Mean error {fmean(errors):.1f}%, worst {max(errors):.1f}%, of whole programs."
+        )
+    if errors := found.region_errors():
+        display.line(
+            f"Of {len(errors)} regions: mean {fmean(errors):.1f}%, worst {max(errors):.1f}%."
+        )
     for note in found.notes:
         display.line(f"Note: {note}")
 
 
 def execute(arguments: Namespace) -> dict[str, Any]:
     found = validation.run(
-        arguments.program, arguments.guest_arguments, arguments.jobs, shared.options(arguments)
+        arguments.program,
+        arguments.guest_arguments,
+        arguments.jobs,
+        shared.options(arguments),
+        plots.draw,
     )
     if not arguments.json:
         _show(found)

@@ -16,14 +16,16 @@ from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 
-from twzsim import cache, console
-from twzsim.boot_image import NVM_BASE
+from twzsim.base import abi
+from twzsim.base.files import digest_of
+from twzsim.base.paths import build_folder
+from twzsim.build import cache
 from twzsim.errors import HostError, InputError
-from twzsim.files import digest_of
+from twzsim.guest import console
+from twzsim.guest.boot_image import NVM_BASE
+from twzsim.guest.programs import Program
 from twzsim.linux import kernel, userland
-from twzsim.parameters import Parameters, Value
-from twzsim.paths import build_folder
-from twzsim.programs import Program
+from twzsim.machine.parameters import Parameters, Value
 
 ADDRESS = 0xFF0000
 _PAGE = 4096
@@ -142,7 +144,7 @@ def _file_system(size: int) -> Path:
         tool = shutil.which("mke2fs") or shutil.which("mke2fs", path="/usr/sbin:/sbin")
         if tool is None:
             raise HostError("Linux's file system on the NVM needs mke2fs; install e2fsprogs")
-        environment = {"MKE2FS_CONFIG": os.devnull, "E2FSPROGS_FAKE_TIME": "1577836800"}
+        environment = {"MKE2FS_CONFIG": os.devnull, "E2FSPROGS_FAKE_TIME": str(abi.EPOCH)}
         with draft.open("wb") as file:
             file.truncate(size)
         done = subprocess.run(
@@ -174,5 +176,9 @@ def request(program: Program, arguments: Sequence[str], piped: bytes = b"") -> b
     words = [start.path, *map(os.fsencode, [program.name, *arguments])]
     strings = b"".join(word + b"\0" for word in words)
     data = program.executable.read_bytes() if program.executable and start.fetched else b""
-    head = struct.pack("<3Q", len(strings), len(data), start.has_input or bool(piped))
-    return head + strings + data + (console.records(piped) if piped else b"")
+    head = abi.Request(
+        strings_size=len(strings),
+        executable_size=len(data),
+        has_input=start.has_input or bool(piped),
+    )
+    return bytes(head) + strings + data + (console.records(piped) if piped else b"")

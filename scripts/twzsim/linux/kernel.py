@@ -15,11 +15,11 @@ from typing import Any
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
-from twzsim import processes, progress
+from twzsim.base import abi, processes, progress
+from twzsim.base.files import digest_of, locked
+from twzsim.base.paths import ROOT, build_folder
 from twzsim.errors import HostError, InputError
-from twzsim.executables import MAGIC
-from twzsim.files import digest_of, locked
-from twzsim.paths import ROOT, build_folder
+from twzsim.guest.executables import MAGIC
 
 SOURCE_VARIABLE = "TWZSIM_LINUX_SOURCE"
 PACKAGE = "linux-source-6.1"
@@ -52,7 +52,8 @@ _SIZE_LIMIT = 2 << 30
 
 
 def _wanted() -> list[str]:
-    return [line for line in _CONFIG.read_text().splitlines() if line.startswith("CONFIG_")]
+    lines = [line for line in _CONFIG.read_text().splitlines() if line.startswith("CONFIG_")]
+    return [*lines, f"CONFIG_NR_CPUS={abi.MAX_CORES}"]
 
 
 def cached_path() -> Path:
@@ -106,7 +107,7 @@ def _build(target: Path) -> None:
         _step("unpacking Linux, once", tar, work)
         unpacked.touch()
     make = ["make", "ARCH=x86_64", f"KCFLAGS={_FLAGS}", f"-j{processes.cores()}"]
-    shutil.copy(_CONFIG, work / "twzsim.config")
+    (work / "twzsim.config").write_text("\n".join([_CONFIG.read_text(), *_wanted()[-1:], ""]))
     _step("configuring Linux", [*make, "KCONFIG_ALLCONFIG=twzsim.config", "allnoconfig"], work)
     if dropped := sorted({*_wanted()} - {*(work / ".config").read_text().splitlines()}):
         raise HostError(f"{source} is not like {PACKAGE}: it does not take {' '.join(dropped)}")

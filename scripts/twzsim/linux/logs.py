@@ -5,8 +5,8 @@ import signal
 from pathlib import Path
 from typing import Any
 
-from twzsim.parameters import Parameters
-from twzsim.symbols import Symbols
+from twzsim.guest.symbols import Symbols
+from twzsim.machine.parameters import Parameters
 
 SERIAL = "serial.log"  # models/pc_ports.hh
 _FAULT = re.compile(r"(?:segfault at (\w+) ip |traps: .*?\] (?:trap )?(.*?) ip:)([0-9a-f]+)")

@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from twzsim import compiler, executables, file_tree, programs
-from twzsim.cache import keep
+from twzsim.base.paths import ROOT
+from twzsim.build import compiler
+from twzsim.build.cache import keep
 from twzsim.errors import HostError, InputError
-from twzsim.file_tree import Node, Tree
-from twzsim.paths import ROOT
-from twzsim.programs import LinuxStart, Program, Source
+from twzsim.guest import compiling, executables, file_tree, lookup, manifests
+from twzsim.guest.file_tree import Node, Tree
+from twzsim.guest.manifests import Source
+from twzsim.guest.programs import LinuxStart, Program
 
 INIT = "/twzsim-init"
 _FOLDER = ROOT / "guest-linux"
@@ -30,9 +32,9 @@ def _ours(name: str, *flags: str) -> bytes:
 
 @cache
 def _loader() -> bytes:
-    source = Source("the loader", _FOLDER, programs.Manifest(sources=["loader.S"]))
+    source = Source("the loader", _FOLDER, manifests.Manifest(sources=["loader.S"]))
     flags, link = ["--target=x86_64-unknown-none-elf"], ["-N", "-Ttext=0x100000"]
-    return programs.freestanding(source, ["loader.S"], flags, link)
+    return compiling.freestanding(source, ["loader.S"], flags, link)
 
 
 def _walk(root: Node) -> Iterator[tuple[bytes, Node]]:
@@ -62,7 +64,7 @@ def cpio(tree: Tree) -> bytes:
 def _initramfs(root: Tree | None) -> bytes:
     tree = root.copy() if root else Tree()
     if root is None:
-        programs.add_busybox(tree)
+        lookup.add_busybox(tree)
     tree.add_system_files()
     for folder in (b"/sys", file_tree.PROGRAM_FOLDER):
         tree.find(folder, create=True)
@@ -80,7 +82,7 @@ def compile_program(source: Source) -> Program:
     check(source)
     assert source.manifest.linux
     files = source.manifest.linux.sources or source.manifest.sources
-    data = source.built or programs.hosted(source, files, [], None)
+    data = source.built or compiling.hosted(source, files, [], None)
     path = source.path_in_root or file_tree.program_path(source.name)
     return Program(
         source.name,

@@ -8,10 +8,11 @@ from collections.abc import Iterator
 import matplotlib
 from matplotlib.figure import Figure
 
-from twzsim import nvm_plots, units
-from twzsim.parameters import declared
+from twzsim.base import units
+from twzsim.machine.parameters import declared
 from twzsim.report.formats import cell_text
-from twzsim.report.study import Record, Study
+from twzsim.report.plots import nvm as nvm_plots
+from twzsim.sweep.study import Record, Study
 
 MAX_FIGURES = 40
 MAX_SERIES = 12

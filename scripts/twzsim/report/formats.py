@@ -1,12 +1,10 @@
-"""Tables as CSV, Markdown and LaTeX. In each, a label stays text whatever it contains."""
+"""Tables as Markdown and LaTeX. In both, a label stays text whatever it contains."""
 
-import csv
-import io
 import re
 from collections.abc import Iterable
 
-from twzsim.display import plain
-from twzsim.report.study import Record, Study
+from twzsim.base.text import plain
+from twzsim.sweep.study import Record, Study
 
 _LATEX = {
     "\\": r"\textbackslash{}",
@@ -26,20 +24,6 @@ _LATEX = {
 }
 
 Sections = list[tuple[str, list[Record]]]
-
-
-def _inert(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    starts_formula = isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell)
-    return f"'{cell}" if starts_formula else cell
-
-
-def as_csv(records: list[Record]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_inert, records[0]))
-    writer.writerows(map(_inert, record.values()) for record in records)
-    return text.getvalue()
 
 
 def cell_text(cell: object) -> str:

@@ -4,9 +4,9 @@ import re
 
 import pandas as pd
 
-from twzsim import units
-from twzsim.parameters import Value, declared
-from twzsim.report.study import Study
+from twzsim.base import units
+from twzsim.machine.parameters import Value, declared
+from twzsim.sweep.study import Study
 
 _MEASURED = ("value", "published", "samples", "threads", "passes", "cycles", "instructions")
 _NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][+-]?[0-9]+)?")

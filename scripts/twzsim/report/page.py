@@ -6,7 +6,7 @@ from pathlib import Path
 import jinja2
 
 from twzsim.report import figures, formats
-from twzsim.report.study import Record, Study
+from twzsim.sweep.study import Record, Study
 
 MAX_TABLE_ROWS = 2000
 MAX_BREAKDOWNS = 300

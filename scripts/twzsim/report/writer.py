@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from twzsim.base.files import digest, digest_of, write_atomically, write_json
+from twzsim.base.host_limits import writing
 from twzsim.errors import unknown
-from twzsim.files import digest, digest_of, write_atomically, write_json
-from twzsim.host_limits import writing
-from twzsim.report import figures, formats, page, study
+from twzsim.report import figures, formats, page
+from twzsim.sweep import study
+from twzsim.sweep.results_csv import as_csv
 
 _TEXTS = {
     "html": ("report.html", page.as_html),
-    "csv": ("report.csv", lambda found: formats.as_csv(found.records())),
+    "csv": ("report.csv", lambda found: as_csv(found.records())),
     "md": ("report.md", formats.as_markdown),
     "tex": ("report.tex", formats.as_latex),
 }

@@ -1,30 +1,30 @@
 """The store's buddy and slab allocators. The host only allocates: the kernel frees at its boot."""
 
-from enum import IntEnum
+from ctypes import sizeof
 
+from twzsim.base.abi import (
+    BLOCK_DATA,
+    BLOCK_FREE,
+    BLOCK_SLAB,
+    SLAB_ITEMS,
+    TOP_ORDER,
+    Area,
+    Descriptor,
+    Roots,
+    Slab,
+)
 from twzsim.errors import InputError
-from twzsim.nvm_image import PAGE
-from twzsim.store.medium import WORD, Area, Medium
+from twzsim.store.medium import WORD, Medium
+from twzsim.store.nvm_image import PAGE
 
-TOP_ORDER = 6
-SLAB_ITEMS = 64
 FULL = (1 << SLAB_ITEMS) - 1
-FREE, DATA, SLAB, CHUNK = 0x100, 0x200, 0x400, 0x800  # a descriptor's state
-DESCRIPTOR_SIZE = 32
-STATE, USE = 16, 24  # in a descriptor
+SLAB_ORDERS = {Slab.RECORDS: 0, Slab.NODES: 3}
+DESCRIPTOR_SIZE = sizeof(Descriptor)
+STATE, USE = Descriptor.state.offset, Descriptor.use.offset
 
 
-class Slab(IntEnum):
-    RECORDS = 0
-    NODES = 1
-
-    @property
-    def order(self) -> int:
-        return 3 if self == Slab.NODES else 0
-
-    @property
-    def item_size(self) -> int:
-        return (PAGE << self.order) // SLAB_ITEMS
+def item_size(kind: Slab) -> int:
+    return (PAGE << SLAB_ORDERS[kind]) // SLAB_ITEMS
 
 
 class Allocator:
@@ -34,11 +34,12 @@ class Allocator:
         self._medium = medium
         self._descriptors = medium.area(Area.DESCRIPTORS).start
         self.frames = medium.area(Area.FRAMES)[::PAGE]
-        self.frontier = medium.area(Area.ROOTS).start
-        self.free = [self.frontier + WORD * (1 + order) for order in range(TOP_ORDER + 1)]
-        self.partial = [self.free[-1] + WORD * (1 + kind) for kind in Slab]
-        self.objects = self.partial[-1] + WORD
-        self.ties = self.objects + WORD
+        roots = medium.area(Area.ROOTS).start
+        self.frontier = roots + Roots.frontier.offset
+        self.free = [roots + Roots.free.offset + WORD * order for order in range(TOP_ORDER + 1)]
+        self.partial = [roots + Roots.partial.offset + WORD * kind for kind in Slab]
+        self.objects = roots + Roots.objects.offset
+        self.ties = roots + Roots.ties.offset
 
     def descriptor(self, frame_number: int) -> int:
         return self._descriptors + frame_number * DESCRIPTOR_SIZE
@@ -54,7 +55,7 @@ class Allocator:
             larger = self._take(order + 1)
             upper = larger + (DESCRIPTOR_SIZE << order)
             medium.push(self.free[order], upper)
-            medium.write(upper + STATE, FREE | order)
+            medium.write(upper + STATE, BLOCK_FREE | order)
             return larger
         first = medium.word(self.frontier)
         if first + (1 << TOP_ORDER) > len(self.frames):
@@ -70,15 +71,15 @@ class Allocator:
                 return frame
             self._medium.write(use, self._medium.word(use) - 1)
         block = self._take(0)
-        self._medium.write(block + STATE, DATA, 1)
+        self._medium.write(block + STATE, BLOCK_DATA, 1)
         return self.memory(block)
 
     def item(self, kind: Slab) -> int:
         """Zeroed."""
         medium = self._medium
         if not medium.word(self.partial[kind]):
-            fresh = self._take(kind.order)
-            medium.write(fresh + STATE, SLAB | kind, 0)
+            fresh = self._take(SLAB_ORDERS[kind])
+            medium.write(fresh + STATE, BLOCK_SLAB | kind, 0)
             medium.push(self.partial[kind], fresh)
         slab = medium.word(self.partial[kind])
         taken = medium.word(slab + USE)
@@ -86,6 +87,6 @@ class Allocator:
         medium.write(slab + USE, taken | bit)
         if taken | bit == FULL:
             medium.pop(self.partial[kind])
-        item = self.memory(slab) + (bit.bit_length() - 1) * kind.item_size
-        medium.write(item, *[0] * (kind.item_size // WORD))
+        item = self.memory(slab) + (bit.bit_length() - 1) * item_size(kind)
+        medium.write(item, *[0] * (item_size(kind) // WORD))
         return item

@@ -4,17 +4,26 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import chain
 
-from twzsim.nvm_image import PAGE
+from twzsim.base.abi import (
+    BLOCK_CHUNK,
+    BLOCK_DATA,
+    BLOCK_FREE,
+    BLOCK_SLAB,
+    SLAB_ITEMS,
+    TOP_ORDER,
+    Slab,
+)
 from twzsim.store import checkpoint
-from twzsim.store.allocator import CHUNK, DATA, FREE, FULL, SLAB, SLAB_ITEMS, TOP_ORDER, Slab
-from twzsim.store.medium import Medium
+from twzsim.store.allocator import DESCRIPTOR_SIZE, FULL, SLAB_ORDERS, STATE, USE, item_size
+from twzsim.store.medium import WORD, Medium
+from twzsim.store.nvm_image import PAGE
 from twzsim.store.objects import FRAME_LEVEL, Flag, Store
 
 _ORDERS = {
-    DATA: 0,
-    CHUNK: TOP_ORDER,
-    **{FREE | order: order for order in range(TOP_ORDER + 1)},
-    **{SLAB | kind: kind.order for kind in Slab},
+    BLOCK_DATA: 0,
+    BLOCK_CHUNK: TOP_ORDER,
+    **{BLOCK_FREE | order: order for order in range(TOP_ORDER + 1)},
+    **{BLOCK_SLAB | kind: SLAB_ORDERS[kind] for kind in Slab},
 }
 
 Uses = Counter[tuple[int, int]]  # how often each offset is used, with its block's state
@@ -26,8 +35,9 @@ def _blocks(store: Store) -> Iterator[tuple[int, int, int]]:
     frontier = medium.word(allocator.frontier)
     if frontier > len(allocator.frames) or frontier % (1 << TOP_ORDER):
         raise medium.damage(f"its frontier is at frame {frontier}")
-    words = medium.words(allocator.descriptor(0), 4 * frontier)
-    states, uses = words[2::4], words[3::4]
+    stride = DESCRIPTOR_SIZE // WORD
+    words = medium.words(allocator.descriptor(0), stride * frontier)
+    states, uses = words[STATE // WORD :: stride], words[USE // WORD :: stride]
     number = 0
     while number < frontier:
         order = _ORDERS.get(states[number])
@@ -46,18 +56,18 @@ def _booked(store: Store) -> Uses:
     chunks = lists[checkpoint.chunk_list(medium)] = set()
     for descriptor, state, use in _blocks(store):
         memory = allocator.memory(descriptor)
-        if state & FREE:
-            lists[allocator.free[state - FREE]].add(descriptor)
-        elif state == CHUNK:
+        if state & BLOCK_FREE:
+            lists[allocator.free[state - BLOCK_FREE]].add(descriptor)
+        elif state == BLOCK_CHUNK:
             chunks.add(descriptor)
         elif not use:
             raise medium.damage(f"the block at offset {memory:#x} is taken, but unused")
-        elif state == DATA:
-            booked[memory, DATA] = use
+        elif state == BLOCK_DATA:
+            booked[memory, BLOCK_DATA] = use
         else:
-            kind = Slab(state - SLAB)
+            kind = Slab(state - BLOCK_SLAB)
             taken = (number for number in range(SLAB_ITEMS) if use >> number & 1)
-            booked.update((memory + number * kind.item_size, state) for number in taken)
+            booked.update((memory + number * item_size(kind), state) for number in taken)
             if use != FULL:
                 lists[allocator.partial[kind]].add(descriptor)
     for head, wanted in lists.items():
@@ -70,11 +80,11 @@ def _booked(store: Store) -> Uses:
 
 def _used(store: Store) -> Uses:
     records = {each.record for each in store.objects}
-    used: Uses = Counter((record, SLAB | Slab.RECORDS) for record in records)
+    used: Uses = Counter((record, BLOCK_SLAB | Slab.RECORDS) for record in records)
     for record, *ends in store.ties():
         if not records.issuperset(ends):
             raise store.medium.damage(f"the tie at offset {record:#x} has no object")
-        used[record, SLAB | Slab.RECORDS] += 1
+        used[record, BLOCK_SLAB | Slab.RECORDS] += 1
     for each in store.objects:
         hidden = Flag.HIDDEN in each.flags
         if each.flags & (Flag.VOLATILE | Flag.THREAD):
@@ -82,7 +92,7 @@ def _used(store: Store) -> Uses:
         if not hidden and store.visible[each.id] is not each:
             raise store.medium.damage(f"two objects have the ID {each.id:032x}")
         for reference, level, _ in store.walk(each):
-            used[reference, DATA if level == FRAME_LEVEL else SLAB | Slab.NODES] += 1
+            used[reference, BLOCK_DATA if level == FRAME_LEVEL else BLOCK_SLAB | Slab.NODES] += 1
     return used
 
 

@@ -1,14 +1,12 @@
 """The checkpoint in an image, laid out as <twz/abi/checkpoint_store.h> describes."""
 
 from collections.abc import Iterator
+from ctypes import sizeof
 from dataclasses import dataclass
 
-from twzsim.nvm_image import PAGE
-from twzsim.store.medium import WORD, Area, Medium
-
-_ROOT_FRAMES, _CHUNKS, _GLOBALS, _GLOBALS_SIZE = 8, 64, 128, 64  # in the header
-_ROOT_WORDS = 8
-_PAGE_ROOT = 2
+from twzsim.base.abi import Area, CheckpointHeader, Root, RootKind
+from twzsim.store.medium import Medium
+from twzsim.store.nvm_image import PAGE
 
 
 @dataclass(frozen=True)
@@ -17,20 +15,23 @@ class Checkpoint:
     program: int
 
 
+def _header(medium: Medium) -> CheckpointHeader:
+    return medium.read(CheckpointHeader, medium.area(Area.CHECKPOINTS).start)
+
+
 def chunk_list(medium: Medium) -> int:
-    return medium.area(Area.CHECKPOINTS).start + _CHUNKS
+    return medium.area(Area.CHECKPOINTS).start + CheckpointHeader.chunks.offset
 
 
 def unfinished(medium: Medium) -> Checkpoint | None:
-    header = medium.area(Area.CHECKPOINTS).start
-    version = medium.word(header)
-    program, ended = medium.words(header + _GLOBALS + version % 2 * _GLOBALS_SIZE, 2)
-    return Checkpoint(version, program) if version and not ended else None
+    header = _header(medium)
+    saved = header.globals[header.version % 2]
+    return Checkpoint(header.version, saved.program) if header.version and not saved.ended else None
 
 
 def forget(medium: Medium) -> None:
     """The next boot frees its chunks."""
-    medium.write(medium.area(Area.CHECKPOINTS).start, 0)
+    medium.write(medium.area(Area.CHECKPOINTS).start + CheckpointHeader.version.offset, 0)
 
 
 def _chain(medium: Medium, frame: int) -> Iterator[int]:
@@ -43,13 +44,12 @@ def _chain(medium: Medium, frame: int) -> Iterator[int]:
         frame = medium.word(frame)
 
 
-def _frames_of(medium: Medium, root: tuple[int, ...], version: int) -> Iterator[int]:
-    life, _, place, _, *words = root
-    died, born = divmod(life, 1 << 32)
+def _frames_of(medium: Medium, root: Root, version: int) -> Iterator[int]:
+    died, born = divmod(root.life, 1 << 32)
     if not 0 < born <= version or 0 < died <= version:
         return
-    backups = list(zip(words[1::2], words[::2], strict=True))
-    is_page = place % PAGE == _PAGE_ROOT
+    backups = [(each.version, each.frame) for each in root.backups]
+    is_page = root.place % PAGE == RootKind.PAGE
     if is_page and backups[1][0] == 0 and backups[0][0] != version:
         stamp, frame = born, backups[1][1]
     else:
@@ -63,9 +63,7 @@ def frames(medium: Medium) -> Iterator[int]:
     """All that a restore needs."""
     if (found := unfinished(medium)) is None:
         return
-    header = medium.area(Area.CHECKPOINTS).start
-    for frame in _chain(medium, medium.word(header + _ROOT_FRAMES)):
+    for frame in _chain(medium, _header(medium).root_frames):
         yield frame
-        words = medium.words(frame, PAGE // WORD)
-        for start in range(_ROOT_WORDS, len(words), _ROOT_WORDS):
-            yield from _frames_of(medium, words[start : start + _ROOT_WORDS], found.version)
+        for offset in range(frame + sizeof(Root), frame + PAGE, sizeof(Root)):  # after the link
+            yield from _frames_of(medium, medium.read(Root, offset), found.version)

@@ -1,15 +1,14 @@
-"""An object's FOT, as <twz/fot.h> lays it out."""
+"""An object's FOT, as <twz/abi/fot.h> lays it out."""
 
 import os
-import struct
 from collections.abc import Iterator
+from ctypes import sizeof
 from dataclasses import dataclass
 
-from twzsim.store.objects import OBJECT_SIZE, Flag, Object, Store
+from twzsim.base import abi
+from twzsim.store.objects import OBJECT_SIZE, Flag, Object, Store, number_of
 
-_ENTRY = struct.Struct("<4Q")
-_ENTRIES = 1 << 20
-_VALID, _NAMED = 0x100, 0x800
+_ENTRY_SIZE = sizeof(abi.FotEntry)
 _NAME_LIMIT = 4096
 
 
@@ -23,27 +22,29 @@ class Entry:
 
 
 def _place(index: int) -> int:
-    return OBJECT_SIZE - (index + 1) * _ENTRY.size
+    return OBJECT_SIZE - (index + 1) * _ENTRY_SIZE
 
 
-def _entry(store: Store, holder: Object, index: int, words: tuple[int, ...]) -> Entry:
-    low, high, state, _ = words
-    if forward := (state >> 32) % _ENTRIES:
-        low, high, *_ = _ENTRY.unpack(store.read(holder, _place(forward), _ENTRY.size))
-    rights = Flag(state & 7)
-    if state & _VALID:
-        return Entry(index, rights, target=high << 64 | low)
-    name = store.read(holder, low % OBJECT_SIZE, _NAME_LIMIT).partition(b"\0")[0]
-    return Entry(index, rights, name=os.fsdecode(name), resolver=high)
+def _entry(store: Store, holder: Object, index: int, found: abi.FotEntry) -> Entry:
+    id = found.id
+    if forward := (found.state >> abi.FOT_FORWARD_SHIFT) % abi.FOT_ENTRIES:
+        id = abi.FotEntry.from_buffer_copy(store.read(holder, _place(forward), _ENTRY_SIZE)).id
+    rights = Flag(found.state & abi.FOT_RIGHTS)
+    if found.state & abi.FOT_VALID:
+        return Entry(index, rights, target=number_of(id))
+    name = store.read(holder, id.low % OBJECT_SIZE, _NAME_LIMIT).partition(b"\0")[0]
+    return Entry(index, rights, name=os.fsdecode(name), resolver=id.high)
 
 
 def entries(store: Store, holder: Object) -> Iterator[Entry]:
     """Those in use, in order. Their count in the header is only a hint, so this reads them all."""
     for start, frame in reversed(store.frames(holder).items()):
-        if start < _place(_ENTRIES - 1):
+        if start < _place(abi.FOT_ENTRIES - 1):
             return
-        page = list(_ENTRY.iter_unpack(store.medium.page(frame)))
-        first = (OBJECT_SIZE - start) // _ENTRY.size - len(page)
-        for index, words in enumerate(reversed(page), first):
-            if index and words[2] & (_VALID | _NAMED):
-                yield _entry(store, holder, index, words)
+        page = (abi.FotEntry * (abi.PAGE_SIZE // _ENTRY_SIZE)).from_buffer_copy(
+            store.medium.page(frame)
+        )
+        first = (OBJECT_SIZE - start) // _ENTRY_SIZE - len(page)
+        for index, found in enumerate(reversed(page), first):
+            if index and found.state & (abi.FOT_VALID | abi.FOT_NAMED):
+                yield _entry(store, holder, index, found)

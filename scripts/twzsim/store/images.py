@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from twzsim import machines, nvm_image
+from twzsim.base import abi
 from twzsim.errors import InputError
-from twzsim.nvm_image import PAGE
-from twzsim.store import attributes, check, checkpoint, fot, medium, names, pfs
+from twzsim.machine import presets
+from twzsim.store import attributes, check, checkpoint, fot, medium, names, nvm_image, pfs
+from twzsim.store.nvm_image import PAGE
 from twzsim.store.objects import BASE, OBJECT_SIZE, Flag, Object, Store
 
 _RIGHTS = {Flag.READ: "r", Flag.WRITE: "w", Flag.EXEC: "x"}
@@ -31,7 +32,7 @@ def _writing(image: Path, size: int) -> Iterator[Store]:
     path = image.resolve()
     if path.exists():
         nvm_image.size_of(image)
-    pfs_size = machines.machine().number("pfs.size")
+    pfs_size = presets.machine().number("pfs.size")
     with nvm_image.exclusive(path, size, pfs_size), _reading(image) as store:
         yield store
         nvm_image.commit(path, store.medium.changed.items())
@@ -164,7 +165,7 @@ def import_file(
         paths = names.paths(store)
         id = None if text is None else names.id_of(text, paths)
         _make_room(store, id, text, replace)
-        if names.Binding(id or 0, names.DIRECTORY_KIND) in paths.values():
+        if names.Binding(id or 0, abi.KIND_DIRECTORY) in paths.values():
             raise InputError(f"{text} is a directory")
         added = store.add(id or names.fresh_id())
         for offset, page in nvm_image.data_pages(file):
@@ -181,7 +182,7 @@ def _selection(
 ) -> tuple[list[Object], dict[str, names.Binding]]:
     """The objects, and the paths to bind. A directory stands for all that is below it."""
     paths = names.paths(store)
-    directories = {each.id for each in paths.values() if each.kind == names.DIRECTORY_KIND}
+    directories = {each.id for each in paths.values() if each.kind == abi.KIND_DIRECTORY}
     bound: dict[str, names.Binding] = {}
     queue: list[int] = []
 
@@ -247,8 +248,8 @@ def _bind_all(store: Store, bound: dict[str, names.Binding], replace: bool) -> N
     """Directories are merged with the target's own."""
     had = names.paths(store)
     for path, binding in bound.items():
-        is_directory = binding.kind == names.DIRECTORY_KIND
-        if path in had and (had[path].kind == names.DIRECTORY_KIND) != is_directory:
+        is_directory = binding.kind == abi.KIND_DIRECTORY
+        if path in had and (had[path].kind == abi.KIND_DIRECTORY) != is_directory:
             raise InputError(f"{path} is a directory in only one of the images")
         if is_directory:
             names.make_directories(store, path)

@@ -4,28 +4,18 @@ import os
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from enum import IntEnum
+from ctypes import sizeof
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
+from twzsim.base import abi
 from twzsim.errors import InputError
-from twzsim.nvm_image import PAGE
+from twzsim.store.nvm_image import PAGE
 
 WORD = 8
-NEXT, PREVIOUS = 0, 8  # in a list's member
-_SIZE, _AREAS, _BOOT_COUNT = 16, 32, 320  # in the superblock
-_JOURNAL_WRITES = 511
-_MULTIPLIER = 0x9E3779B97F4A7C15
 _MASK = (1 << 64) - 1
 
-
-class Area(IntEnum):
-    ROOTS = 0
-    DESCRIPTORS = 1
-    JOURNAL = 2
-    CHECKPOINTS = 3
-    FRAMES = 4
-    FILES = 5
+Record = TypeVar("Record", bound=abi.Layout)
 
 
 class DamageError(InputError):
@@ -37,7 +27,7 @@ class Medium:
         self.name = name
         self._file = file
         self.changed = {offset: bytearray(page) for offset, page in pages}
-        self.size = int.from_bytes(self.page(0)[_SIZE : _SIZE + WORD], "little")
+        self.size = int(abi.Superblock.from_buffer_copy(self.page(0)).size)
         self._apply_journal()
 
     def damage(self, what: str) -> DamageError:
@@ -48,11 +38,16 @@ class Medium:
             return self.changed[start]
         return os.pread(self._file.fileno(), PAGE, start).ljust(PAGE, b"\0")
 
-    def words(self, offset: int, count: int) -> tuple[int, ...]:
-        if offset % WORD or offset + count * WORD > self.size:
+    def _pages_of(self, offset: int, size: int) -> bytes:
+        if offset % WORD or offset + size > self.size:
             raise self.damage(f"it refers to offset {offset:#x}")
-        starts = range(offset - offset % PAGE, offset + count * WORD, PAGE)
-        return struct.unpack_from(f"<{count}Q", b"".join(map(self.page, starts)), offset % PAGE)
+        return b"".join(map(self.page, range(offset - offset % PAGE, offset + size, PAGE)))
+
+    def read(self, layout: type[Record], offset: int) -> Record:
+        return layout.from_buffer_copy(self._pages_of(offset, sizeof(layout)), offset % PAGE)
+
+    def words(self, offset: int, count: int) -> tuple[int, ...]:
+        return struct.unpack_from(f"<{count}Q", self._pages_of(offset, count * WORD), offset % PAGE)
 
     def word(self, offset: int) -> int:
         return self.words(offset, 1)[0]
@@ -64,27 +59,30 @@ class Medium:
             self.changed[start] = bytearray(self.page(start))
         struct.pack_into(f"<{len(values)}Q", self.changed[start], offset - start, *values)
 
-    def area(self, area: Area) -> range:
-        start, size = self.words(_AREAS + 2 * WORD * area, 2)
-        return range(start, start + size)
+    def area(self, area: abi.Area) -> range:
+        place = self.read(abi.Superblock, 0).areas[area]
+        return range(place.offset, place.offset + place.size)
 
     @property
     def boot_count(self) -> int:
-        return self.word(_BOOT_COUNT)
+        return self.word(abi.Superblock.boot_count.offset)
 
     @boot_count.setter
     def boot_count(self, count: int) -> None:
-        self.write(_BOOT_COUNT, count)
+        self.write(abi.Superblock.boot_count.offset, count)
 
     def _apply_journal(self) -> None:
-        journal = self.area(Area.JOURNAL).start
-        count, checksum = self.words(journal, 2)
-        words = self.words(journal + 2 * WORD, 2 * min(count, _JOURNAL_WRITES))
-        total = count
-        for word in words:
-            total = ((total << 29 & _MASK | total >> 35) ^ word) * _MULTIPLIER & _MASK
-        if total == checksum and count <= _JOURNAL_WRITES:
-            for offset, value in zip(words[::2], words[1::2], strict=True):
+        journal = self.area(abi.Area.JOURNAL).start
+        found = self.read(abi.Journal, journal)
+        writes = [
+            (each.offset, each.value)
+            for each in found.writes[: min(found.count, abi.JOURNAL_WRITES)]
+        ]
+        total = found.count
+        for word in (word for pair in writes for word in pair):
+            total = ((total << 29 & _MASK | total >> 35) ^ word) * abi.JOURNAL_MULTIPLIER & _MASK
+        if total == found.checksum and found.count <= abi.JOURNAL_WRITES:
+            for offset, value in writes:
                 if offset % WORD or not PAGE <= offset < self.size:
                     raise self.damage(f"its journal writes to offset {offset:#x}")
                 self.write(offset, value)
@@ -94,22 +92,22 @@ class Medium:
         """Checking the back links also catches a cycle."""
         previous, member = 0, self.word(head)
         while member:
-            following, back = self.words(member, 2)
-            if back != previous:
+            links = self.read(abi.Links, member)
+            if links.previous != previous:
                 raise self.damage(f"a list is broken at offset {member:#x}")
             yield member
-            previous, member = member, following
+            previous, member = member, links.next
 
     def push(self, head: int, member: int) -> None:
         if first := self.word(head):
-            self.write(first + PREVIOUS, member)
+            self.write(first + abi.Links.previous.offset, member)
         self.write(member, first, 0)
         self.write(head, member)
 
     def pop(self, head: int) -> int:
         member = self.word(head)
-        if following := self.word(member + NEXT):
-            self.write(following + PREVIOUS, 0)
+        if following := self.word(member + abi.Links.next.offset):
+            self.write(following + abi.Links.previous.offset, 0)
         self.write(head, following)
         return member
 

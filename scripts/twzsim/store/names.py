@@ -5,22 +5,24 @@ import re
 import secrets
 import struct
 from collections.abc import Iterator
+from ctypes import sizeof
 from typing import NamedTuple
 
+from twzsim.base import abi
 from twzsim.errors import InputError
-from twzsim.store.objects import BASE, Object, Store
+from twzsim.store.objects import BASE, Object, Store, id_from, number_of
 
-OBJECT_KIND, DIRECTORY_KIND = 0, 1
-_NAME_LIMIT = 255
-_BUCKETS = struct.Struct("<1008I")
+_BUCKETS = struct.Struct(f"<{abi.DIRECTORY_BUCKETS}I")
 _NUMBER = struct.Struct("<I")
-_ENTRY = struct.Struct("<3I4x16sI256s28x")  # next, next free, length, ID, kind, text
-_USED_AT, _BUCKETS_AT, _ENTRIES_AT = BASE + 8, BASE + 64, BASE + 4096
+_ENTRY_SIZE = sizeof(abi.DirectoryEntry)
+_USED_AT = BASE + abi.Directory.used.offset
+_BUCKETS_AT = BASE + abi.Directory.buckets.offset
+_ENTRIES_AT = BASE + abi.Directory.entries.offset
 
 
 class Binding(NamedTuple):
     id: int
-    kind: int = OBJECT_KIND
+    kind: int = abi.KIND_OBJECT
 
 
 class _Entry(NamedTuple):
@@ -40,22 +42,23 @@ def hashed(name: str) -> int:
     return _fnv1a(os.fsencode(name), 0x6C62272E07BB014262B821756295C58D, 1 << 88 | 0x13B, 128)
 
 
-ROOT = Binding(hashed("/"), DIRECTORY_KIND)
+ROOT = Binding(hashed("/"), abi.KIND_DIRECTORY)
 
 
 def _place(number: int) -> int:
-    return _ENTRIES_AT + (number - 1) * _ENTRY.size
+    return _ENTRIES_AT + (number - 1) * _ENTRY_SIZE
 
 
 def _chain(store: Store, directory: Object, number: int) -> dict[bytes, _Entry]:
     found, seen = {}, {0}
     while number not in seen:
         seen.add(number)
-        fields = _ENTRY.unpack(store.read(directory, _place(number), _ENTRY.size))
-        following, _, length, id, kind, text = fields
-        binding = Binding(int.from_bytes(id, "little"), kind)
-        found[text[:length]] = _Entry(number, following, binding)
-        number = following
+        entry = abi.DirectoryEntry.from_buffer_copy(
+            store.read(directory, _place(number), _ENTRY_SIZE)
+        )
+        binding = Binding(number_of(entry.name.id), entry.name.kind)
+        found[entry.name.text[: entry.length]] = _Entry(number, entry.next, binding)
+        number = entry.next
     return found
 
 
@@ -84,9 +87,9 @@ def _set(store: Store, directory: Object, text: bytes, binding: Binding) -> None
         following = _number(store, directory, _bucket(text))
         store.write(directory, _USED_AT, _NUMBER.pack(number))
         store.write(directory, _bucket(text), _NUMBER.pack(number))
-    id = binding.id.to_bytes(16, "little")
-    entry = _ENTRY.pack(following, 0, len(text), id, binding.kind, text)
-    store.write(directory, _place(number), entry)
+    name = abi.Name(id=id_from(binding.id), kind=binding.kind, text=text)
+    entry = abi.DirectoryEntry(next=following, length=len(text), name=name)
+    store.write(directory, _place(number), bytes(entry))
 
 
 def paths(store: Store) -> dict[str, Binding]:
@@ -95,7 +98,7 @@ def paths(store: Store) -> dict[str, Binding]:
     entered: set[int] = set()
     queue = list(found.items())
     for path, (id, kind) in queue:
-        if kind == DIRECTORY_KIND and id in store.visible and id not in entered:
+        if kind == abi.KIND_DIRECTORY and id in store.visible and id not in entered:
             entered.add(id)
             for text, entry in sorted(_entries(store, store.visible[id]).items()):
                 queue.append((f"{path.rstrip('/')}/{os.fsdecode(text)}", entry.binding))
@@ -104,8 +107,8 @@ def paths(store: Store) -> dict[str, Binding]:
 
 def _parts(path: str) -> Iterator[bytes]:
     for part in filter(None, os.fsencode(path).split(b"/")):
-        if len(part) > _NAME_LIMIT or part in (b".", b".."):
-            raise InputError(f"a name in {path} is ., .. or longer than {_NAME_LIMIT} bytes")
+        if len(part) > abi.NAME_LIMIT or part in (b".", b".."):
+            raise InputError(f"a name in {path} is ., .. or longer than {abi.NAME_LIMIT} bytes")
         yield part
 
 
@@ -136,8 +139,8 @@ def make_directories(store: Store, path: str) -> Object:
         entry = _lookup(store, directory, part)
         if entry is None:
             parent, directory = directory, store.add(fresh_id())
-            _set(store, parent, part, Binding(directory.id, DIRECTORY_KIND))
-        elif entry.binding.kind == DIRECTORY_KIND and entry.binding.id in store.visible:
+            _set(store, parent, part, Binding(directory.id, abi.KIND_DIRECTORY))
+        elif entry.binding.kind == abi.KIND_DIRECTORY and entry.binding.id in store.visible:
             directory = store.visible[entry.binding.id]
         else:
             raise InputError(f"{os.fsdecode(part)} in {path} is not a directory")

@@ -4,32 +4,41 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntFlag
 
-from twzsim.nvm_image import PAGE
-from twzsim.store.allocator import Allocator, Slab
+from twzsim.base import abi
+from twzsim.base.abi import Slab
+from twzsim.store.allocator import Allocator
 from twzsim.store.medium import WORD, Medium
+from twzsim.store.nvm_image import PAGE
 
-OBJECT_SIZE = 1 << 30
-BASE = PAGE  # above the null page
+OBJECT_SIZE = abi.SLOT_SIZE
+BASE = abi.NULL_PAGE_SIZE
 FRAME_LEVEL = -1  # of what the lowest nodes refer to
-_NODE_BITS = 6
-_TOP_LEVEL = 2
-_SERIAL_SHIFT = 12
-_SERIAL_COUNTER_BITS = 28
-_ID, _STATE, _ROOT = 16, 48, 56  # in a record
+_TOP_LEVEL = abi.NODE_LEVELS - 1
+_STATE, _ROOT = abi.ObjectRecord.state.offset, abi.ObjectRecord.root.offset
 
 
-class Flag(IntFlag):  # <twz/abi/object.h>
-    READ = 0x1
-    WRITE = 0x2
-    EXEC = 0x4
-    VIEW = 0x8
-    VOLATILE = 0x10
-    PRIVATE = 0x20
-    CONTEXT = 0x40
-    THREAD = 0x80
-    HIDDEN = 0x200
-    DELETED = 0x400
-    RESUMABLE = 0x800
+class Flag(IntFlag):
+    """Those that an object's record can have"""
+
+    READ = abi.READ
+    WRITE = abi.WRITE
+    EXEC = abi.EXEC
+    VIEW = abi.VIEW_OBJECT
+    VOLATILE = abi.VOLATILE
+    PRIVATE = abi.PRIVATE
+    CONTEXT = abi.CONTEXT
+    THREAD = abi.THREAD
+    HIDDEN = abi.HIDDEN
+    DELETED = abi.DELETED
+    RESUMABLE = abi.RESUMABLE
+
+
+def number_of(id: abi.Id) -> int:
+    return int(id.high << 64 | id.low)
+
+
+def id_from(number: int) -> abi.Id:
+    return abi.Id(low=number, high=number >> 64)  # ctypes drops the excess bits
 
 
 @dataclass(frozen=True)
@@ -42,11 +51,11 @@ class Object:
 
 def _span(level: int) -> int:
     """The bytes of an object below one entry of a node."""
-    return PAGE << _NODE_BITS * level
+    return PAGE << abi.NODE_BITS * level
 
 
 def _entry(node: int, level: int, offset: int) -> int:
-    return node + WORD * (offset // _span(level) % (1 << _NODE_BITS))
+    return node + WORD * (offset // _span(level) % (1 << abi.NODE_BITS))
 
 
 class Store:
@@ -59,20 +68,21 @@ class Store:
         self._serial = 0
 
     def _object(self, record: int) -> Object:
-        low, high, owner_low, owner_high, state = self.medium.words(record + _ID, 5)
-        flags = Flag(state % (1 << _SERIAL_SHIFT))
-        return Object(record, high << 64 | low, owner_high << 64 | owner_low, flags)
+        found = self.medium.read(abi.ObjectRecord, record)
+        flags = Flag(found.state % (1 << abi.SERIAL_SHIFT))
+        return Object(record, number_of(found.id), number_of(found.owner), flags)
 
     def ties(self) -> Iterator[tuple[int, ...]]:
         """Each one's record, its object's and its holder's."""
         for record in self.medium.members(self.allocator.ties):
-            yield record, *self.medium.words(record + _ID, 2)
+            tie = self.medium.read(abi.TieRecord, record)
+            yield record, tie.object, tie.holder
 
     def _below(self, reference: int, level: int, offset: int) -> Iterator[tuple[int, int, int]]:
         if reference:
             yield reference, level, offset
         if reference and level != FRAME_LEVEL:
-            for number, child in enumerate(self.medium.words(reference, 1 << _NODE_BITS)):
+            for number, child in enumerate(self.medium.words(reference, 1 << abi.NODE_BITS)):
                 if child:
                     yield from self._below(child, level - 1, offset + number * _span(level))
 
@@ -115,7 +125,7 @@ class Store:
         """A change by the host counts as a boot, so that its serials are like no others."""
         if not self._serial:
             self.medium.boot_count += 1
-            self._serial = self.medium.boot_count << _SERIAL_COUNTER_BITS
+            self._serial = self.medium.boot_count << abi.SERIAL_COUNTER_BITS
         self._serial += 1
         return self._serial
 
@@ -125,8 +135,9 @@ class Store:
         if old := self.visible.get(id):
             medium.write(old.record + _STATE, int(Flag.DELETED | Flag.HIDDEN))
         record = self.allocator.item(Slab.RECORDS)
-        halves = (*reversed(divmod(id, 1 << 64)), *reversed(divmod(owner, 1 << 64)))
-        medium.write(record + _ID, *halves, self._next_serial() << _SERIAL_SHIFT | int(flags))
+        state = self._next_serial() << abi.SERIAL_SHIFT | int(flags)
+        new = abi.ObjectRecord(id=id_from(id), owner=id_from(owner), state=state)
+        medium.write(record, *memoryview(bytes(new)).cast("Q"))
         medium.push(self.allocator.objects, record)
         self.visible[id] = self._object(record)
         return self.visible[id]

@@ -1,30 +1,23 @@
-"""Checks the protected file system in an image, from the format in docs/pfs.md alone.
+"""Checks the protected file system in an image, by the rules in docs/pfs.md and none of its code.
 
 It repairs nothing. What a power cut or a death may leave, and the next mount puts right, is counted
 as unfinished. Anything else is damage.
 """
 
 import stat
-import struct
 from collections import Counter
 from collections.abc import Iterator
+from ctypes import sizeof
 from dataclasses import dataclass
 from enum import Enum
 from functools import cache
-from typing import NamedTuple
 
+from twzsim.base import abi
 from twzsim.errors import InputError
-from twzsim.nvm_image import PAGE
-from twzsim.store.medium import Area, DamageError, Medium
+from twzsim.store.medium import WORD, DamageError, Medium, Record
+from twzsim.store.nvm_image import PAGE
 
-_MAGIC = b"TWZPFS\x1a\n"
-_VERSION = 1
-_VALID, _DIRTY = 1, 2
-_TAG_SHIFT = 40
-_MOVING = 1
-_MAX_DEPTH = 8
-_FANOUT = 512
-_SHORT_NAME_LIMIT = 40
+_LINES_AT, _LINE_SIZE = abi.PfsHashBlock.lines.offset, sizeof(abi.PfsLine)
 _LINK_TEXT_LIMIT = 4095
 _MASK = (1 << 64) - 1
 
@@ -32,21 +25,12 @@ _MASK = (1 << 64) - 1
 class _Kind(Enum):
     """What a block holds, by the size of each."""
 
-    INODES = 64, "inodes"
-    SHORT_NAMES = 64, "short names"
-    LONG_NAMES = 320, "long names"
+    INODES = sizeof(abi.PfsInode), "inodes"
+    SHORT_NAMES = abi.PFS_SHORT_NAME_SIZE, "short names"
+    LONG_NAMES = abi.PFS_LONG_NAME_SIZE, "long names"
     FIRST_BLOCKS = PAGE, "a directory"
-    FURTHER_BLOCKS = 1024, "hash blocks"
+    FURTHER_BLOCKS = _LINES_AT + abi.PFS_FURTHER_LINES * _LINE_SIZE, "hash blocks"
     DATA = PAGE, "a file's data or index"
-
-
-class _Inode(NamedTuple):
-    state: int
-    size: int
-    root: int
-    parent: int
-    mode: int
-    links: int
 
 
 @dataclass
@@ -72,7 +56,10 @@ def _hash(text: bytes) -> int:
 
 def _line_numbers(name_hash: int, count: int) -> tuple[int, ...]:
     further = (_scramble(_scramble(name_hash + depth & _MASK)) for depth in range(count - 1))
-    return (name_hash % 2**32 * 63 >> 32, *(each % 2**32 * 15 >> 32 for each in further))
+    return (
+        name_hash % 2**32 * abi.PFS_FIRST_LINES >> 32,
+        *(each % 2**32 * abi.PFS_FURTHER_LINES >> 32 for each in further),
+    )
 
 
 class _Checker:
@@ -82,7 +69,7 @@ class _Checker:
         self.summary = Summary(len(area))
         self._kinds: dict[int, _Kind] = {}  # by block
         self._claimed: set[int] = set()
-        self._inodes: dict[int, _Inode] = {}
+        self._inodes: dict[int, abi.PfsInode] = {}
         self._names: dict[int, int] = {}  # each one's directory
         self._links = Counter[int]()
         self._queue: list[int] = []
@@ -90,10 +77,17 @@ class _Checker:
     def _damage(self, what: str, offset: int) -> DamageError:
         return self._medium.damage(f"in /pfs, {what} at offset {offset:#x}")
 
-    def _read(self, form: str, offset: int) -> tuple[int, ...]:
-        if not 0 <= offset < self.summary.size or offset % PAGE + struct.calcsize(form) > PAGE:
+    def _bytes(self, offset: int, size: int) -> bytes:
+        if not 0 <= offset < self.summary.size or offset % PAGE + size > PAGE:
             raise self._damage("a reference leads outside its block or the area", offset)
-        return struct.unpack_from(form, self._block(offset - offset % PAGE), offset % PAGE)
+        return bytes(self._block(offset - offset % PAGE)[offset % PAGE : offset % PAGE + size])
+
+    def _record(self, layout: type[Record], offset: int) -> Record:
+        return layout.from_buffer_copy(self._bytes(offset, sizeof(layout)))
+
+    def _state(self, offset: int) -> int:
+        """Every record starts with one."""
+        return int.from_bytes(self._bytes(offset, abi.PfsInode.state.size), "little")
 
     def _claim(self, offset: int, kind: _Kind) -> None:
         size, contents = kind.value
@@ -105,10 +99,10 @@ class _Checker:
             raise self._damage("one place is used twice", offset)
         self._claimed.add(offset)
         if kind != _Kind.DATA:
-            (state,) = self._read("<I", offset)
-            if not state & _VALID:
+            state = self._state(offset)
+            if not state & abi.PFS_VALID:
                 raise self._damage(f"one of its {contents} is in use but not valid", offset)
-            self.summary.unfinished += bool(state & _DIRTY)
+            self.summary.unfinished += bool(state & abi.PFS_DIRTY)
 
     def _data(self, pointer: int, height: int, pages: int) -> None:
         """`pages` of those below the pointer lie within the file's size."""
@@ -116,37 +110,39 @@ class _Checker:
             self.summary.unfinished += 1
             return
         self._claim(pointer - pointer % PAGE, _Kind.DATA)
-        children = self._read(f"<{_FANOUT}Q", pointer - pointer % PAGE) if height else ()
-        for number, child in enumerate(children):
-            if child % PAGE > 1 and number * _FANOUT ** (height - 1) < pages:
+        index = self._bytes(pointer - pointer % PAGE, PAGE) if height else b""
+        for number, child in enumerate(memoryview(index).cast("Q")):
+            if child % PAGE > abi.PFS_UNWRITTEN and number * abi.PFS_FANOUT ** (height - 1) < pages:
                 raise self._damage("an index has a bad pointer", pointer)
             if child:
-                self._data(child, height - 1, pages - number * _FANOUT ** (height - 1))
+                self._data(child, height - 1, pages - number * abi.PFS_FANOUT ** (height - 1))
 
-    def _inode(self, offset: int, parent: int) -> _Inode:
+    def _inode(self, offset: int, parent: int) -> abi.PfsInode:
         self._links[offset] += 1
         if offset in self._inodes:
             if stat.S_ISDIR(self._inodes[offset].mode):
                 raise self._damage("a directory has two names", offset)
             return self._inodes[offset]
         self._claim(offset, _Kind.INODES)
-        inode = self._inodes[offset] = _Inode(*self._read("<I4x3Q16x2I", offset))
+        inode = self._inodes[offset] = self._record(abi.PfsInode, offset)
         if stat.S_ISDIR(inode.mode):
             self.summary.directories += 1
             self.summary.unfinished += inode.parent != parent
             self._queue.append(offset)
             return inode
         is_link = stat.S_ISLNK(inode.mode) and inode.root and 0 < inode.size <= _LINK_TEXT_LIMIT
-        if not (is_link or (stat.S_ISREG(inode.mode) and inode.size <= PAGE * _FANOUT**3)):
+        largest = PAGE * abi.PFS_FANOUT**abi.PFS_MAX_HEIGHT
+        if not (is_link or (stat.S_ISREG(inode.mode) and inode.size <= largest)):
             raise self._damage("an inode has a bad type or size", offset)
         self.summary.files += 1
         if inode.root:
-            self._data(inode.root, inode.root >> 1 & 3, -(-inode.size // PAGE))
+            self._data(inode.root, inode.root >> abi.PFS_HEIGHT_SHIFT & 3, -(-inode.size // PAGE))
         return inode
 
     def _name(self, offset: int, directory: int) -> bytes:
-        length, kind, inode = self._read("<4x2B2xQ", offset)
-        text = bytes(self._read(f"<24x{-(-length // 8) * 8}B", offset))
+        name = self._record(abi.PfsName, offset)
+        length, start = name.length, abi.PfsName.text.offset
+        text = self._bytes(offset, start + -(-length // WORD) * WORD)[start:]
         if (
             text.rstrip(b"\0") != text[:length]
             or {*b"/\0"} & {*text[:length]}
@@ -156,9 +152,9 @@ class _Checker:
         if self._names.get(offset) != directory:
             self._names[offset] = directory
             self._claim(
-                offset, _Kind.SHORT_NAMES if length <= _SHORT_NAME_LIMIT else _Kind.LONG_NAMES
+                offset, _Kind.SHORT_NAMES if length <= abi.PFS_SHORT_NAME_MAX else _Kind.LONG_NAMES
             )
-            if self._inode(inode, directory).mode >> 12 != kind:
+            if self._inode(name.inode, directory).mode >> 12 != name.type:
                 raise self._damage("a name and its inode differ in type", offset)
         return text[:length]
 
@@ -168,48 +164,50 @@ class _Checker:
         """Each one's offset and word, and the numbers of the lines that lead to it."""
         kind = _Kind.FURTHER_BLOCKS if above else _Kind.FIRST_BLOCKS
         self._claim(block, kind)
-        if len(above) == _MAX_DEPTH:
+        if len(above) == abi.PFS_MAX_DEPTH:
             raise self._damage("a chain of hash blocks is too long", block)
-        words = self._read(f"<{kind.value[0] // 8}Q", block)
-        for number, start in enumerate(range(8, len(words), 8)):
-            busy, following, *slots = words[start : start + 8]
-            self.summary.unfinished += busy % 2**32 != 0
-            for place, word in enumerate(slots, start + 2):
+        for number, start in enumerate(range(block + _LINES_AT, block + kind.value[0], _LINE_SIZE)):
+            line = self._record(abi.PfsLine, start)
+            self.summary.unfinished += line.busy % 2**32 != 0
+            for place, word in enumerate(line.slots):
                 if word:
-                    yield block + 8 * place, word, (*above, number)
-            if following:
-                yield from self._slots(following, (*above, number))
+                    yield start + abi.PfsLine.slots.offset + WORD * place, word, (*above, number)
+            if line.next:
+                yield from self._slots(line.next, (*above, number))
 
     def _directory(self, offset: int) -> None:
         block = self._inodes[offset].root
-        old_slot, new_name, target, logging = self._read("<16x4Q", block)
+        log = self._record(abi.PfsHashBlock, block).log
         texts = set()
         for place, word, lines in self._slots(block, ()):
-            name = word % 2**_TAG_SHIFT & ~_MOVING
-            if (logging and place == old_slot) or not self._read("<I", name)[0] & _VALID:
+            name = word % 2**abi.PFS_TAG_SHIFT & ~abi.PFS_MOVING
+            if (log.dirty and place == log.slot) or not self._state(name) & abi.PFS_VALID:
                 self.summary.unfinished += 1
                 continue
             text = self._name(name, offset)
-            if word & _MOVING:
+            if word & abi.PFS_MOVING:
                 self.summary.unfinished += 1
                 continue
             name_hash = _hash(text)
-            if (name_hash ^ word) >> _TAG_SHIFT or _line_numbers(name_hash, len(lines)) != lines:
+            if (name_hash ^ word) >> abi.PFS_TAG_SHIFT or _line_numbers(
+                name_hash, len(lines)
+            ) != lines:
                 raise self._damage("a name is not where its hash says", place)
             if text in texts:
                 raise self._damage("a directory has one name twice", place)
             texts.add(text)
-        if logging:
+        if log.dirty:
             self.summary.unfinished += 1
-            self._name(new_name, target)
+            self._name(log.name, log.target)
 
     def check(self) -> Summary:
-        _, version, root = self._read("<3Q", 0)
-        if self._block(0)[: len(_MAGIC)] != _MAGIC:
+        head = self._record(abi.PfsSuperblock, 0)
+        version, root = head.version, head.root
+        if head.magic != abi.PFS_MAGIC:
             raise self._damage("there is no superblock", 0)
-        if version != _VERSION:
+        if version != abi.PFS_VERSION:
             raise InputError(
-                f"{self._medium.name} has /pfs in format {version}; this reads {_VERSION}"
+                f"{self._medium.name} has /pfs in format {version}; this reads {abi.PFS_VERSION}"
             )
         if not stat.S_ISDIR(self._inode(root, 0).mode):
             raise self._damage("the root is no directory", root)
@@ -227,7 +225,7 @@ class _Checker:
 
 def checked(medium: Medium) -> Summary:
     """Raises DamageError. The file system is empty until its first use formats it."""
-    area = medium.area(Area.FILES)
+    area = medium.area(abi.Area.FILES)
     if not area or not medium.word(area.start):
         return Summary(len(area))
     return _Checker(medium, area).check()

@@ -7,7 +7,7 @@ import subprocess
 import time
 from collections.abc import Collection, Sequence
 
-from twzsim import progress
+from twzsim.base import progress
 from twzsim.errors import HostError, InputError
 
 ENDED = {

@@ -5,7 +5,8 @@ import pickle
 import sys
 from pathlib import Path
 
-from twzsim import cache, host_limits
+from twzsim.base import host_limits
+from twzsim.build import cache
 from twzsim.errors import TwzsimError
 from twzsim.sweep import plan
 

@@ -7,32 +7,23 @@ from functools import cache, partial
 from hashlib import sha256
 from pathlib import Path
 
-from twzsim import engines, host_limits, image_runs, nvm_image
-from twzsim.checkpoints import identity
+from twzsim.base import host_limits
+from twzsim.base.files import digest, digest_of, write_json
 from twzsim.errors import GuestError, HostError, InputError, TwzsimError
-from twzsim.files import digest, digest_of, write_json
-from twzsim.folders import FAILURE, RESULT
+from twzsim.guest import identity
+from twzsim.guest.compiling import compile_program
 from twzsim.linux import userland
-from twzsim.options import guest_choices, kernel_for
-from twzsim.parameters import Value
-from twzsim.piped import Input
-from twzsim.programs import compile_program
-from twzsim.simulation import Job, make_checkpoint, on_atomic_cpu, simulate
+from twzsim.machine.parameters import Value, set_up_keys
+from twzsim.run import engines, image_runs
+from twzsim.run.folders import FAILURE, RESULT
+from twzsim.run.job import Job, on_atomic_cpu
+from twzsim.run.options import guest_choices, kernel_for
+from twzsim.run.piped import Input
+from twzsim.run.simulation import make_checkpoint, simulate
+from twzsim.store import nvm_image
 from twzsim.sweep.spec import Spec, describe
 
 _FINISHED = "finished"
-# The guest can see these before a checkpoint. All else is timing, which the atomic CPU ignores.
-_SET_UP_KEYS = (
-    "cpu.clock",
-    "cpu.cores",
-    "dram.size",
-    "nvm.size",
-    "jmpp.entries_per_page",
-    "guest.",
-    "linux.",
-    "pfs.",
-    "run.",
-)
 
 
 @dataclass(frozen=True)
@@ -111,10 +102,10 @@ def tasks(spec: Spec, piped: Input, out: Path) -> list[Task]:
         if image and spec.image:
             job = image_runs.starting_from(job, image, spec.image, contents)
         task = Task(point.coordinates, job, out / "points" / _identity(job, kernel))
-        # A client, and the kernel's checkpoints, see more of the machine than those keys.
+        # A client, and the kernel's checkpoints, see more of the machine than its set-up keys.
         alone = compiled.client or machine.number("checkpoint.interval")
         if job.fast_forwards and point.choice.gem5 and not alone:
-            set_up = on_atomic_cpu(job, _SET_UP_KEYS)
+            set_up = on_atomic_cpu(job, set_up_keys())
             task = replace(
                 task, set_up=set_up, checkpoint=out / "checkpoints" / _identity(set_up, kernel)
             )

@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from twzsim import folders, inert, processes, progress
+from twzsim.base import processes, progress
+from twzsim.base.files import write_atomically, write_json
 from twzsim.errors import InputError, unknown
-from twzsim.files import write_atomically, write_json
-from twzsim.options import Options
-from twzsim.piped import Input
-from twzsim.report import formats, study
-from twzsim.results import Result
-from twzsim.sweep import plan, slurm, spec
+from twzsim.run import folders, inert
+from twzsim.run.options import Options
+from twzsim.run.piped import Input
+from twzsim.run.results import Result
+from twzsim.sweep import plan, slurm, spec, study
+from twzsim.sweep.results_csv import as_csv
 
 EXECUTORS = ("local", "slurm")
 _DEFAULT_OUT = Path("twzsim-out")
@@ -44,7 +45,7 @@ def _run(
 
 def _summary(sweep: spec.Spec, tasks: list[plan.Task], out: Path) -> dict[str, Any]:
     found = study.load(out)
-    write_atomically(out / "results.csv", formats.as_csv(found.records()))
+    write_atomically(out / "results.csv", as_csv(found.records()))
     results = [point.result for point in found.points if point.result]
     ran = [task.job.machine_that_runs().values for task in tasks]
     common = {

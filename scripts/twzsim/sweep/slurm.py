@@ -15,10 +15,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from twzsim import cache
+from twzsim.base.files import write_json
+from twzsim.build import cache
 from twzsim.errors import HostError, InputError
-from twzsim.files import write_json
-from twzsim.folders import FAILURE
+from twzsim.run.folders import FAILURE
 from twzsim.sweep import cluster, plan
 from twzsim.sweep.slurm_options import Slurm
 

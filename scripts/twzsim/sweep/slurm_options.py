@@ -5,7 +5,7 @@ import re
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from twzsim import units
+from twzsim.base import units
 from twzsim.errors import InputError
 
 _NAME = r"^[A-Za-z0-9_][A-Za-z0-9_.,-]*$"

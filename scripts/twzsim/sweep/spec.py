@@ -11,12 +11,14 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from twzsim import boot_image, engines, machines, programs
+from twzsim.base.files import as_model, as_typed, read_toml
 from twzsim.errors import InputError, unknown
-from twzsim.experiments import MAX_SCALE
-from twzsim.files import as_model, as_typed, read_toml
-from twzsim.options import SYSTEMS, Options, fit_image, systems_of
-from twzsim.parameters import Parameters, Value, declared, flatten, parameter, parse_all
+from twzsim.guest import boot_image, lookup, manifests
+from twzsim.machine import presets
+from twzsim.machine.parameters import Parameters, Value, declared, flatten, parameter, parse_all
+from twzsim.run import engines
+from twzsim.run.options import SYSTEMS, Options, fit_image, systems_of
+from twzsim.studies.reproduce import MAX_SCALE
 from twzsim.sweep import slurm_options
 from twzsim.sweep.slurm_options import Slurm
 
@@ -41,7 +43,7 @@ class SweepFile(BaseModel):
     table: str | None = None
     scale: int = 1
     engine: str = "auto"
-    machine: str = machines.DEFAULT
+    machine: str = presets.DEFAULT
     cpu: str | None = None
     os: str = "twz"
     nvm: str | None = None
@@ -64,7 +66,7 @@ class Point:
 @dataclass(frozen=True)
 class Spec:
     name: str
-    source: programs.Source
+    source: manifests.Source
     keys: list[str]
     points: list[Point]
     given: list[str]  # the parameters that the user set or swept
@@ -100,13 +102,13 @@ def _axis(key: str, given: object) -> list[Any]:
     return values
 
 
-def _source(file: SweepFile, folder: Path, rootfs: Path | None) -> programs.Source:
+def _source(file: SweepFile, folder: Path, rootfs: Path | None) -> manifests.Source:
     if (file.workload is None) == (file.table is None):
         raise InputError("give exactly one of workload and table")
-    if file.table is not None and file.table not in programs.tables():
-        raise unknown("sweepable table", file.table, programs.tables())
+    if file.table is not None and file.table not in lookup.tables():
+        raise unknown("sweepable table", file.table, lookup.tables())
     rootfs = rootfs or (folder / file.rootfs if file.rootfs else None)
-    return programs.find(file.workload or f"{programs.BUILT_IN}{file.table}", folder, rootfs)
+    return lookup.find(file.workload or f"{lookup.BUILT_IN}{file.table}", folder, rootfs)
 
 
 def _check_grid(file: SweepFile, axes: Mapping[str, list[Any]], fixed: set[str]) -> None:
@@ -176,7 +178,7 @@ def _expand(file: SweepFile, path: Path, options: Options) -> Spec:
         raise InputError(f"there is no image {image}; a sweep only reads one")
 
     choose = cache(engines.choose)  # so `auto` is settled once
-    load = cache(machines.load)
+    load = cache(presets.load)
     engine = file.engine if options.engine == "auto" else options.engine
     points = []
     for values in product(*axes.values()):
@@ -204,7 +206,7 @@ def _expand(file: SweepFile, path: Path, options: Options) -> Spec:
         points.append(Point(coordinates, choice, machine, _arguments(file, at), system))
     kernels = options.kernels({point.system for point in points})
     bases = [] if options.machine else axes.get("machine", [file.machine])
-    given = [key for base in bases for key in machines.own_keys(str(base), path.parent)]
+    given = [key for base in bases for key in presets.own_keys(str(base), path.parent)]
     given += [*options.given_keys(), *changes, *(key for key in axes if key in declared())]
     flags = slurm_options.flags(file.slurm, max(p.machine.number("run.timeout") for p in points))
     return Spec(path.stem, source, list(axes), points, given, image, kernels, file.slurm, flags)

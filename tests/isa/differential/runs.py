@@ -9,7 +9,7 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from twzsim.paths import ROOT
+from twzsim.base.paths import ROOT
 
 from . import program
 from .comparison import compare

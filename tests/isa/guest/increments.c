@@ -1,5 +1,5 @@
 /* Every core increments the same words, one with a lock prefix and one without. */
-#include "../../guest/team.h"
+#include "../../lib/team.h"
 
 #define ROUNDS 500
 

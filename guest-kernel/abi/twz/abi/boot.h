@@ -8,6 +8,7 @@
 
 #define TWZ_BOOT_ADDRESS 0x600000UL
 #define TWZ_BOOT_MAGIC 0x31544f4f425a5754UL /* "TWZBOOT1" */
+#define TWZ_APIC_DIVIDER 16                 /* cycles in a tick of the local APIC's timer */
 #define TWZ_FILE_TRUSTED 1U                 /* load_protected may load it */
 /* For one trusted module; see <twz/abi/files.h>. jmpp enters it unless it is unprotected. */
 #define TWZ_FILE_SYSTEM 2U

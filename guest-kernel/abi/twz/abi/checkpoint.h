@@ -22,7 +22,7 @@ struct twz_checkpoint_info {
 struct twz_checkpoint_settings {
     uint64_t period;  /* of core 0's timer, in local APIC ticks; 0 for no checkpoints */
     uint64_t ticks;   /* of those, from one checkpoint to the next */
-    uint64_t program; /* a hash of its name and arguments */
+    uint64_t program; /* a hash of its source, name and arguments */
     uint64_t adr;     /* the caches are lost in a power cut */
     uint64_t synchrony;
     uint64_t hot_pages, hot_faults, cold_after;

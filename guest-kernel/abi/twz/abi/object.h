@@ -49,6 +49,10 @@ static inline bool twz_id_is_null(twz_id id)
 /* Never given, only shown: with checkpoints on, a volatile object lies in NVM and rolls back. */
 #define TWZ_CHECKPOINTED 0x1000U
 
+/* Bytes from an object's base that its metadata never reach */
+#define TWZ_OBJECT_DATA_SIZE (TWZ_SLOT_SIZE - TWZ_NULL_PAGE_SIZE - (48UL << 20))
+#define TWZ_OBJECT_META_SIZE 256
+
 struct twz_object_info {
     twz_id id;       /* given */
     uint32_t flags;  /* as created, and the four above */

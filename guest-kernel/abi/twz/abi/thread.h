@@ -49,4 +49,9 @@ struct twz_sync {
 };
 #define TWZ_SYNC_LIMIT 64
 
+/* Zero is unlocked, and so is a lock from an earlier boot. It stays locked if its holder dies. */
+struct twz_mutex {
+    uint32_t word;
+};
+
 #endif

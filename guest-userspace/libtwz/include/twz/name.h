@@ -5,23 +5,11 @@
 #define TWZ_NAME_H
 
 #include <stddef.h>
-#include <twz/abi/object.h>
+#include <twz/abi/directory.h>
 
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-#define TWZ_NAME_LIMIT 255
-#define TWZ_KIND_OBJECT 0
-#define TWZ_KIND_DIRECTORY 1 /* higher kinds are the caller's */
-
-struct twz_name {
-    twz_id id;
-    uint32_t kind;
-    char text[TWZ_NAME_LIMIT + 1];
-};
-
-struct twz_directory;
 
 /* The persistent root, created on first use. twix shows it as /nvm. NULL on error. */
 struct twz_directory *twz_dir_root(void);

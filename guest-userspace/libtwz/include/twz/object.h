@@ -51,10 +51,6 @@ static inline void *twz_obj_base(const void *address)
     return (void *)(((uintptr_t)address & -TWZ_SLOT_SIZE) + TWZ_NULL_PAGE_SIZE);
 }
 
-/* Bytes from an object's base that its metadata never reach */
-#define TWZ_OBJECT_DATA_SIZE (TWZ_SLOT_SIZE - TWZ_NULL_PAGE_SIZE - (48UL << 20))
-#define TWZ_OBJECT_META_SIZE 256
-
 /* Room for facts about the data, such as a file's size. libtwz does not use it. */
 static inline void *twz_obj_meta(const void *address)
 {

@@ -36,11 +36,6 @@ static inline int twz_wake(const volatile uint32_t *word, uint32_t count)
     return twz_thread_sync(&operation, 1, TWZ_FOREVER);
 }
 
-/* Zero is unlocked, and so is a lock from an earlier boot. It stays locked if its holder dies. */
-struct twz_mutex {
-    uint32_t word;
-};
-
 void twz_mutex_lock(struct twz_mutex *mutex);
 void twz_mutex_unlock(struct twz_mutex *mutex);
 

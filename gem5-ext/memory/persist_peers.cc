@@ -1,0 +1,109 @@
+// How the persistence units of several cores keep out of each other's way. gem5's classic caches
+// can lose data when a cleaning request meets another core's miss or write-back, so none does:
+//   From when a buffer closes, other cores' requests for its line wait. It starts when those under
+//   way have ended, and one buffer has the line at a time.
+//   If another core may have the line dirty, the buffer first fetches it for writing, by the
+//   ordinary protocol. The cleaning request then finds only clean copies elsewhere.
+// While non-temporal stores still combine, other cores do not see them, which x86 allows.
+#include <algorithm>
+#include <map>
+
+#include "gem5-ext/memory/persist_unit.hh"
+#include "gem5-ext/requests.hh"
+
+namespace twz::ext
+{
+
+PersistUnit::Peers &PersistUnit::peers_of(const gem5::System &system)
+{
+    static std::map<const gem5::System *, Peers> all;
+    return all[&system];
+}
+
+bool PersistUnit::claimed_elsewhere(gem5::Addr line, Stage from) const
+{
+    return std::any_of(peers_.units.begin(), peers_.units.end(), [=](PersistUnit *unit) {
+        const Buffer *buffer = unit == this ? nullptr : unit->buffer_for(line);
+        return buffer != nullptr && buffer->stage >= from;
+    });
+}
+
+bool PersistUnit::may_start(gem5::Addr line) const
+{
+    for (const PersistUnit *unit : peers_.units)
+        for (const auto *lines : {&unit->passing_lines_, &unit->locked_lines_})
+            if (unit != this && std::count(lines->begin(), lines->end(), line) != 0)
+                return false;
+    return !claimed_elsewhere(line, Stage::Fetching);
+}
+
+// A read counts too: a shared cache may hand a dirty line over to the reader.
+void PersistUnit::note_use(const gem5::Packet &packet)
+{
+    if (packet.isWrite() && peers_.on_store)
+        peers_.on_store(packet);
+    if (peers_.units.size() == 1 || is_buffered(packet))
+        return;
+    const gem5::Addr line = packet.getBlockAddr(line_size);
+    if (packet.isWrite() || peers_.unflushed.count(line) != 0)
+        peers_.unflushed[line] |= peer_bit_;
+}
+
+// Whether another core may have the line dirty
+bool PersistUnit::take_unflushed(gem5::Addr line)
+{
+    const auto entry = peers_.unflushed.extract(line);
+    return entry && entry.mapped() != peer_bit_;
+}
+
+// The cache would answer a prefetch at once, and then nobody would know that it is under way.
+bool PersistUnit::prefetch(gem5::PacketPtr packet)
+{
+    if (packet->req->isUncacheable())
+        return pass(packet);
+    gem5::PacketPtr read = gem5::Packet::createRead(
+        std::make_shared<gem5::Request>(packet->getAddr(), 1, 0, prefetcher_));
+    read->allocate();
+    if (!pass(read)) {
+        delete read;
+        return false;
+    }
+    answer(packet);
+    return true;
+}
+
+void PersistUnit::wake_peers(gem5::Addr line)
+{
+    for (PersistUnit *unit : peers_.units) {
+        const bool refused = unit->cpu_awaits_retry_ && unit->refused_line_ == line;
+        if (unit != this && (refused || unit->buffer_for(line) != nullptr))
+            unit->advance_soon();
+    }
+}
+
+void PersistUnit::observe_stores(std::function<void(const gem5::Packet &)> observer)
+{
+    peers_.on_store = std::move(observer);
+}
+
+std::vector<gem5::Addr> PersistUnit::buffered_lines() const
+{
+    std::vector<gem5::Addr> lines;
+    for (const PersistUnit *unit : peers_.units)
+        for (const Buffer &buffer : unit->buffers_)
+            lines.push_back(buffer.line);
+    return lines;
+}
+
+void PersistUnit::read_line(gem5::Addr line, uint8_t *data)
+{
+    gem5::Packet packet(
+        std::make_shared<gem5::Request>(line, line_size, 0, gem5::Request::funcRequestorId),
+        gem5::MemCmd::ReadReq);
+    packet.dataStatic(data);
+    cache_.sendFunctional(&packet);
+    for (PersistUnit *unit : peers_.units)
+        unit->overlay(line, data, line_size);
+}
+
+} // namespace twz::ext

@@ -1,0 +1,334 @@
+/* Pages are allocated on first touch. A volatile object's leaves are the only record of its pages;
+ * a persistent object's are a cache of its index in NVM. A leaf is writable only while no other
+ * page shares its frame, and keeps its protection bits even when it has no frame. A checkpointed
+ * object shares no frames, and checkpoint/tracking.c decides when its pages are writable. */
+#include "pages.h"
+
+#include <twz/abi/syscall.h>
+
+#include "../arch/core.h"
+#include "../arch/string.h"
+#include "../checkpoint/hooks.h"
+#include "../mm/frames.h"
+#include "../mm/paging.h"
+#include "../nvm/page_index.h"
+
+#define TABLE_SPAN (1UL << LEVEL_LARGE)
+
+uint64_t make_leaf(uint64_t frame, uint64_t protection, bool exclusive)
+{
+    protection &= PTE_PROTECTION;
+    if (frame == 0 || protection & PTE_DENY_READ)
+        return frame | protection | (frame == 0 ? 0 : PTE_DIRTY);
+    return frame | protection | PTE_PRESENT | PTE_TOUCHED | PTE_USER |
+           (exclusive && !(protection & PTE_DENY_WRITE) ? PTE_WRITE : 0);
+}
+
+static void shoot_down(const struct object *object)
+{
+    if (object->links != 0)
+        shootdown(object->sole_linker);
+}
+
+static bool ensure_directory(struct object *object)
+{
+    if (object->directory == 0) {
+        object->directory = frame_allocate();
+        if (object->directory != 0)
+            frame_info(object->directory)->object = object;
+    }
+    return object->directory != 0;
+}
+
+uint64_t *page_entry(struct object *object, uint64_t offset, bool create)
+{
+    if (create ? !ensure_directory(object) : object->directory == 0)
+        return NULL;
+    return table_entry(object->directory, LEVEL_LARGE, LEVEL_PAGE, offset, create);
+}
+
+static uint64_t leaf_of(struct object *object, uint64_t offset)
+{
+    const uint64_t *leaf = page_entry(object, offset, false);
+    return leaf == NULL ? 0 : *leaf;
+}
+
+static uint64_t frame_of(const struct object *object, uint64_t offset, uint64_t leaf)
+{
+    return leaf & PTE_FRAME || object->record == NULL ? leaf & PTE_FRAME
+                                                      : index_find(object->record, offset);
+}
+
+static bool is_shared(const struct object *object, uint64_t frame)
+{
+    if (object->record != NULL)
+        return index_is_shared(frame);
+    return !object->checkpointed && frame_info(frame)->references > 1;
+}
+
+/* For a persistent object this also drops the frame that was there. */
+static uint64_t new_frame(const struct object *object, uint64_t offset, uint64_t *leaf,
+                          uint64_t original)
+{
+    const void *contents = original == 0 ? NULL : direct(original);
+    if (object->record != NULL)
+        return index_add(object->record, offset, contents);
+    if (object->checkpointed)
+        return tracked_add(object, offset, leaf, contents);
+    return contents == NULL ? frame_allocate() : frame_copy(contents);
+}
+
+/* Of an object that is not persistent */
+static void release_frame(const struct object *object, const uint64_t *leaf)
+{
+    if (*leaf & PTE_FRAME && object->checkpointed)
+        tracked_remove(leaf);
+    else if (*leaf & PTE_FRAME)
+        frame_release(*leaf & PTE_FRAME);
+}
+
+void *page_reach(struct object *object, uint64_t offset, bool write)
+{
+    uint64_t *leaf = page_entry(object, offset, true);
+    if (leaf == NULL)
+        return NULL;
+    uint64_t wanted = write ? PTE_WRITE | PTE_DIRTY : PTE_PRESENT;
+    if (object->checkpointed && *leaf & PTE_FRAME) {
+        if (write && (*leaf & wanted) != wanted) {
+            if (!tracked_open(leaf))
+                return NULL;
+            *leaf = make_leaf(*leaf & PTE_FRAME, *leaf, true);
+        }
+    } else if ((*leaf & wanted) != wanted) {
+        if (object->lent)
+            return NULL;
+        uint64_t old = frame_of(object, offset, *leaf);
+        bool shared = old != 0 && is_shared(object, old);
+        bool replace = old == 0 || (write && shared);
+        uint64_t frame = replace ? new_frame(object, offset, leaf, old) : old;
+        if (frame == 0)
+            return NULL;
+        bool was_present = *leaf & PTE_PRESENT;
+        *leaf = make_leaf(frame, *leaf, replace || !shared);
+        if (replace && was_present)
+            shoot_down(object);
+        if (replace && old != 0 && object->record == NULL)
+            frame_release(old);
+    }
+    return direct((*leaf & PTE_FRAME) + offset % TWZ_PAGE_SIZE);
+}
+
+const void *page_peek(struct object *object, uint64_t offset)
+{
+    uint64_t frame = frame_of(object, offset, leaf_of(object, offset));
+    return frame == 0 ? NULL : direct(frame + offset % TWZ_PAGE_SIZE);
+}
+
+bool page_share(struct object *object, uint64_t offset, uint64_t frame)
+{
+    uint64_t *leaf = page_entry(object, offset, true);
+    if (leaf == NULL)
+        return false;
+    if (object->checkpointed)
+        frame = new_frame(object, offset, leaf, frame);
+    else
+        frame_info(frame)->references++;
+    *leaf = make_leaf(frame, *leaf, object->checkpointed);
+    return frame != 0;
+}
+
+/* The first leaf from *offset on that is not 0, with *offset moved to it; NULL at the end */
+static uint64_t *next_leaf(const struct object *object, uint64_t *offset, uint64_t end)
+{
+    const uint64_t *tables = direct(object->directory);
+    for (uint64_t at = *offset; object->directory != 0 && at < end;) {
+        uint64_t table = tables[at / TABLE_SPAN] & PTE_FRAME;
+        uint64_t table_end = (at | (TABLE_SPAN - 1)) + 1;
+        if (table != 0) {
+            uint64_t *leaf = (uint64_t *)direct(table) + at / TWZ_PAGE_SIZE % TABLE_ENTRIES;
+            for (uint64_t stop = end < table_end ? end : table_end; at < stop;
+                 at += TWZ_PAGE_SIZE, leaf++) {
+                if (*leaf != 0) {
+                    *offset = at;
+                    return leaf;
+                }
+            }
+        }
+        at = table_end;
+    }
+    *offset = end;
+    return NULL;
+}
+
+/* The first offset from this one on that has a page or a protection, or `end` */
+static uint64_t next_used(const struct object *object, uint64_t offset, uint64_t end)
+{
+    next_leaf(object, &offset,
+              object->record == NULL ? end : index_next(object->record, offset, end));
+    return offset;
+}
+
+/* The caller shoots down. */
+static void remove_page(struct object *object, uint64_t offset, uint64_t keep)
+{
+    uint64_t *leaf = page_entry(object, offset, false);
+    if (object->record != NULL)
+        index_remove(object->record, offset);
+    else if (leaf != NULL)
+        release_frame(object, leaf);
+    if (leaf != NULL && *leaf & PTE_PROTECTION & ~keep)
+        protection_changes(object, offset, leaf); /* it did when that was set, so it cannot fail */
+    if (leaf != NULL)
+        *leaf &= keep;
+}
+
+void page_zero(struct object *object, uint64_t offset)
+{
+    uint64_t frame = frame_of(object, offset, leaf_of(object, offset));
+    if (frame != 0 && (object->checkpointed ? page_reach(object, offset, true) == NULL
+                                            : is_shared(object, frame))) {
+        remove_page(object, offset, PTE_PROTECTION);
+        shoot_down(object);
+    } else if (frame != 0) {
+        memset(direct(frame), 0, TWZ_PAGE_SIZE);
+    }
+}
+
+void pages_discard(struct object *object, uint64_t offset, uint64_t size)
+{
+    uint64_t end = offset + size;
+    bool changed = false;
+    copies_settle();
+    for (; (offset = next_used(object, offset, end)) < end; offset += TWZ_PAGE_SIZE) {
+        remove_page(object, offset, 0);
+        changed = true;
+    }
+    if (changed)
+        shoot_down(object);
+}
+
+static void stop_writes(const struct object *object, uint64_t offset, uint64_t end)
+{
+    bool changed = false;
+    copies_settle();
+    for (uint64_t *leaf; (leaf = next_leaf(object, &offset, end)) != NULL;
+         offset += TWZ_PAGE_SIZE) {
+        changed |= (*leaf & PTE_WRITE) != 0;
+        *leaf &= ~PTE_WRITE;
+    }
+    if (changed)
+        shoot_down(object);
+}
+
+static int copy_page(struct object *to, uint64_t to_offset, struct object *from, uint64_t offset)
+{
+    uint64_t original = leaf_of(from, offset);
+    uint64_t frame = frame_of(from, offset, original);
+    uint64_t *leaf = page_entry(to, to_offset, true);
+    if (leaf == NULL || (original & PTE_PROTECTION && !protection_changes(to, to_offset, leaf)))
+        return -TWZ_ENOMEM;
+    *leaf = original & PTE_PROTECTION;
+    if (frame == 0)
+        return 0;
+    bool share = (to->record == NULL) == (from->record == NULL) && !to->checkpointed;
+    if (!share)
+        frame = new_frame(to, to_offset, leaf, frame);
+    else if (to->record == NULL)
+        frame_info(frame)->references++;
+    else if (!index_share(to->record, to_offset, frame))
+        frame = 0;
+    if (frame == 0)
+        return to->record == NULL ? -TWZ_ENOMEM : -TWZ_ENOSPC;
+    *leaf = make_leaf(frame, original, !share);
+    return 0;
+}
+
+int pages_copy(struct object *to, uint64_t to_offset, struct object *from, uint64_t from_offset,
+               uint64_t size)
+{
+    uint64_t end = from_offset + size;
+    stop_writes(from, from_offset, end);
+    int error = 0;
+    for (uint64_t offset = from_offset; error == 0 && (offset = next_used(from, offset, end)) < end;
+         offset += TWZ_PAGE_SIZE)
+        error = copy_page(to, to_offset + (offset - from_offset), from, offset);
+    return error;
+}
+
+int pages_protect(struct object *object, uint64_t offset, uint64_t size, unsigned rights)
+{
+    uint64_t end = offset + size;
+    uint64_t protection = pte_protection(rights);
+    for (uint64_t at = offset; at < end; at = (at | (TABLE_SPAN - 1)) + 1) {
+        uint64_t *leaf = page_entry(object, at, true);
+        if (leaf == NULL || !protection_changes(object, at, leaf))
+            return -TWZ_ENOMEM;
+    }
+    copies_settle();
+    bool was_present = false;
+    for (uint64_t *leaf = NULL; offset < end; offset += TWZ_PAGE_SIZE) {
+        leaf =
+            leaf == NULL || offset % TABLE_SPAN == 0 ? page_entry(object, offset, false) : leaf + 1;
+        was_present |= *leaf & PTE_PRESENT;
+        *leaf = make_leaf(*leaf & PTE_FRAME, protection, *leaf & PTE_WRITE);
+    }
+    if (was_present)
+        shoot_down(object);
+    return 0;
+}
+
+uint64_t pages_count(struct object *object)
+{
+    uint64_t count = 0;
+    for (uint64_t offset = 0; (offset = next_used(object, offset, TWZ_SLOT_SIZE)) < TWZ_SLOT_SIZE;
+         offset += TWZ_PAGE_SIZE)
+        count += page_peek(object, offset) != NULL;
+    return count;
+}
+
+void pages_exchange(struct object *object, struct object *twin)
+{
+    struct twz_object_record *record = object->record;
+    object->record = twin->record;
+    twin->record = record;
+    bool checkpointed = object->checkpointed;
+    object->checkpointed = twin->checkpointed;
+    twin->checkpointed = checkpointed;
+    /* Slots link the directory itself, so it stays. A twin without one got no pages or protections,
+     * and so the object has no leaves. */
+    if (twin->directory == 0)
+        return;
+    if (object->directory == 0) {
+        object->directory = twin->directory;
+        frame_info(object->directory)->object = object;
+        twin->directory = 0;
+        return;
+    }
+    uint64_t *ours = direct(object->directory);
+    uint64_t *theirs = direct(twin->directory);
+    for (unsigned i = 0; i < TABLE_ENTRIES; i++) {
+        uint64_t table = ours[i];
+        ours[i] = theirs[i];
+        theirs[i] = table;
+    }
+    shoot_down(object);
+}
+
+void pages_free(struct object *object)
+{
+    if (object->directory == 0)
+        return;
+    const uint64_t *tables = direct(object->directory);
+    copies_settle();
+    for (unsigned i = 0; i < TABLE_ENTRIES; i++) {
+        if (tables[i] == 0)
+            continue;
+        const uint64_t *leaves = direct(tables[i] & PTE_FRAME);
+        for (unsigned j = 0; object->record == NULL && j < TABLE_ENTRIES; j++)
+            release_frame(object, &leaves[j]);
+        table_retire(tables[i] & PTE_FRAME);
+        frame_release(tables[i] & PTE_FRAME);
+    }
+    frame_release(object->directory);
+    object->directory = 0;
+}

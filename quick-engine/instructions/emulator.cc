@@ -1,0 +1,98 @@
+#include "quick-engine/instructions/emulator.hh"
+
+#include "quick-engine/instructions/microcode.hh"
+
+namespace twz::quick
+{
+
+using isa::x86::Action;
+
+isa::Refusal Emulator::run(const isa::x86::Instruction &in)
+{
+    accesses_.clear();
+    timing_.steps.clear();
+    timing_.flow = Flow::None;
+    timing_.fences = false;
+    timing_.pc = cpu_.pc();
+    timing_.length = in.length;
+    if (in.action == Action::Fault)
+        return in.fault;
+    if (in.action == Action::DebugTrap) {
+        cpu_.pc() += in.length;
+        return isa::Fault{isa::Vector::Debug};
+    }
+    if (in.action == Action::M5op) {
+        timing_.add({}).order = Oldest;
+        cpu_.pc() += in.length;
+        return std::nullopt;
+    }
+    const auto decoded = in.action == Action::Extension
+                             ? isa::decode(false, in.rex, in.opcode, in.modrm)
+                             : std::nullopt;
+    return decoded ? extension_instruction(*decoded) : flush(in);
+}
+
+Stretch Emulator::what_ran(uint64_t physical) const
+{
+    const Access *first = accesses_.data();
+    return {&timing_, &timing_ + 1, physical, 0, first, first + accesses_.size(), cpu_.pc()};
+}
+
+isa::Refusal Emulator::checked_access(const isa::Access &access, Transfer transfer, uint8_t *&data)
+{
+    Cpu::Place place{};
+    if (const isa::Refusal fault = path_.locate(access, place))
+        return fault;
+    data = place.data;
+    accesses_.push_back({access.address, place.physical, 0, transfer, sizeof(uint64_t)});
+    return std::nullopt;
+}
+
+isa::Refusal Emulator::extension_instruction(const isa::Instruction &decoded)
+{
+    using isa::Operation;
+    if (decoded.operation == Operation::Undefined)
+        return isa::invalid_opcode;
+    if (decoded.operation == Operation::Pret)
+        return pret();
+    if (decoded.operation == Operation::Jmpp) {
+        // A speculative core's decoder looks at the target, so there is no load to time.
+        const Work look = extension_.speculative() ? Work::Integer : Work::Load;
+        timing_.add({look, {reg::scratch}, {reg::general(decoded.rm)}});
+        return jmpp(cpu_.reg(decoded.rm));
+    }
+    if (const isa::Refusal fault = isa::check_fot(extension_.state()))
+        return fault;
+    if (decoded.operation == Operation::Fotlea) {
+        fotlea(decoded);
+    } else if (decoded.operation == Operation::Fotgen) {
+        cpu_.reg(decoded.rm) = extension_.state().fot_generation;
+        timing_.add({Work::Integer, {reg::general(decoded.rm)}});
+    } else {
+        if (const auto fill =
+                isa::fotfill(extension_.state(), cpu_.ring(), cpu_.reg(isa::Rdi),
+                             cpu_.reg(isa::Rsi), cpu_.reg(isa::Rdx), cpu_.reg(isa::Rcx)))
+            extension_.fot().fill(*fill);
+        timing_.add({Work::Integer,
+                     {},
+                     {reg::general(isa::Rdi), reg::general(isa::Rsi), reg::general(isa::Rdx),
+                      reg::general(isa::Rcx)}});
+    }
+    cpu_.pc() += timing_.length;
+    return std::nullopt;
+}
+
+isa::Refusal Emulator::flush(const isa::x86::Instruction &in)
+{
+    uint8_t *data = nullptr;
+    const isa::Access access{address_of(cpu_, in, timing_.pc), isa::Use::Read,
+                             cpu_.ring() == isa::user_ring};
+    const Transfer transfer = in.action == Action::Clwb ? Transfer::WriteBack : Transfer::Flush;
+    if (const isa::Refusal fault = checked_access(access, transfer, data))
+        return fault;
+    cpu_.pc() += in.length;
+    Microcode::flush(in, timing_);
+    return std::nullopt;
+}
+
+} // namespace twz::quick

@@ -1,0 +1,106 @@
+#include "quick-engine/machine/block_timer.hh"
+
+#include <algorithm>
+
+namespace twz::quick
+{
+
+void BlockTimer::decode(Block &block, uint64_t pc, uint64_t physical, unsigned size)
+{
+    const std::string bytes = memory_.read_code(pc, size);
+    const auto *code = reinterpret_cast<const uint8_t *>(bytes.data());
+    const Decoder &decoder = machine_.decoder;
+    block = {pc, physical, size, decoder.block(pc, code, bytes.size(), cpu_.code_bits()), {}};
+    if (cpu_.code_bits() != 64 && cpu_.ring() == isa::user_ring)
+        machine_.stop("unimplemented", "32-bit code", pc, pipeline_.now());
+}
+
+void BlockTimer::retire(const Stretch &stretch)
+{
+    if (machine_.fast_forwarding())
+        pipeline_.skip(stretch);
+    else
+        pipeline_.execute(stretch);
+    NvmLog &log = machine_.nvm_log;
+    if (const Instruction *cut = log.tracing() ? log.retired(core_, stretch) : nullptr)
+        machine_.stop("cut", "", cut->pc, pipeline_.now());
+}
+
+void BlockTimer::time_instructions(size_t end, uint64_t next_pc)
+{
+    if (end <= timed_instructions_)
+        return;
+    const Instruction *all = block_->instructions.data();
+    const Instruction *first = all + timed_instructions_;
+    size_t last_access = accesses_.size();
+    while (last_access > timed_accesses_ && accesses_[last_access - 1].instruction >= end)
+        last_access--;
+    retire({first, all + end, block_->physical + (first->pc - block_->pc), timed_instructions_,
+            accesses_.data() + timed_accesses_, accesses_.data() + last_access, next_pc});
+    timed_instructions_ = end;
+    timed_accesses_ = last_access;
+}
+
+void BlockTimer::finish(uint64_t next_pc)
+{
+    if (block_ != nullptr) {
+        time_instructions(block_->instructions.size(), next_pc);
+        restarting = false;
+    }
+    block_ = nullptr;
+    accesses_.clear();
+    machine_.nvm_log.block_ended();
+    timed_instructions_ = timed_accesses_ = next_site_ = 0;
+}
+
+void BlockTimer::finish_before(uint64_t pc)
+{
+    if (block_ != nullptr && pc - block_->pc < block_->size) {
+        const auto &all = block_->instructions;
+        const auto ran = [=](const Instruction &instruction) { return instruction.pc < pc; };
+        time_instructions(std::count_if(all.begin(), all.end(), ran), pc);
+        block_ = nullptr;
+    }
+    finish(pc);
+}
+
+void BlockTimer::find_site(uintptr_t site)
+{
+    std::vector<Block::Site> &sites = block_->sites;
+    const auto same = [=](const Block::Site &known) { return known.host_address == site; };
+    next_site_ = std::find_if(sites.begin(), sites.end(), same) - sites.begin();
+    if (next_site_ == sites.size()) {
+        const uint64_t pc = cpu_.pc_of(site);
+        const auto &all = block_->instructions;
+        const auto earlier = [=](const Instruction &instruction) { return instruction.pc < pc; };
+        sites.push_back(
+            {site, static_cast<uint16_t>(std::count_if(all.begin(), all.end(), earlier))});
+    }
+}
+
+bool BlockTimer::has_accessed(uintptr_t site)
+{
+    const uint16_t instruction = instruction_at(site);
+    return !accesses_.empty() && accesses_.back().instruction == instruction;
+}
+
+void BlockTimer::time_before(uintptr_t site)
+{
+    if (block_ != nullptr)
+        time_instructions(instruction_at(site), 0);
+}
+
+void BlockTimer::time_through_last_access()
+{
+    if (block_ != nullptr && !accesses_.empty())
+        time_instructions(accesses_.back().instruction + 1, 0);
+}
+
+void BlockTimer::abandon()
+{
+    block_ = nullptr;
+    finish(0);
+    restarting = true;
+}
+
+} // namespace twz::quick

@@ -1,0 +1,136 @@
+#include "quick-engine/machine/machine.hh"
+
+#include <algorithm>
+
+#include "quick-engine/machine/core.hh"
+#include "quick-engine/memory/loader.hh"
+
+namespace twz::quick
+{
+namespace
+{
+
+constexpr Cycle supervision_interval = 100'003; // a prime, so that it does not beat with a loop
+
+} // namespace
+
+Machine::Machine(const Settings &settings)
+    : memory(settings), clock(settings), caches(memory, settings, counters),
+      supervisor(settings.text("host.folder"), settings.number("run.timeout")), files(settings),
+      nvm_log(memory, settings), client(settings.text("host.folder")),
+      pause_cycles(settings.number("cpu.pause_cycles")), quantum_(settings.number("run.quantum")),
+      hang_time_(settings.number("run.hang_time"))
+{
+    for (unsigned number = 0; number < settings.number("cpu.cores"); number++)
+        cores_.push_back(std::make_unique<Core>(*this, number, settings));
+    if (cores_.size() > 1)
+        Cpu::announce_accesses();
+}
+
+Machine::~Machine() = default;
+
+void Machine::run(const Settings &settings)
+{
+    cores_.front()->boot(load_guest(settings, memory));
+    if (settings.has("host.cut_time"))
+        cut_ = clock.cycle(settings.number("host.cut_time"));
+    if (settings.has("host.gdb"))
+        debugger = std::make_unique<Debugger>(cores_, settings.text("host.folder"));
+    for (;;) {
+        Core &core = furthest_behind();
+        if (core.ready() == never)
+            core.stop("hang", "", core.pc());
+        if (core.ready() >= next_supervision_)
+            supervise(core);
+        plan_turn(core);
+        core.run();
+    }
+}
+
+Core &Machine::furthest_behind() const
+{
+    const auto earlier = [](const auto &one, const auto &other) {
+        return one->ready() < other->ready();
+    };
+    return **std::min_element(cores_.begin(), cores_.end(), earlier);
+}
+
+void Machine::plan_turn(const Core &running)
+{
+    next_ready_ = never;
+    for (const auto &core : cores_)
+        if (core.get() != &running)
+            next_ready_ = std::min(next_ready_, core->ready());
+    turn_end_ = next_ready_ < next_supervision_
+                    ? std::min(next_supervision_, next_ready_ + quantum_)
+                    : next_supervision_;
+}
+
+void Machine::supervise(Core &next)
+{
+    const Cycle now = next.ready();
+    if (now >= cut_)
+        stop("cut", "", next.pc(), cut_);
+    next_supervision_ = std::min(now + supervision_interval, cut_);
+    std::vector<CoreSample> samples;
+    uint64_t pc = next.pc();
+    for (const auto &core : cores_) {
+        samples.push_back(core->sample(now));
+        samples.back().instructions = core->instructions();
+        if (samples.back().activity == CoreSample::Activity::Busy)
+            pc = core->pc();
+    }
+    if (watchdog_.hung(clock.time(now), hang_time_, samples))
+        stop("hang", "", pc, now);
+    if (debugger)
+        debugger->session.poll();
+    const auto waited = debugger ? debugger->session.waited() : std::chrono::seconds(0);
+    if (const char *reason =
+            supervisor.check_in(instructions(), std::chrono::duration<double>(waited).count()))
+        stop(reason, "", pc, now);
+}
+
+void Machine::send(Cycle now, const ApicCommand &command)
+{
+    Core &sender = *cores_[command.sender];
+    for (const auto &core : cores_)
+        if (command.reaches(core->number()) && !core->receive(now, command))
+            sender.stop("unimplemented", "APIC command " + std::to_string(command.bits),
+                        sender.pc());
+    plan_turn(sender);
+    if (sender.ready() == never)
+        turn_end_ = 0;
+}
+
+void Machine::forget_stale_code()
+{
+    for (const uint64_t frame : code.take_stale())
+        for (const auto &core : cores_)
+            core->forget_code(frame * isa::page_size);
+}
+
+uint64_t Machine::instructions() const
+{
+    uint64_t total = 0;
+    for (const auto &core : cores_)
+        total += core->instructions();
+    return total;
+}
+
+Moment Machine::moment(Cycle now)
+{
+    return moment_of(read_clock(now), instructions(), counters);
+}
+
+void Machine::stop(const char *reason, const std::string &detail, uint64_t pc, Cycle now)
+{
+    if (debugger)
+        debugger->finish(reason, pc);
+    const bool cut = std::string_view(reason) == "cut";
+    if (!nvm_log.finish(cut))
+        cannot_write("the NVM's pages or trace");
+    supervisor.stop(reason, cut ? std::to_string(nvm_log.stores_lost()) : detail, pc, moment(now));
+    std::_Exit(EXIT_SUCCESS); // nothing can unwind Unicorn's frames
+}
+
+} // namespace twz::quick

@@ -1,0 +1,73 @@
+// The cores and what they share. One core runs at a time: the one that is furthest behind, until it
+// is run.quantum cycles ahead of the next, or ahead at all as it comes to a line that they race
+// for. Memory is sequentially consistent.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "models/client_link.hh"
+#include "models/supervisor.hh"
+#include "models/watchdog.hh"
+#include "quick-engine/instructions/code_cache.hh"
+#include "quick-engine/instructions/decoder.hh"
+#include "quick-engine/machine/apic.hh"
+#include "quick-engine/machine/debugger.hh"
+#include "quick-engine/machine/guest_files.hh"
+#include "quick-engine/memory/caches.hh"
+#include "quick-engine/persistence/nvm_log.hh"
+
+namespace twz::quick
+{
+
+class Core;
+
+class Machine
+{
+  public:
+    explicit Machine(const Settings &settings);
+    ~Machine();
+    [[noreturn]] void run(const Settings &settings);
+
+    // The rest is for the running core.
+    bool fast_forwarding() const { return caches.memory.fast_forwarding; }
+    bool turn_over(Cycle now) const { return now >= turn_end_; }
+    bool another_is_earlier(Cycle now) const { return now > next_ready_; }
+    void send(Cycle now, const ApicCommand &command);
+    void forget_stale_code();
+    // No earlier than any time that a core has read, so that the clock never seems to run back
+    Cycle read_clock(Cycle now) { return last_read_ = std::max(last_read_, now); }
+    Moment moment(Cycle now);
+    [[noreturn]] void stop(const char *reason, const std::string &detail, uint64_t pc, Cycle now);
+
+    Counters counters;
+    PhysicalMemory memory;
+    Clock clock;
+    SharedCaches caches;
+    Decoder decoder;
+    CodeCache code;
+    Supervisor supervisor;
+    GuestFiles files;
+    NvmLog nvm_log;
+    ClientLink client;
+    std::unique_ptr<Debugger> debugger; // with --gdb
+    const Cycle pause_cycles;
+
+  private:
+    Core &furthest_behind() const;
+    void plan_turn(const Core &running);
+    uint64_t instructions() const;
+    void supervise(Core &next);
+
+    std::vector<std::unique_ptr<Core>> cores_;
+    Cycle quantum_;
+    Cycle turn_end_ = 0;
+    Cycle next_ready_ = never; // of the other cores
+    Cycle last_read_ = 0;
+    Cycle next_supervision_ = 0;
+    Cycle cut_ = never;
+    Watchdog watchdog_;
+    Picoseconds hang_time_;
+};
+
+} // namespace twz::quick

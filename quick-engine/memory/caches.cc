@@ -1,0 +1,227 @@
+#include "quick-engine/memory/caches.hh"
+
+#include <algorithm>
+
+#include "isa/paging.hh"
+
+namespace twz::quick
+{
+namespace
+{
+
+// As in configs/gem5/board.py
+constexpr uint8_t accesses_per_mshr = 20;
+constexpr Cycle bus_latency = 2; // to the memories and back
+// gem5's defaults
+constexpr Cycle replay_latency = 13;
+constexpr Picoseconds device_latency = 100'000;
+
+// No cache keeps it.
+bool is_device(uint64_t line)
+{
+    return line * line_size - apic_physical < isa::page_size;
+}
+
+Arrival arrival(Cycle asked, Cycle time)
+{
+    return {time, static_cast<uint32_t>(time - asked)};
+}
+
+} // namespace
+
+Cache::Cache(const std::string &name, Level &below, const Settings &settings, Counters &counters)
+    : below_(below), latency_(settings.number(name + ".latency")),
+      lines_(settings.number(name + ".size") / line_size, settings.number(name + ".ways")),
+      mshrs_(settings.number(name + ".mshrs")),
+      misses_(counters.add(name + ".misses", Unit::Count, "lines fetched from below")),
+      miss_cycles_(counters.add(name + ".miss_cycles", Unit::Cycles, "summed latency of those"))
+{
+}
+
+void Cache::install(Cycle now, uint64_t line, Line state)
+{
+    const auto displaced = lines_.insert(line, state);
+    if (displaced.valid() && displaced.value.dirty)
+        below_.write_back(now, displaced.key);
+}
+
+void Cache::block(Cycle from, Cycle until)
+{
+    const Cycle old_end = blocked_from_ + blocked_for_;
+    if (from <= old_end && until >= blocked_from_) {
+        from = std::min(from, blocked_from_);
+        until = std::max(until, old_end);
+    }
+    blocked_from_ = from;
+    blocked_for_ = until - from;
+}
+
+Cycle Cache::miss(Cycle now, uint64_t line, bool write)
+{
+    const Cycle ready = ask_below(now, [&](Cycle start) {
+        const Cycle fetched = below_.fetch(start, line);
+        miss_cycles_ += fetched - start;
+        return fetched;
+    });
+    misses_++;
+    if (!is_device(line))
+        install(now, line, {arrival(now, ready), now, write});
+    return ready;
+}
+
+Cycle Cache::join_miss(Cycle now, Line &line)
+{
+    const Cycle ready = std::max(line.arrival.asked_at(now), now + latency_);
+    if (++line.waiting == accesses_per_mshr)
+        block(now, ready);
+    return ready;
+}
+
+Cycle Cache::write_back(Cycle now, uint64_t line)
+{
+    if (Line *present = lines_.find(line))
+        present->dirty = true;
+    else
+        install(now, line, {{}, 0, true});
+    return now + latency_;
+}
+
+bool Cache::clean(uint64_t line, bool invalidate)
+{
+    auto *way = lines_.peek(line);
+    if (way == nullptr)
+        return false;
+    const bool dirty = std::exchange(way->value.dirty, false);
+    if (invalidate)
+        lines_.erase(line);
+    return dirty;
+}
+
+void Cache::receive(Cycle now, uint64_t line, Line state)
+{
+    misses_++;
+    miss_cycles_ += state.arrival.duration;
+    lines_.erase(line);
+    install(now, line, state);
+}
+
+MainMemory::MainMemory(const PhysicalMemory &memory, const Settings &settings, Counters &counters)
+    : fast_forwarding(settings.text("run.fast_forward") == "on"), memory_(memory), clock_(settings),
+      last_level_latency_(
+          settings.number(settings.number("l3.size") != 0 ? "l3.latency" : "l2.latency")),
+      dram_latency_(settings.number("dram.latency")),
+      dram_line_time_(line_size * 1'000'000'000'000 / settings.number("dram.bandwidth")),
+      nvm_(settings, counters)
+{
+}
+
+Picoseconds MainMemory::done(Picoseconds arrival, uint64_t physical, bool write)
+{
+    if (memory_.in_nvm(physical)) {
+        const uint64_t offset = physical - memory_.nvm_base;
+        return write ? nvm_.write(arrival, offset) : nvm_.read(arrival, offset);
+    }
+    dram_free_ = std::max(dram_free_ + dram_line_time_, arrival);
+    return dram_free_ + dram_latency_;
+}
+
+// The queues serve in order of asking. An access that is earlier than one that asked before it, in
+// its own core or another, must pay for their length but not for that lead.
+Cycle MainMemory::access(Cycle now, uint64_t line, bool write)
+{
+    const Picoseconds arrival = clock_.time(now + last_level_latency_ + bus_latency);
+    if (is_device(line))
+        return fast_forwarding ? now : clock_.cycle(arrival + device_latency);
+    if (fast_forwarding) {
+        skipped_ = done(arrival + skipped_, line * line_size, write) - arrival;
+        return now;
+    }
+    latest_arrival_ = std::max(latest_arrival_, arrival);
+    const Picoseconds lead = skipped_ + latest_arrival_ - arrival;
+    return clock_.cycle(done(arrival + lead, line * line_size, write) - lead);
+}
+
+SharedCaches::SharedCaches(const PhysicalMemory &physical, const Settings &settings,
+                           Counters &counters)
+    : memory(physical, settings, counters),
+      l3(settings.number("l3.size") != 0 ? std::make_unique<Cache>("l3", memory, settings, counters)
+                                         : nullptr)
+{
+}
+
+Caches::Caches(SharedCaches &shared, const Settings &settings, Counters &counters)
+    : memory(shared.memory),
+      l2("l2", shared.l3 ? static_cast<Level &>(*shared.l3) : memory, settings, counters),
+      l1i("l1i", l2, settings, counters), l1d("l1d", l2, settings, counters), shared_(shared),
+      snoop_hits_(counters.add("coherence.snoop_hits", Unit::Count,
+                               "accesses that waited for another core's cache"))
+{
+    shared.cores.push_back(this);
+}
+
+bool Caches::clean(uint64_t line, bool invalidate)
+{
+    const bool dirty = l1d.clean(line, invalidate);
+    return l2.clean(line, invalidate) || dirty;
+}
+
+// An owner that is itself waiting for the line passes it on once it has it, so writers queue.
+Cycle Caches::supplied_at(Cycle now, uint64_t line, bool write, const Cache::Line &owned) const
+{
+    const Cycle hop = l2.latency();
+    // Outside a race, a longer wait would only be the cores' lag behind each other.
+    const Cycle limit = shared_.races.over(line, now) ? never : now + owned.arrival.duration;
+    const Cycle written = std::min(limit, owned.written);
+    // A load that ran ahead of the write that it has seen was squashed by it, and ran again.
+    const Cycle asked = !write && written > now ? written + replay_latency : now;
+    return std::max(asked + hop, std::max(written, std::min(limit, owned.arrival.time))) + hop;
+}
+
+// A core that has the line dirty supplies it, and stays its owner unless this is a write. Otherwise
+// the answer comes from the shared level, even if all that is needed is the right to write.
+void Caches::snoop(Cycle now, uint64_t line, bool write)
+{
+    Cache::Line *own = l1d.peek(line);
+    own = own != nullptr ? own : l2.peek(line);
+    if (own != nullptr && write)
+        own->written = now;
+    if (own != nullptr && (!write || (own->dirty && !own->shared)))
+        return;
+    Cycle supplied = 0;
+    bool copies = false;
+    for (Caches *other : shared_.cores) {
+        for (Cache *cache : {&other->l1d, &other->l2}) {
+            Cache::Line *copy = other != this ? cache->peek(line) : nullptr;
+            if (copy == nullptr)
+                continue;
+            copies = copy->shared = true;
+            if (copy->dirty)
+                supplied = std::max(supplied, supplied_at(now, line, write, *copy));
+            if (write)
+                cache->clean(line, true);
+        }
+    }
+    if (own != nullptr)
+        own->shared = false;
+    if (supplied == 0 && !(write && copies))
+        return;
+    snoop_hits_++;
+    if (!memory.fast_forwarding)
+        shared_.races.note(line, now);
+    const Cycle answered = supplied != 0 ? supplied : now + last_level_latency();
+    l1d.receive(now, line, {arrival(now, answered), now, write, !write});
+}
+
+Cycle Caches::flush(Cycle now, uint64_t line, bool invalidate)
+{
+    bool dirty = shared_.l3 && shared_.l3->clean(line, invalidate);
+    for (Caches *core : shared_.cores)
+        dirty |= core->clean(line, invalidate);
+    return l1d.ask_below(now, [&](Cycle start) {
+        const Cycle at_memory_bus = start + last_level_latency() + bus_latency;
+        const Cycle written = dirty ? memory.write_back(start, line) : at_memory_bus;
+        return memory.in_nvm(line) ? written : at_memory_bus; // DRAM has nothing to acknowledge
+    });
+}
+
+} // namespace twz::quick

@@ -1,0 +1,164 @@
+// When an access completes. The caches hold only tags; data always comes from PhysicalMemory.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <vector>
+
+#include "models/counters.hh"
+#include "models/lru_table.hh"
+#include "models/nvm_controller.hh"
+#include "quick-engine/clock.hh"
+#include "quick-engine/memory/physical_memory.hh"
+#include "quick-engine/memory/races.hh"
+#include "quick-engine/memory/resources.hh"
+
+namespace twz::quick
+{
+
+constexpr uint64_t no_line = ~0UL;
+
+// Latencies count from the core, so a level that misses adds nothing of its own.
+class Level
+{
+  public:
+    virtual ~Level() = default;
+    virtual Cycle fetch(Cycle now, uint64_t line) = 0;
+    virtual Cycle write_back(Cycle now, uint64_t line) = 0;
+};
+
+class Cache final : public Level
+{
+  public:
+    struct Line {
+        Arrival arrival;
+        Cycle written = 0; // kept only with several cores
+        bool dirty = false;
+        bool shared = false; // other cores may have it, so a write must ask first
+        uint8_t waiting = 1; // accesses that have waited for its arrival
+    };
+
+    Cache(const std::string &name, Level &below, const Settings &settings, Counters &counters);
+
+    Cycle access(Cycle now, uint64_t line, bool write)
+    {
+        now = now - blocked_from_ < blocked_for_ ? blocked_from_ + blocked_for_ : now;
+        Line *present = lines_.find(line);
+        if (present == nullptr)
+            return miss(now, line, write);
+        present->dirty |= write;
+        return present->arrival.time > now + latency_ ? join_miss(now, *present) : now + latency_;
+    }
+
+    Cycle fetch(Cycle now, uint64_t line) override { return access(now, line, false); }
+    Cycle write_back(Cycle now, uint64_t line) override;
+    // Whether the line was dirty
+    bool clean(uint64_t line, bool invalidate);
+    Line *peek(uint64_t line)
+    {
+        auto *way = lines_.peek(line);
+        return way == nullptr ? nullptr : &way->value;
+    }
+    // Holds an MSHR from when one is free until the time that `request` gives for that start.
+    template <class Request>
+    Cycle ask_below(Cycle now, Request request)
+    {
+        const auto [start, full_until] = mshrs_.wait(now);
+        const Cycle answered = request(start);
+        mshrs_.hold(start, answered);
+        if (full_until != 0)
+            block(start, std::min(full_until, answered));
+        return answered;
+    }
+
+    // A miss that another cache answers
+    void receive(Cycle now, uint64_t line, Line state);
+    Cycle latency() const { return latency_; }
+
+  private:
+    void install(Cycle now, uint64_t line, Line state);
+    Cycle miss(Cycle now, uint64_t line, bool write);
+    Cycle join_miss(Cycle now, Line &line);
+    void block(Cycle from, Cycle until);
+
+    Level &below_;
+    Cycle latency_;
+    LruTable<Line> lines_;
+    Places mshrs_;
+    // gem5's caches refuse even hits while their MSHRs, or one MSHR's list of accesses, are full.
+    Cycle blocked_from_ = 0;
+    Cycle blocked_for_ = 0;
+    uint64_t &misses_;
+    uint64_t &miss_cycles_;
+};
+
+class MainMemory final : public Level
+{
+  public:
+    MainMemory(const PhysicalMemory &memory, const Settings &settings, Counters &counters);
+
+    Cycle fetch(Cycle now, uint64_t line) override { return access(now, line, false); }
+    Cycle write_back(Cycle now, uint64_t line) override { return access(now, line, true); }
+    bool in_nvm(uint64_t line) const { return memory_.in_nvm(line * line_size); }
+
+    // Accesses then take no time, but leave their traces in the NVM's buffers and counters.
+    bool fast_forwarding;
+
+  private:
+    Cycle access(Cycle now, uint64_t line, bool write);
+    Picoseconds done(Picoseconds arrival, uint64_t physical, bool write);
+
+    const PhysicalMemory &memory_;
+    Clock clock_;
+    Cycle last_level_latency_;
+    Picoseconds dram_latency_;
+    Picoseconds dram_line_time_;
+    Picoseconds dram_free_ = 0;
+    NvmController nvm_;
+    Picoseconds latest_arrival_ = 0;
+    Picoseconds skipped_ = 0; // by which fast-forwarding has put the memories' clock ahead
+};
+
+class Caches;
+
+struct SharedCaches {
+    SharedCaches(const PhysicalMemory &physical, const Settings &settings, Counters &counters);
+
+    MainMemory memory;
+    std::unique_ptr<Cache> l3;
+    std::vector<Caches *> cores;
+    Races races;
+};
+
+// One core's. Between cores, the protocol is MOESI, as in gem5. Fetches and page walks do not look
+// into other cores.
+class Caches
+{
+  public:
+    Caches(SharedCaches &shared, const Settings &settings, Counters &counters);
+
+    Cycle access_data(Cycle now, uint64_t line, bool write)
+    {
+        if (shared_.cores.size() > 1)
+            snoop(now, line, write);
+        return l1d.access(now, line, write);
+    }
+    Cycle last_level_latency() const { return (shared_.l3 ? *shared_.l3 : l2).latency(); }
+    // When the line is in the persistence domain, whichever core had it
+    Cycle flush(Cycle now, uint64_t line, bool invalidate);
+
+    MainMemory &memory;
+    Cache l2;
+    Cache l1i;
+    Cache l1d;
+
+  private:
+    void snoop(Cycle now, uint64_t line, bool write);
+    Cycle supplied_at(Cycle now, uint64_t line, bool write, const Cache::Line &owned) const;
+    bool clean(uint64_t line, bool invalidate);
+
+    SharedCaches &shared_;
+    uint64_t &snoop_hits_;
+};
+
+} // namespace twz::quick

@@ -1,0 +1,88 @@
+#include "quick-engine/memory/mmu.hh"
+
+namespace twz::quick
+{
+
+Mmu::Mmu(const Cpu &cpu, const PhysicalMemory &memory, Caches &caches, const Settings &settings,
+         Counters &counters)
+    : cpu_(cpu), memory_(memory), instruction_("itlb", settings, counters),
+      data_("dtlb", settings, counters), second_("stlb", settings, counters),
+      second_latency_(settings.number("stlb.latency")),
+      walk_cache_("walk_cache", caches.l2, settings, counters),
+      walkers_(settings.number("tlb.walkers")),
+      walks_(counters.add("tlb.walks", Unit::Count, "page walks")),
+      miss_cycles_(counters.add("tlb.miss_cycles", Unit::Cycles, "summed latency of TLB misses"))
+{
+}
+
+Mmu::Translation Mmu::translate(Cycle now, uint64_t address, bool fetch)
+{
+    const std::optional<isa::Page> known = (fetch ? instruction_ : data_).lookup(address);
+    const Translation found = known ? Translation{known, now} : miss(now, address, fetch);
+    (fetch ? last_code_page_ : last_data_page_) = found.page ? address / isa::page_size : no_page;
+    if (fetch && found.page)
+        code_page_ = *found.page;
+    return found;
+}
+
+Mmu::Translation Mmu::miss(Cycle now, uint64_t address, bool fetch)
+{
+    if (!cpu_.paging())
+        return {peek(address), now};
+    Cycle done = now + (second_.present() ? second_latency_ : 0);
+    std::optional<isa::Page> page = second_.lookup(address);
+    if (!page) {
+        walks_++;
+        const Cycle start = done = walkers_.wait(done).start;
+        isa::Walk walk(cpu_.control_register(3), address);
+        while (!walk.done()) {
+            done = walk_cache_.fetch(done, walk.entry_address() / line_size);
+            walk.consume(memory_.word(walk.entry_address()));
+        }
+        walkers_.hold(start, done);
+        page = walk.result();
+        if (page)
+            second_.insert(address, *page);
+    }
+    if (page)
+        (fetch ? instruction_ : data_).insert(address, *page);
+    miss_cycles_ += done - now;
+    miss_of(address) = {address / isa::page_size, {done, static_cast<uint32_t>(done - now)}};
+    return {page, done};
+}
+
+isa::Walk Mmu::walk_now(uint64_t address) const
+{
+    isa::Walk walk(cpu_.control_register(3), address);
+    while (!walk.done())
+        walk.consume(memory_.word(walk.entry_address()));
+    return walk;
+}
+
+std::optional<isa::Page> Mmu::peek(uint64_t address) const
+{
+    if (!cpu_.paging())
+        return isa::Page{address & ~(isa::page_size - 1)};
+    return walk_now(address).result();
+}
+
+void Mmu::set_dirty(uint64_t address) const
+{
+    *memory_.at(walk_now(address).entry_address()) |= isa::dirty_bit;
+}
+
+void Mmu::invalidate(uint64_t address)
+{
+    last_code_page_ = last_data_page_ = no_page;
+    for (Tlb *tlb : {&instruction_, &data_, &second_})
+        tlb->invalidate(address);
+}
+
+void Mmu::flush(bool global_too)
+{
+    last_code_page_ = last_data_page_ = no_page;
+    for (Tlb *tlb : {&instruction_, &data_, &second_})
+        tlb->flush(global_too);
+}
+
+} // namespace twz::quick

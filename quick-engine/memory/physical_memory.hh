@@ -1,0 +1,50 @@
+// DRAM from address 0, and NVM above the PCI hole.
+#pragma once
+
+#include <cstring>
+
+#include "models/page_file.hh"
+#include "models/settings.hh"
+#include "models/sparse_memory.hh"
+
+namespace twz::quick
+{
+
+constexpr uint64_t apic_physical = 0xfee00000;
+
+class PhysicalMemory
+{
+  public:
+    explicit PhysicalMemory(const Settings &settings)
+        : dram(settings.number("dram.size")),
+          nvm(settings.number("nvm.size"), settings.text("host.nvm_image")),
+          nvm_base(settings.number("host.nvm_base"))
+    {
+        if (settings.has("host.nvm_pages"))
+            load_pages(settings.text("host.nvm_pages"), nvm);
+    }
+
+    bool in_nvm(uint64_t physical) const { return physical - nvm_base < nvm.size(); }
+
+    // Null where there is no memory
+    uint8_t *at(uint64_t physical) const
+    {
+        if (physical < dram.size())
+            return dram.data() + physical;
+        return in_nvm(physical) ? nvm.data() + (physical - nvm_base) : nullptr;
+    }
+
+    uint64_t word(uint64_t physical) const
+    {
+        uint64_t value = 0;
+        if (const uint8_t *place = at(physical))
+            std::memcpy(&value, place, sizeof value);
+        return value;
+    }
+
+    const SparseMemory dram;
+    const SparseMemory nvm;
+    const uint64_t nvm_base;
+};
+
+} // namespace twz::quick

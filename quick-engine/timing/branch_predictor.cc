@@ -1,0 +1,101 @@
+#include "quick-engine/timing/branch_predictor.hh"
+
+#include <algorithm>
+#include <utility>
+
+namespace twz::quick
+{
+namespace
+{
+
+void train(uint8_t &counter, int change)
+{
+    static constexpr std::array<uint8_t, 6> saturated{0, 0, 1, 2, 3, 3};
+    counter = saturated[counter + change + 1];
+}
+
+} // namespace
+
+inline void BranchPredictor::learn_until(Cycle now)
+{
+    // Copies, since for the compiler a write to a counter could change anything
+    const uint64_t given = lessons_given_;
+    uint64_t learnt = lessons_learnt_;
+    for (; learnt != given; learnt++) {
+        const Lesson lesson = lessons_[learnt % lessons_.size()];
+        if (lesson.due > now && given - learnt < lessons_.size())
+            break;
+        const int change = lesson.taken ? 1 : -1;
+        train(global_[lesson.global], change);
+        train(local_[lesson.local], lesson.conditional ? change : 0);
+        train(choice_[lesson.global], lesson.choice);
+    }
+    lessons_learnt_ = learnt;
+}
+
+[[gnu::always_inline]] inline bool BranchPredictor::direction(const Branch &branch, Cycle retired)
+{
+    const bool conditional = branch.flow == Flow::Conditional;
+    const bool taken = !conditional || branch.target != branch.next;
+    uint16_t &own_history = local_histories_[branch.pc % local_histories_.size()];
+    const uint16_t global = history_ % global_.size();
+    const uint16_t local = own_history % local_.size();
+    const bool global_guess = !conditional || global_[global] > 1;
+    const bool local_guess = !conditional || local_[local] > 1;
+    const auto choice =
+        static_cast<int8_t>((global_guess == taken ? 1 : 0) - (local_guess == taken ? 1 : 0));
+    lessons_[lessons_given_++ % lessons_.size()] = {retired + 1, global, local,
+                                                    conditional, taken,  choice};
+    if (conditional)
+        own_history = own_history << 1 | (taken ? 1 : 0);
+    return choice_[global] > 1 ? global_guess : local_guess;
+}
+
+// Fetch goes straight on unless it has a target. Decode knows the target, but not the direction.
+inline BranchPredictor::Verdict BranchPredictor::direct(const Branch &branch, bool guess)
+{
+    Target &known = targets_[branch.pc % targets_.size()];
+    const uint64_t tag = branch.pc / targets_.size() & 0xffff;
+    const bool jumps = guess && known.tag == tag;
+    if (branch.target == branch.next)
+        return jumps && branch.flow == Flow::Conditional ? Verdict::Wrong : Verdict::Right;
+    if (jumps && known.target == branch.target)
+        return Verdict::Right;
+    known = {tag, branch.target};
+    return jumps || branch.flow != Flow::Conditional ? Verdict::MendedInDecode : Verdict::Wrong;
+}
+
+bool BranchPredictor::indirect(const Branch &branch)
+{
+    const uint64_t hash = branch.pc >> 2 ^ history_ ^ path_[0] >> 2 ^ path_[1] >> 4 ^ path_[2] >> 6;
+    const uint64_t tag = branch.pc >> 2 & 0xffff;
+    auto &set = indirect_targets_[hash % indirect_targets_.size()];
+    path_ = {branch.target, path_[0], path_[1]};
+    for (Target &way : set)
+        if (way.tag == tag)
+            return std::exchange(way.target, branch.target) == branch.target;
+    random_ = random_ * 6364136223846793005 + 1;
+    set[random_ >> 63] = {tag, branch.target};
+    return false;
+}
+
+BranchPredictor::Verdict BranchPredictor::judge(const Branch &branch, Cycle fetched, Cycle retired)
+{
+    learn_until(fetched);
+    const bool guess = direction(branch, retired);
+    Verdict verdict = Verdict::Right;
+    if (branch.flow == Flow::Return)
+        verdict =
+            returns_[--return_top_ % returns_.size()] == branch.target ? verdict : Verdict::Wrong;
+    else if (branch.flow == Flow::IndirectJump || branch.flow == Flow::IndirectCall)
+        verdict = indirect(branch) ? verdict : Verdict::Wrong;
+    else
+        verdict = direct(branch, guess);
+    if (branch.flow == Flow::Call || branch.flow == Flow::IndirectCall)
+        returns_[return_top_++ % returns_.size()] = branch.next;
+    history_ =
+        history_ << 1 | (branch.flow != Flow::Conditional || branch.target != branch.next ? 1 : 0);
+    return verdict;
+}
+
+} // namespace twz::quick

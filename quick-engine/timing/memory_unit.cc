@@ -1,0 +1,95 @@
+#include "quick-engine/timing/memory_unit.hh"
+
+namespace twz::quick
+{
+namespace
+{
+
+constexpr Cycle forwarding_latency = 2;
+constexpr uint64_t stores_between_clearings = 250'000;
+
+} // namespace
+
+MemoryUnit::MemoryUnit(Caches &caches, Mmu &mmu, const Settings &settings, Counters &counters)
+    : caches_(caches), mmu_(mmu), write_buffers_(caches, settings, counters),
+      load_entries_(settings.number("cpu.load_queue")),
+      store_entries_(settings.number("cpu.store_queue")), loads_(load_entries_),
+      stores_(store_entries_)
+{
+}
+
+void MemoryUnit::join(uint64_t store_pc, uint64_t load_pc)
+{
+    uint16_t &store = set_of(store_pc);
+    uint16_t &load = set_of(load_pc);
+    if (store == 0 && load == 0)
+        store = load = 1 + (load_pc ^ load_pc / sets) % sets;
+    else
+        store = load = store == 0 || load == 0 ? store + load : std::min(store, load);
+}
+
+MemoryUnit::Loaded MemoryUnit::load(Cycle issue, uint64_t pc, const Access &access)
+{
+    const uint64_t end = access.physical + access.size;
+    for (uint64_t number = bucket(access.physical); stores_.count() - number < store_entries_;) {
+        const Store &store = stores_.ago(stores_.count() - number + 1);
+        if (store.sent <= issue)
+            break;
+        number = store.earlier;
+        if (store.physical / granule != access.physical / granule)
+            continue;
+        if (store.executed > issue + 1) {
+            join(store.pc, pc);
+            return {store.executed, true};
+        }
+        if (store.physical <= access.physical && end <= store.end)
+            return {issue + forwarding_latency, false};
+        if (store.physical < end && access.physical < store.end)
+            issue = store.sent + 1; // it has only a part of the bytes
+    }
+    const uint64_t line = access.physical / line_size;
+    return {caches_.access_data(write_buffers_.line_free(issue, line), line, false), false};
+}
+
+Cycle MemoryUnit::locked_load(Cycle issue, const Access &access)
+{
+    const uint64_t line = access.physical / line_size;
+    return caches_.access_data(write_buffers_.line_free(issue, line), line, true);
+}
+
+Cycle MemoryUnit::write(Cycle sent, const Access &access)
+{
+    const uint64_t line = access.physical / line_size;
+    if (access.transfer != Transfer::Store)
+        return write_buffers_.accept(sent, access) + 1;
+    return caches_.access_data(write_buffers_.line_free(sent, line) - 1, line, true);
+}
+
+// Stores leave one at a time after they retire, as gem5's do under TSO.
+void MemoryUnit::store(Cycle executed, Cycle retired, uint64_t pc, const Access *access)
+{
+    if (stores_.count() % stores_between_clearings == 0)
+        set_by_pc_.fill(0);
+    set_ready_[set_of(pc)] = set_of(pc) != 0 ? executed : 0;
+    Store store{0, 0, pc, 0, executed, next_send(retired), 0};
+    store.done = access != nullptr ? write(store.sent, *access) : store.sent + hit_latency() - 1;
+    if (access != nullptr) {
+        store.physical = access->physical;
+        store.end = store.physical + (access->transfer < Transfer::WriteBack ? access->size : 0);
+        store.earlier = std::exchange(bucket(store.physical), stores_.count() + 1);
+    }
+    stores_.push(store);
+}
+
+void MemoryUnit::store_rest(const Access &access)
+{
+    Store &store = stores_.newest();
+    store.done = std::max(store.done, write(store.sent + 1, access));
+}
+
+void MemoryUnit::await_durable(Cycle retired)
+{
+    stores_.push({0, 0, 0, 0, 0, 0, durable(next_send(retired)) + 1});
+}
+
+} // namespace twz::quick

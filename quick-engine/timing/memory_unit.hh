@@ -1,0 +1,79 @@
+// The load and store queues, and what lies between them and the caches.
+#pragma once
+
+#include "quick-engine/memory/mmu.hh"
+#include "quick-engine/memory/resources.hh"
+#include "quick-engine/timing/write_buffers.hh"
+
+namespace twz::quick
+{
+
+class MemoryUnit
+{
+  public:
+    MemoryUnit(Caches &caches, Mmu &mmu, const Settings &settings, Counters &counters);
+
+    // When the queue has room for another
+    Cycle load_room() const { return loads_.ago(load_entries_); }
+    Cycle store_room() const { return stores_.ago(store_entries_).done + 1; }
+    // When the store has executed on which the access at `pc` is thought to depend
+    Cycle predicted_store(uint64_t pc) const { return set_ready_[set_of(pc)]; }
+    // The issue that counts, after any TLB miss
+    Cycle translate(Cycle issue, const Access &access)
+    {
+        const Cycle translated = mmu_.data_ready(issue, access.address);
+        return translated > issue ? translated + 1 : issue;
+    }
+
+    struct Loaded {
+        Cycle ready;
+        bool too_early; // then `ready` is when a store that it passed finds that out
+    };
+
+    Loaded load(Cycle issue, uint64_t pc, const Access &access);
+    // It takes the line for its store, and all older stores have left.
+    Cycle locked_load(Cycle issue, const Access &access);
+    void load_retired(Cycle retired) { loads_.push(retired + 3); }
+    // `access` is null for the microcode's own stores, which are taken to hit.
+    void store(Cycle executed, Cycle retired, uint64_t pc, const Access *access);
+    void store_rest(const Access &access);
+    void await_durable(Cycle retired);
+    Cycle durable(Cycle now) { return write_buffers_.drain(now); }
+    Cycle stores_done() const { return stores_.ago(1).done; }
+    Cycle hit_latency() const { return caches_.l1d.latency(); }
+
+  private:
+    struct Store {
+        uint64_t physical;
+        uint64_t end;
+        uint64_t pc;
+        uint64_t earlier; // the number of the store before it in its bucket
+        Cycle executed;
+        Cycle sent;
+        Cycle done;
+    };
+
+    static constexpr uint64_t granule = 16; // of gem5's check for a load that passed a store
+    static constexpr uint64_t sets = 1024;
+
+    uint16_t &set_of(uint64_t pc) { return set_by_pc_[pc / 4 % sets]; }
+    uint16_t set_of(uint64_t pc) const { return set_by_pc_[pc / 4 % sets]; }
+    uint64_t &bucket(uint64_t physical) { return buckets_[physical / granule % buckets_.size()]; }
+    Cycle next_send(Cycle retired) const { return std::max(retired + 2, stores_done()); }
+    Cycle write(Cycle sent, const Access &access);
+    void join(uint64_t store_pc, uint64_t load_pc);
+
+    Caches &caches_;
+    Mmu &mmu_;
+    WriteBuffers write_buffers_;
+    uint64_t load_entries_;
+    uint64_t store_entries_;
+    History<Cycle> loads_; // when each one's entry is free
+    History<Store> stores_;
+    std::array<uint64_t, 512> buckets_{}; // the number of each one's last store
+    // Store sets, as Chrysos and Emer describe them. Set 0 is none.
+    std::array<uint16_t, sets> set_by_pc_{};
+    std::array<Cycle, sets + 1> set_ready_{};
+};
+
+} // namespace twz::quick

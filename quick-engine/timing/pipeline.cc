@@ -1,0 +1,320 @@
+#include "quick-engine/timing/pipeline.hh"
+
+#include "quick-engine/instructions/microcode.hh"
+
+namespace twz::quick
+{
+namespace
+{
+
+// Of gem5's O3 CPU, which no parameter of ours changes
+constexpr Cycle fetch_to_rename = 2;
+constexpr Cycle rename_to_issue = 2;
+constexpr Cycle complete_to_retire = 2;
+constexpr Cycle oldest_to_issue = 2;
+constexpr Cycle squash_to_fetch = 3;
+constexpr Cycle trap_latency = 13;
+constexpr uint64_t fetch_queue = 32;
+constexpr uint64_t squash_width = 8;
+
+// For guesses about a wrong path
+constexpr uint64_t jumps_kept = 8;
+constexpr uint64_t bytes_per_uop = 2;
+
+// GCC makes a loop of std::max over a list.
+template <class... Others>
+Cycle latest(Cycle first, Others... others)
+{
+    ((first = first < others ? others : first), ...);
+    return first;
+}
+
+} // namespace
+
+Pipeline::Pipeline(Caches &caches, Mmu &mmu, const Settings &settings, Counters &counters)
+    : caches_(caches), memory_(caches, mmu, settings, counters),
+      width_(settings.number("cpu.width")), window_(settings.number("cpu.rob_entries")),
+      front_end_(fetch_queue + 3 * width_), history_(std::max(window_, front_end_)),
+      jumps_(jumps_kept), issue_queue_(settings.number("cpu.scheduler_entries")),
+      slots_(settings.number("cpu.issue_width"), settings.number("cpu.load_ports")),
+      interrupt_(Microcode::interrupt()),
+      uops_(counters.add("cpu.uops", Unit::Count, "micro-ops retired")),
+      mispredicts_(counters.add("cpu.mispredicts", Unit::Count, "branches mispredicted"))
+{
+}
+
+void Pipeline::redirect(Cycle when)
+{
+    fetch_floor_ = fetched_ = std::max(fetched_ + 1, when);
+}
+
+// The wrong path has filled the window meanwhile, and nothing is renamed or retired until that is
+// cleared.
+void Pipeline::squash(Cycle when)
+{
+    uint64_t older = 0;
+    while (older + squash_width <= window_ && history_.ago(older + 1).retired > when)
+        older += squash_width;
+    // It is taken to jump as often as the right one. A jump ends a cycle's fetch, on average
+    // halfway, and then waits for its line.
+    const uint64_t uops = history_.count() - jumps_.ago(jumps_kept);
+    const uint64_t slots = uops + jumps_kept * width_ * (2 * caches_.l1i.latency() - 3) / 2;
+    const uint64_t wrong =
+        std::min((when - std::min(when, renamed_)) * width_ * uops / slots, window_ - older);
+    const Cycle cleared = when + 1 + (wrong + squash_width - 1) / squash_width;
+    renamed_ = std::max(renamed_, cleared + 2);
+    retired_ = std::max(retired_, cleared);
+    fetch_floor_ = fetched_ = std::max(fetched_, when + squash_to_fetch);
+}
+
+// It is asked for in the last cycle of the one before.
+void Pipeline::fetch(uint64_t line)
+{
+    fetch_line_ = line;
+    fetch_floor_ = fetched_ = std::max(fetch_floor_, caches_.l1i.access(fetched_, line, false) - 1);
+}
+
+[[gnu::always_inline]] inline void Pipeline::enter(Cycle room)
+{
+    const Times &group = history_.ago(width_ago_);
+    fetched_ =
+        latest(fetch_floor_, group.fetched + 1, history_.ago(front_end_ago_).renamed, fetched_);
+    renamed_ = latest(std::max(group.renamed, history_.ago(window_ago_).retired) + 1, room,
+                      fetched_ + fetch_to_rename, renamed_);
+    renamed_ = issue_queue_.take(renamed_);
+}
+
+[[gnu::always_inline]] inline Cycle Pipeline::issue(const MicroOp &step, Cycle floor)
+{
+    const auto &reads = step.reads;
+    return slots_.take(step.work, latest(latest(ready_[reads[2]], ready_[reads[3]], floor,
+                                                renamed_ + rename_to_issue),
+                                         latest(ready_[reads[0]], ready_[reads[1]])));
+}
+
+[[gnu::always_inline]] inline void Pipeline::retire(const MicroOp &step, Cycle complete,
+                                                    Cycle leaves_queue)
+{
+    issue_queue_.give_back(leaves_queue);
+    ready_[step.writes[0]] = ready_[step.writes[1]] = ready_[step.writes[2]] = complete;
+    retired_ =
+        latest(history_.ago(width_ago_).retired + 1, retired_, complete + complete_to_retire);
+    history_.push({fetched_, renamed_, retired_});
+}
+
+[[gnu::always_inline]] inline Cycle Pipeline::compute(const MicroOp &step, Cycle floor)
+{
+    enter(0);
+    const Cycle issued = issue(step, floor);
+    retire(step, issued + step.latency, issued);
+    return issued + step.latency;
+}
+
+// Behind a fence, gem5 does not ask which store an access depends on.
+inline Cycle Pipeline::held_until(Cycle fence, uint64_t pc) const
+{
+    return fence > renamed_ + rename_to_issue ? fence : memory_.predicted_store(pc);
+}
+
+Cycle Pipeline::load(const MicroOp &step, uint64_t pc, Pending &pending, Cycle floor)
+{
+    enter(memory_.load_room());
+    Cycle issued = issue(step, std::max(floor, held_until(load_floor_, pc)));
+    Cycle complete = issued + (step.work == Work::Lookup ? step.latency : memory_.hit_latency());
+    const Access *access = step.work == Work::Load ? pending.take(true) : nullptr;
+    if ((step.order & Durable) != 0 && access != nullptr) {
+        complete = memory_.locked_load(memory_.translate(issued, *access), *access);
+        pending.take_rest(); // its store is charged with a second line
+        access = nullptr;
+    }
+    while (access != nullptr) {
+        const auto [ready, too_early] =
+            memory_.load(memory_.translate(issued, *access), pc, *access);
+        if (too_early) { // it is fetched again
+            squash(ready);
+            fetched_ += caches_.l1i.latency() - 1;
+            renamed_ = std::max(renamed_, fetched_ + fetch_to_rename);
+            issued = issue(step, floor);
+            continue;
+        }
+        complete = access->continues ? std::max(complete, ready) : ready;
+        access = pending.take_rest();
+    }
+    retire(step, complete, complete);
+    memory_.load_retired(retired_);
+    return complete;
+}
+
+void Pipeline::store(const MicroOp &step, uint64_t pc, Pending &pending)
+{
+    enter(memory_.store_room());
+    const Cycle issued = issue(step, held_until(store_floor_, pc));
+    const Access *access = step.work == Work::Store ? pending.take(false) : nullptr;
+    const Cycle complete = (access != nullptr ? memory_.translate(issued, *access) : issued) + 1;
+    retire(step, complete, complete);
+    if (step.work == Work::AwaitDurable)
+        memory_.await_durable(retired_);
+    else
+        memory_.store(complete, retired_, pc, access);
+    // The two lines of one store are written side by side.
+    if (const Access *rest = access != nullptr ? pending.take_rest() : nullptr)
+        memory_.store_rest(*rest);
+}
+
+Cycle Pipeline::ordered(const MicroOp &step, uint64_t pc, Pending &pending)
+{
+    if ((step.order & DrainBefore) != 0)
+        renamed_ = std::max(renamed_, drained() + 1);
+    Cycle floor = 0;
+    if ((step.order & Oldest) != 0) {
+        const Cycle dispatched =
+            latest(renamed_, std::max(fetched_, fetch_floor_) + fetch_to_rename) + rename_to_issue;
+        floor = latest(retired_ + 1, memory_.stores_done(), dispatched) + oldest_to_issue;
+    }
+    if ((step.order & Durable) != 0)
+        floor = memory_.durable(floor);
+    const Cycle complete =
+        step.work == Work::Load ? load(step, pc, pending, floor) : compute(step, floor);
+    if ((step.order & HoldsLoads) != 0)
+        load_floor_ = complete;
+    if ((step.order & HoldsStores) != 0)
+        store_floor_ = complete;
+    if ((step.order & DrainAfter) != 0)
+        renamed_ = drained() + 1;
+    if ((step.order & Refetch) != 0) {
+        redirect(retired_ + squash_to_fetch);
+        fetch_line_ = no_line;
+    }
+    return complete;
+}
+
+void Pipeline::steer(const Branch &branch, Cycle complete)
+{
+    using Verdict = BranchPredictor::Verdict;
+    const Verdict verdict = predictor_.judge(branch, fetched_, retired_);
+    if (branch.target != branch.next)
+        jumps_.push(history_.count());
+    if (verdict == Verdict::Wrong) {
+        mispredicts_++;
+        // Having gone straight on, fetch may reach the next line in time to ask for it.
+        const Cycle at_end =
+            fetched_ + (line_size - branch.next % line_size) / (bytes_per_uop * width_);
+        if (branch.flow == Flow::Conditional && branch.next != 0 && branch.target != branch.next &&
+            at_end <= complete)
+            caches_.l1i.access(at_end, fetch_line_ + 1, false);
+        squash(complete);
+        fetch_line_ = no_line;
+    } else if (verdict == Verdict::MendedInDecode) {
+        redirect(fetched_ + squash_to_fetch);
+    } else if (branch.target != branch.next) {
+        fetch_floor_ = std::max(fetch_floor_, fetched_ + 1);
+    }
+}
+
+[[gnu::always_inline]] inline void Pipeline::run(const Instruction &instruction, Pending &pending,
+                                                 uint64_t next_pc)
+{
+    const uint64_t pc = instruction.pc;
+    const MicroOp *const first = instruction.steps.data();
+    const MicroOp *const end = first + instruction.steps.size();
+    const MicroOp *step = first;
+    unsigned trips = 0;
+    if (instruction.loop != 0) {
+        trips = repeating_ && pending.any() ? 1 : 0;
+        step = std::exchange(repeating_, false) ? end - 2 : first;
+    }
+    for (; step != end; step++) {
+        if (step->work <= Work::Vector && step->order == Free) {
+            compute(*step);
+            continue;
+        }
+        if (step->work == Work::Repeat && trips == 0 && next_pc == pc) {
+            repeating_ = true;
+            instructions_--; // it counts when it ends
+            return;
+        }
+        Cycle complete = 0;
+        if (step->order != Free)
+            complete = ordered(*step, pc, pending);
+        else if (step->work == Work::Load || step->work == Work::Lookup)
+            complete = load(*step, pc, pending);
+        else if (step->work == Work::Store || step->work == Work::AwaitDurable)
+            store(*step, pc, pending);
+        else
+            complete = compute(*step);
+
+        if (step->work == Work::Branch) {
+            steer({pc, pc + instruction.length, next_pc, instruction.flow}, complete);
+        } else if (step->work == Work::Unpredicted) {
+            mispredicts_++;
+            squash(complete);
+        } else if (step->work > Work::Branch) {
+            // All of an instruction's branches share its address in the predictor.
+            const bool taken =
+                step->work == Work::Skip || (step->work == Work::Repeat && trips > 0);
+            steer({pc, 0, taken ? 1UL + (step - first) : 0, Flow::Conditional}, complete);
+            if (taken && step->work == Work::Repeat) {
+                trips--;
+                step = first + instruction.loop - 1;
+            }
+        }
+    }
+}
+
+void Pipeline::execute(const Stretch &stretch)
+{
+    static constexpr MicroOp extra_load{Work::Load, {reg::unused, reg::unused, reg::unused}};
+    static constexpr MicroOp extra_store{Work::Store, extra_load.writes};
+    const uint64_t before = history_.count();
+    Pending pending{stretch.first_access, stretch.last_access, stretch.place};
+    uint64_t end = stretch.physical;
+    if (end / line_size != fetch_line_)
+        fetch(end / line_size);
+    for (const Instruction *next = stretch.first; next != stretch.last; next++, pending.place++) {
+        end += next->length;
+        if ((end - 1) / line_size != fetch_line_)
+            fetch((end - 1) / line_size);
+        run(*next, pending, stretch.next_pc);
+        while (pending.any()) { // such as enter's, of which the microcode knows nothing
+            if (pending.next->transfer == Transfer::Load)
+                load(extra_load, next->pc, pending);
+            else
+                store(extra_store, next->pc, pending);
+        }
+    }
+    instructions_ += stretch.last - stretch.first;
+    uops_ += history_.count() - before;
+}
+
+void Pipeline::skip(const Stretch &stretch)
+{
+    instructions_ += stretch.last - stretch.first;
+    fetched_ = retired_ += stretch.last - stretch.first;
+    if (std::exchange(fetch_line_, stretch.physical / line_size) != stretch.physical / line_size)
+        caches_.l1i.access(retired_, fetch_line_, false);
+    for (const Access *access = stretch.first_access; access != stretch.last_access; access++) {
+        const uint64_t line = access->physical / line_size;
+        if (access->transfer <= Transfer::Store)
+            caches_.access_data(retired_, line, access->transfer == Transfer::Store);
+        else
+            caches_.flush(retired_, line, access->transfer != Transfer::WriteBack);
+    }
+}
+
+void Pipeline::trap(uint64_t pc)
+{
+    repeating_ = false;
+    squash(drained() + trap_latency);
+    interrupt_.pc = pc;
+    fetch_line_ = 0; // microcode is not fetched
+    execute({&interrupt_, &interrupt_ + 1, 0, 0, nullptr, nullptr, 0});
+    instructions_--;
+}
+
+void Pipeline::idle_until(Cycle cycle)
+{
+    retired_ = std::max(retired_, cycle);
+    redirect(retired_ + squash_to_fetch);
+}
+
+} // namespace twz::quick

@@ -1,0 +1,97 @@
+// The cycle estimate. Instructions arrive in program order, after they ran, and each micro-op is
+// given the cycles in which gem5's O3 CPU would fetch, rename, issue and retire it.
+#pragma once
+
+#include "quick-engine/timing/branch_predictor.hh"
+#include "quick-engine/timing/memory_unit.hh"
+
+namespace twz::quick
+{
+
+class Pipeline
+{
+  public:
+    Pipeline(Caches &caches, Mmu &mmu, const Settings &settings, Counters &counters);
+
+    void execute(const Stretch &stretch);
+    // Fast-forwards: each instruction takes a cycle, and only fills the caches.
+    void skip(const Stretch &stretch);
+    void fetch_not_before(Cycle cycle) { fetched_ = std::max(fetched_, cycle); }
+    // An interrupt or an exception
+    void trap(uint64_t pc);
+    void idle_until(Cycle cycle);
+
+    Cycle now() const { return retired_; }
+    // When its stores have left too
+    Cycle drained() const { return std::max(retired_, memory_.stores_done()); }
+    Cycle fetch_time() const { return fetched_; }
+    uint64_t instructions() const { return instructions_; }
+
+  private:
+    struct Times {
+        Cycle fetched;
+        Cycle renamed;
+        Cycle retired;
+    };
+
+    using Offset = SlidingHistory<Times>::Offset;
+
+    // The accesses that no micro-op has made yet
+    struct Pending {
+        const Access *next;
+        const Access *end;
+        size_t place; // of the instruction that is being timed
+
+        bool any() const { return next != end && next->instruction <= place; }
+        const Access *take(bool load)
+        {
+            return any() && (next->transfer == Transfer::Load) == load ? next++ : nullptr;
+        }
+        const Access *take_rest() { return next != end && next->continues ? next++ : nullptr; }
+    };
+
+    void fetch(uint64_t line);
+    void run(const Instruction &instruction, Pending &pending, uint64_t next_pc);
+    void enter(Cycle room);
+    Cycle issue(const MicroOp &step, Cycle floor);
+    void retire(const MicroOp &step, Cycle complete, Cycle leaves_queue);
+    Cycle compute(const MicroOp &step, Cycle floor = 0);
+    Cycle held_until(Cycle fence, uint64_t pc) const;
+    Cycle load(const MicroOp &step, uint64_t pc, Pending &pending, Cycle floor = 0);
+    void store(const MicroOp &step, uint64_t pc, Pending &pending);
+    Cycle ordered(const MicroOp &step, uint64_t pc, Pending &pending);
+    void steer(const Branch &branch, Cycle complete);
+    void squash(Cycle when);
+    void redirect(Cycle when);
+
+    Caches &caches_;
+    MemoryUnit memory_;
+    BranchPredictor predictor_;
+    uint64_t width_;
+    uint64_t window_;
+    uint64_t front_end_; // micro-ops that fit between fetch and rename
+    SlidingHistory<Times> history_;
+    Offset width_ago_{width_};
+    Offset window_ago_{window_};
+    Offset front_end_ago_{front_end_};
+    History<uint64_t> jumps_; // the numbers of the micro-ops that jumped
+    IssueQueue issue_queue_;
+    IssueSlots slots_;
+    std::array<Cycle, reg::count> ready_{};
+    // Of the last micro-op
+    Cycle fetched_ = 0;
+    Cycle renamed_ = 0;
+    Cycle retired_ = 0;
+    // For the next ones
+    Cycle fetch_floor_ = 0;
+    Cycle load_floor_ = 0;
+    Cycle store_floor_ = 0;
+    uint64_t fetch_line_ = 0;
+    bool repeating_ = false; // Unicorn runs a string instruction once for each element
+    Instruction interrupt_;
+    uint64_t instructions_ = 0;
+    uint64_t &uops_;
+    uint64_t &mispredicts_;
+};
+
+} // namespace twz::quick

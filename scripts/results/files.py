@@ -1,0 +1,69 @@
+"""The result files in docs/results/: what a command measured, cut down to what the docs use."""
+
+import json
+import shlex
+import subprocess
+import sys
+import tempfile
+from functools import cache
+from typing import Any
+
+from twzsim.base.files import read_toml
+from twzsim.base.paths import ROOT
+
+FOLDER = ROOT / "docs/results"
+_COUNTERS = ("cpu.uops", "cpu.mispredicts", "l1i.misses", "l2.misses", "l3.misses", "tlb.walks")
+_MOST_REGIONS = 150  # a grid of runs has thousands, and no table uses those
+
+
+def commands() -> dict[str, str]:
+    return read_toml(FOLDER / "runs.toml")
+
+
+@cache
+def load(name: str) -> dict[str, Any]:
+    kept: dict[str, Any] = json.loads((FOLDER / f"{name}.json").read_text())
+    return kept
+
+
+def _region(region: dict[str, Any]) -> dict[str, Any]:
+    counters = region["counters"]
+    own = {key: region[key] for key in ("name", "passes", "cycles", "instructions")}
+    return own | {name: counters[name] for name in _COUNTERS if name in counters}
+
+
+def _cut_down(document: dict[str, Any]) -> dict[str, Any]:
+    facts = document["provenance"]
+    if "workloads" in document:
+        facts = facts["gem5"]
+    regions = document.get("regions", [])
+    return {
+        "build": facts["build"],
+        "gem5": facts.get("gem5"),
+        "rows": document.get("rows", []),
+        "regions": [_region(each) for each in regions if len(regions) <= _MOST_REGIONS],
+        "workloads": document.get("workloads", []),
+        "notes": [note for note in document["notes"] if "plotted in" not in note],
+    }
+
+
+def _text(kept: dict[str, Any]) -> str:
+    """JSON with a line for each row, so that a diff shows which figures moved"""
+
+    def entry(value: Any) -> str:
+        if value and isinstance(value, list):
+            return "[\n" + ",\n".join(map(json.dumps, value)) + "\n]"
+        return json.dumps(value)
+
+    return "{\n" + ",\n".join(f'"{key}": {entry(value)}' for key, value in kept.items()) + "\n}\n"
+
+
+def measure(name: str) -> None:
+    command = commands()[name]
+    with tempfile.TemporaryDirectory(prefix="twzsim-") as scratch:
+        words = [sys.executable, "-P", "-m", "twzsim", *shlex.split(command), "--json"]
+        done = subprocess.run(words, cwd=scratch, stdout=subprocess.PIPE, check=False)
+    document = json.loads(done.stdout)
+    if done.returncode != 0:
+        sys.exit(f"{name} failed, and its file is unchanged: {document['error']}")
+    (FOLDER / f"{name}.json").write_text(_text({"command": command, **_cut_down(document)}))

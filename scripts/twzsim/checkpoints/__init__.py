@@ -1,1 +1,0 @@
-"""Whole-system checkpoints, from the host: settings, reports, clients and power cuts."""

@@ -1,0 +1,1 @@
+"""Campaigns of power cuts."""

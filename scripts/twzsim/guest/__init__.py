@@ -1,0 +1,1 @@
+"""Guest programs: finding one, compiling it, and the files that boot it."""

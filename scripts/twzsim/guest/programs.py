@@ -1,0 +1,51 @@
+"""A built program, as the files that go into the boot image."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from twzsim.base import abi
+from twzsim.guest import file_tree
+
+PFS = "pfs"  # the module that is the file system; a workload may bring its own
+PARTS = ".parts"  # a list of the files that make up a root, so that programs share the largest
+
+
+@dataclass(frozen=True)
+class BootFile:
+    name: str
+    path: Path  # named by its content, so it never changes
+    trusted: bool = False
+
+    def read(self) -> bytes:
+        if self.path.suffix != PARTS:
+            return self.path.read_bytes()
+        parts = [self.path.with_name(name).read_bytes() for name in self.path.read_text().split()]
+        return file_tree.joined(parts)
+
+
+@dataclass(frozen=True)
+class LinuxStart:
+    loader: Path
+    path: bytes  # of the program, in the guest
+    fetched: bool  # after the boot; if not, the root file system has it
+    has_input: bool
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    executable: Path | None  # None for a script
+    modules: tuple[BootFile, ...]
+    has_set_up: bool  # it contains a call of twz_setup_done
+    twix: Path | None = None
+    root: Path | None = None
+    linux: LinuxStart | None = None
+    client: Path | None = None
+    needs_nvm: bool = False
+
+    @property
+    def files(self) -> tuple[BootFile, ...]:
+        first = self.twix or self.executable or self.root
+        assert first
+        root = [BootFile(abi.ARCHIVE_FILE, self.root)] if self.root else []
+        return (BootFile("", first), *self.modules, *root)

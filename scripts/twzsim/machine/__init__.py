@@ -1,0 +1,1 @@
+"""The simulated hardware, as validated parameters."""

@@ -1,0 +1,1 @@
+"""One simulation: its engine, its inputs and its result."""

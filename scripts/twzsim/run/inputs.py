@@ -1,0 +1,80 @@
+"""Lays out a run's folder, and gives the engine its settings."""
+
+import shutil
+from pathlib import Path
+
+from twzsim.base import abi
+from twzsim.base.interrupts import STOP
+from twzsim.guest import boot_image
+from twzsim.guest.console import INPUT
+from twzsim.linux import boot as linux_boot
+from twzsim.linux import logs as linux_logs
+from twzsim.machine.parameters import Value
+from twzsim.run import booted_linux, twix_notes
+from twzsim.run import checkpoint_reports as reports
+from twzsim.run.job import CHECKPOINT, Job
+from twzsim.run.measurements import MARKS
+from twzsim.store import nvm_image
+
+_GUEST_FILES = (
+    "console",
+    "kernel.log",
+    "records",
+    MARKS,
+    INPUT,
+    reports.FILE,
+    twix_notes.FILE,
+    linux_logs.SERIAL,
+)
+
+
+def _continue_files(earlier: Path | None, folder: Path) -> None:
+    for name in _GUEST_FILES:
+        (folder / name).unlink(missing_ok=True)
+        if earlier and (earlier / name).exists():
+            shutil.copy(earlier / name, folder)
+
+
+def _linux_settings(job: Job, folder: Path) -> dict[str, Value]:
+    values = linux_boot.settings(job.kernel_file, job.program, job.machine)
+    earlier = job.restore or (
+        booted_linux.folder_for(job, values) if job.engine.choice.gem5 else None
+    )
+    _continue_files(earlier, folder)
+    piped = job.input.whole() if job.input else b""
+    (folder / INPUT).write_bytes(linux_boot.request(job.program, job.arguments, piped))
+    if earlier:
+        values["host.restore" if job.restore else "host.booted"] = str(earlier / CHECKPOINT)
+    return {**job.machine.values, **values, "host.input": str(folder / INPUT), **job.host}
+
+
+def settings(job: Job, folder: Path) -> dict[str, Value]:
+    """Writes the run's inputs into its folder, and gives the engine's settings."""
+    if job.program.linux:
+        return _linux_settings(job, folder)
+    _continue_files(job.restore, folder)
+    if job.stop is None:
+        (folder / STOP).unlink(missing_ok=True)  # a command that was killed may have left it
+    (folder / "boot.img").write_bytes(
+        boot_image.build(job.program, job.arguments, job.machine, job.identity, job.same_run)
+    )
+    if job.input:
+        job.input.offer(folder)
+    else:
+        (folder / INPUT).write_bytes(b"")
+    image = job.image
+    if image is None and job.machine.number("nvm.size"):
+        image = folder / "nvm.superblock"
+        image.write_bytes(nvm_image.superblock(*map(job.machine.number, nvm_image.SIZES)))
+    return {
+        **job.machine.values,
+        "host.kernel": str(job.kernel_file),
+        "host.boot_image": str(folder / "boot.img"),
+        "host.boot_address": abi.BOOT_ADDRESS,
+        "host.nvm_base": boot_image.NVM_BASE,
+        "host.nvm_image": str(image or ""),
+        **({"host.restore": str(job.restore / CHECKPOINT)} if job.restore else {}),
+        **({"host.gdb": 1} if job.debug_sources else {}),
+        "host.input": str(folder / INPUT),
+        **job.host,
+    }

@@ -1,0 +1,70 @@
+"""All that decides one run of one program."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from twzsim.errors import InputError
+from twzsim.guest.console import Console
+from twzsim.guest.manifests import Table
+from twzsim.guest.programs import Program
+from twzsim.linux import boot as linux_boot
+from twzsim.machine import presets
+from twzsim.machine.parameters import Parameters, Value
+from twzsim.run.client import Session
+from twzsim.run.engines import Engine
+from twzsim.run.piped import Input
+from twzsim.store import nvm_image
+
+CHECKPOINT = "checkpoint"  # the folder that gem5 saves a machine in
+
+
+@dataclass(frozen=True)
+class Job:
+    engine: Engine
+    machine: Parameters
+    program: Program
+    arguments: tuple[str, ...] = ()
+    kernel: Path | None = None
+    image: Path | None = None  # what the NVM starts as; it is only read
+    table: Table | None = None
+    restore: Path | None = None  # the folder of make_checkpoint
+    host: Mapping[str, Value] = field(default_factory=dict)  # further host.* settings
+    debug_sources: Path | None = None  # the program's folder, if the run waits for gdb
+    console: Console | None = None  # for a run that the user talks to
+    client: Session | None = None  # the program's client, if an earlier boot began with it
+    same_run: bool = False  # it goes on from a power cut
+    input: Input | None = None  # None for an empty one
+    identity: int = 0  # of the program, in its checkpoints
+    notes: tuple[str, ...] = ()  # known before the run
+    stop: Path | None = None  # the file that ends it early, if its NVM must be saved even then
+
+    def __post_init__(self) -> None:
+        self.engine.choice.check(self.machine)
+        if self.program.needs_nvm and not self.machine.number("nvm.size"):
+            raise InputError(f"{self.program.name} makes persistent objects, and nvm.size is 0")
+
+    @property
+    def kernel_file(self) -> Path:
+        return self.kernel or self.engine.kernel
+
+    @property
+    def fast_forwards(self) -> bool:
+        return self.machine.values["run.fast_forward"] == "on"
+
+    def machine_that_runs(self) -> Parameters:
+        """Some sizes are the image's, or only an upper bound."""
+        if self.program.linux:
+            return self.machine.changed({"linux.nvm_size": linux_boot.nvm_size(self.machine)})
+        share = nvm_image.pfs_share(*map(self.machine.number, nvm_image.SIZES))
+        return self.machine.changed(
+            {"pfs.size": nvm_image.pfs_size_of(self.image) if self.image else share}
+        )
+
+
+def on_atomic_cpu(job: Job, keys: Collection[str]) -> Job:
+    """For making a checkpoint: of the machine, only those keys are the job's."""
+    visible = {key: job.machine.values[key] for key in keys}
+    engine = replace(job.engine, choice=replace(job.engine.choice, cpu="atomic"))
+    machine = Parameters(presets.load(presets.DEFAULT) | visible)
+    return replace(job, engine=engine, machine=machine, table=None)

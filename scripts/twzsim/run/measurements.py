@@ -1,0 +1,184 @@
+"""Regions and rows, from the engine's marks and the guest's records of their names.
+
+A run may have millions of both, so they are read as streams, and a pass keeps only its cycles.
+"""
+
+import ctypes
+import json
+import math
+import statistics
+import struct
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from twzsim.base import abi
+from twzsim.base.units import rounded
+from twzsim.errors import GuestError, HostError
+from twzsim.run.results import Region, Row, add_counters
+
+Mark = dict[str, Any]
+MARKS = "marks.jsonl"  # models/supervisor.hh
+_FIELD_COUNTS = {"begin": 1, "end": 1, "row": 6, "timed": 7}  # libtwz's region.c
+_OF_A_REGION = b'"item":%d,' % abi.WORK_REGION
+_PIECE_SIZE = ctypes.sizeof(abi.Piece)
+
+
+def _lines(folder: Path) -> Iterator[bytes]:
+    if (folder / MARKS).exists():
+        with (folder / MARKS).open("rb") as file:
+            yield from (line for line in file if line.endswith(b"\n"))
+
+
+def each_mark(folder: Path) -> Iterator[Mark]:
+    counters: dict[str, int] = {}
+    for line in _lines(folder):
+        mark = json.loads(line)
+        if mark.get("item") == abi.WORK_REGION:
+            mark["counters"] = counters | mark["counters"]
+        counters = mark["counters"]
+        yield mark
+
+
+def read_marks(folder: Path) -> list[Mark]:
+    """Ends with the stop. Regions show only when each stretch of their marks began and ended."""
+    lines: list[bytes] = []
+    in_a_row = 0
+    for line in _lines(folder):
+        in_a_row = in_a_row + 1 if _OF_A_REGION in line else 0
+        if in_a_row > 2:
+            lines.pop()
+        lines.append(line)
+    marks = [json.loads(line) for line in lines]
+    if not marks or marks[-1]["event"] != "stop":
+        raise HostError("the engine ended without saying why")
+    return marks
+
+
+def _by_thread(path: Path | None) -> dict[int, bytearray]:
+    """Joins the pieces that the kernel's host.c wrote."""
+    threads: dict[int, bytearray] = defaultdict(bytearray)
+    if path is None or not path.exists():
+        return threads
+    left = path.stat().st_size
+    with path.open("rb") as file:
+        while left >= _PIECE_SIZE:
+            piece = abi.Piece.from_buffer_copy(file.read(_PIECE_SIZE))
+            left -= _PIECE_SIZE + piece.size
+            if left >= 0:
+                threads[piece.thread] += file.read(piece.size)
+    if left:
+        raise GuestError("the program's region records are garbled")
+    return threads
+
+
+def _fields(data: bytearray) -> Iterator[str]:
+    start = 0
+    while (end := data.find(0, start)) >= 0:
+        yield data[start:end].decode(errors="replace")
+        start = end + 1
+
+
+def _records(data: bytearray) -> Iterator[tuple[str, list[str]]]:
+    fields = _fields(data)
+    for kind in fields:
+        own = list(islice(fields, _FIELD_COUNTS.get(kind, 0)))
+        if len(own) != _FIELD_COUNTS.get(kind):
+            raise GuestError("the program's region records are garbled")
+        yield kind, own
+
+
+def _edges(data: bytearray, rows: list[tuple[str, list[str]]]) -> Iterator[tuple[str, str]]:
+    """A thread's begins and ends, with their names. Its rows are put aside on the way."""
+    for kind, fields in _records(data):
+        if kind in ("begin", "end"):
+            yield kind, fields[0]
+        else:
+            rows.append((kind, fields))
+
+
+def between(name: str, begin: Mark, end: Mark) -> Region:
+    counters = {
+        key: count - begin["counters"].get(key, 0) for key, count in end["counters"].items()
+    }
+    cycles, instructions = (end[key] - begin[key] for key in ("cycles", "instructions"))
+    return Region(name, cycles, instructions, 1, counters)
+
+
+class Measurements:
+    def __init__(self, marks: Iterable[Mark], records: Path | None, cycle_picoseconds: int) -> None:
+        self._cycle_picoseconds = cycle_picoseconds
+        self._totals: dict[str, Region] = {}
+        self._cycles: dict[str, array[int]] = defaultdict(lambda: array("q"))  # of each pass
+        threads = _by_thread(records)
+        rows: dict[int, list[tuple[str, list[str]]]] = {thread: [] for thread in threads}
+        self._pair(
+            (mark for mark in marks if mark.get("item") == abi.WORK_REGION),
+            {thread: _edges(data, rows[thread]) for thread, data in threads.items()},
+        )
+        self.rows = [
+            self._given_row(*fields) if kind == "row" else self._timed_row(*fields)
+            for own in rows.values()
+            for kind, fields in own
+        ]
+
+    def _pair(self, marks: Iterable[Mark], names: dict[int, Iterator[tuple[str, str]]]) -> None:
+        unpaired = GuestError("the program's region marks and their names do not pair up")
+        opened: dict[str, list[Mark]] = defaultdict(list)
+        for mark in marks:
+            edge, name = next(names.get(mark["thread"], iter(())), ("", ""))
+            if edge != mark["event"]:
+                raise unpaired
+            begins = opened[name]
+            if edge == "begin":
+                begins.append(mark)
+            elif begins:
+                # The thread's own latest, or else the latest of any
+                same = [n for n, begin in enumerate(begins) if begin["thread"] == mark["thread"]]
+                self._add(between(name, begins.pop(same[-1] if same else -1), mark))
+            else:
+                raise GuestError(f"region {name!r} ends but never began")
+        if any(next(own, None) for own in names.values()):
+            raise unpaired
+        for name, begins in opened.items():
+            if begins:
+                raise GuestError(f"region {name!r} begins but never ends")
+
+    def _add(self, one: Region) -> None:
+        self._cycles[one.name].append(one.cycles)
+        if (total := self._totals.setdefault(one.name, one)) is not one:
+            total.passes += 1
+            total.cycles += one.cycles
+            total.instructions += one.instructions
+            add_counters(total.counters, one.counters)
+
+    def regions(self) -> list[Region]:
+        return list(self._totals.values())
+
+    @staticmethod
+    def _given_row(table: str, row: str, variant: str, unit: str, bits: str, samples: str) -> Row:
+        (value,) = struct.unpack("<d", struct.pack("<Q", int(bits, 16)))
+        if not math.isfinite(value):
+            raise GuestError(f"row {row!r} has the value {value}")
+        return Row(table, row, variant, value, unit, samples=int(samples, 16))
+
+    def _median_cycles(self, row: str, region: str) -> float:
+        if region not in self._cycles:
+            raise GuestError(f"row {row!r} needs region {region!r}, which never ran")
+        return statistics.median(self._cycles[region])
+
+    def _timed_row(
+        self, table: str, row: str, variant: str, unit: str, region: str, baseline: str, count: str
+    ) -> Row:
+        operations = int(count, 16)
+        if unit not in ("ns", "cycles") or operations == 0:
+            raise GuestError(f"timed row {row!r} needs the unit ns or cycles, and some operations")
+        cycles = self._median_cycles(row, region)
+        if baseline:
+            cycles -= self._median_cycles(row, baseline)
+        value = cycles / operations * (self._cycle_picoseconds / 1000 if unit == "ns" else 1)
+        samples = operations * len(self._cycles[region])
+        return Row(table, row, variant, rounded(value), unit, samples=samples)

@@ -1,0 +1,1 @@
+"""The papers' tables, and the quick engine against gem5."""

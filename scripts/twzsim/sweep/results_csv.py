@@ -1,0 +1,21 @@
+"""A study's records as CSV."""
+
+import csv
+import io
+import re
+
+from twzsim.sweep.study import Record
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    starts_formula = isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell)
+    return f"'{cell}" if starts_formula else cell
+
+
+def as_csv(records: list[Record]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_inert, records[0]))
+    writer.writerows(map(_inert, record.values()) for record in records)
+    return text.getvalue()

@@ -1,0 +1,166 @@
+/* Redis in a process of its own, and client threads that reach it over the guest's loopback TCP.
+ * Each client sends REQUESTS SETs on its own KEYS, and then as many GETs, one at a time.
+ *
+ * With LOG, a folder such as /nvm, Redis syncs its append-only file there before each reply. At the
+ * end it is then killed and started again, and must still have every value. */
+#include <hiredis.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "../../lib/threads.h"
+
+#define SERVER "redis-server"
+#define ADDRESS "127.0.0.1"
+#define PORT 6379
+#define LARGEST_VALUE 16384
+#define CONNECT_TRIES 10000
+
+int redis_main(int argc, char **argv);
+
+static struct client {
+    redisContext *connection;
+    uint32_t *sets; /* of each key */
+    uint64_t random;
+} clients[MAX_THREADS];
+static uint64_t requests, keys, value_size;
+static unsigned client_count;
+static const char *log_folder;
+
+static pid_t start_server(void)
+{
+    const pid_t server = fork();
+    TWZ_CHECK(server >= 0);
+    if (server == 0) {
+        execl("/proc/self/exe", SERVER, "--bind", ADDRESS, "--save", "", "--logfile",
+              "/tmp/redis.log", "--maxclients", "128", "--dir", log_folder ? log_folder : "/tmp",
+              "--appendonly", log_folder ? "yes" : "no", "--appendfsync", "always", NULL);
+        _exit(1);
+    }
+    return server;
+}
+
+/* Redis accepts connections before it has loaded its log. */
+static redisContext *connect_when_ready(pid_t server)
+{
+    for (int tries = 0; tries < CONNECT_TRIES && waitpid(server, NULL, WNOHANG) == 0; tries++) {
+        redisContext *connection = redisConnect(ADDRESS, PORT);
+        TWZ_CHECK(connection != NULL);
+        redisReply *reply = connection->err ? NULL : redisCommand(connection, "DBSIZE");
+        const int ready = reply != NULL && reply->type == REDIS_REPLY_INTEGER;
+        freeReplyObject(reply);
+        if (ready)
+            return connection;
+        redisFree(connection);
+        usleep(2000);
+    }
+    twz_printf("Redis did not start. Its log:\n");
+    FILE *log = fopen("/tmp/redis.log", "r");
+    for (int letter; log != NULL && (letter = getc(log)) != EOF;)
+        putchar(letter);
+    exit(1);
+}
+
+static void connect_all(pid_t server)
+{
+    for (unsigned n = 0; n < client_count; n++)
+        clients[n].connection = connect_when_ready(server);
+}
+
+static void kill_server(pid_t server)
+{
+    TWZ_CHECK(kill(server, SIGKILL) == 0 && waitpid(server, NULL, 0) == server);
+    for (unsigned n = 0; n < client_count; n++)
+        redisFree(clients[n].connection);
+}
+
+static void make_value(uint64_t *value, unsigned client, uint64_t key)
+{
+    const uint64_t seed = fold(fold(0, key * MAX_THREADS + client), clients[client].sets[key]);
+    for (uint64_t n = 0; n * sizeof *value < value_size; n++)
+        value[n] = seed + n;
+}
+
+static void set(unsigned client, uint64_t key)
+{
+    uint64_t value[LARGEST_VALUE / 8];
+    clients[client].sets[key]++;
+    make_value(value, client, key);
+    redisReply *reply =
+        redisCommand(clients[client].connection, "SET %u:%lu %b", client, key, value, value_size);
+    TWZ_CHECK(reply != NULL && reply->type == REDIS_REPLY_STATUS);
+    freeReplyObject(reply);
+}
+
+static void get(unsigned client, uint64_t key)
+{
+    uint64_t value[LARGEST_VALUE / 8];
+    make_value(value, client, key);
+    redisReply *reply = redisCommand(clients[client].connection, "GET %u:%lu", client, key);
+    TWZ_CHECK(reply != NULL && reply->type == REDIS_REPLY_STRING && reply->len == value_size);
+    TWZ_CHECK(memcmp(reply->str, value, value_size) == 0);
+    freeReplyObject(reply);
+}
+
+static void load(unsigned client)
+{
+    clients[client].sets = zeroed(keys, sizeof(uint32_t));
+    clients[client].random = fold(0, client);
+    for (uint64_t key = 0; key < keys; key++)
+        set(client, key);
+}
+
+static void set_some(unsigned client)
+{
+    for (uint64_t n = 0; n < requests; n++)
+        set(client, draw(&clients[client].random, keys));
+}
+
+static void get_some(unsigned client)
+{
+    for (uint64_t n = 0; n < requests; n++)
+        get(client, draw(&clients[client].random, keys));
+}
+
+static void get_all(unsigned client)
+{
+    for (uint64_t key = 0; key < keys; key++)
+        get(client, key);
+}
+
+static void measure(const char *region, void (*work)(unsigned client))
+{
+    twz_region_begin(region);
+    run_threads(client_count, work);
+    twz_region_end(region);
+}
+
+int main(int argc, char **argv)
+{
+    if (strcmp(argv[0], SERVER) == 0)
+        return redis_main(argc, argv);
+    requests = number_argument(argc, argv, 1, "the requests", 200, UINT32_MAX);
+    client_count = number_argument(argc, argv, 2, "the clients", 1, MAX_THREADS);
+    keys = number_argument(argc, argv, 3, "the keys", 100, 1 << 22);
+    value_size = number_argument(argc, argv, 4, "a value's bytes", 100, LARGEST_VALUE);
+    log_folder = argc > 5 ? argv[5] : NULL;
+    pid_t server = start_server();
+    connect_all(server);
+    run_threads(client_count, load);
+
+    twz_setup_done();
+    twz_region_begin("work");
+    measure("set", set_some);
+    measure("get", get_some);
+    twz_region_end("work");
+
+    if (log_folder != NULL) {
+        kill_server(server);
+        server = start_server();
+        connect_all(server);
+    }
+    run_threads(client_count, get_all);
+    kill_server(server);
+    printf("%lu requests on %lu keys\n", 2 * requests * client_count, keys * client_count);
+    return 0;
+}
