@@ -1,4 +1,4 @@
-"""Times whole twzsim commands, and prints a Markdown table. Run it on an otherwise idle machine."""
+"""Times whole twzsim commands, and fails if one misses its bound. Give it an idle machine."""
 
 import argparse
 import contextlib
@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from bare import overhead
+from results import files
 from twzsim.base import processes
 from twzsim.base.paths import CONFIGS, ROOT
 from twzsim.build import gem5
@@ -44,10 +45,9 @@ class Figure:
 
     def line(self) -> str:
         digits = 0 if self.value >= 100 else 1 if self.value >= 10 else 2
-        goal = f"at most {self.at_most:,}" if self.at_most else ""
-        goal += f"at least {self.at_least:,}" if self.at_least else ""
-        goal += "" if self.met() else ": **missed**"
-        return f"| {self.what} | {self.value:,.{digits}f} {self.unit} | {goal} |"
+        bound = f"at most {self.at_most:,}" if self.at_most else f"at least {self.at_least}"
+        miss = "" if self.met() else f" (MISSED: {bound})"
+        return f"{self.what}: {self.value:,.{digits}f} {self.unit}{miss}"
 
 
 @dataclass(frozen=True)
@@ -254,9 +254,9 @@ def speed(scratch: Path) -> Iterator[Figure]:
     rate = long.instructions / long.cpu_seconds
     yield Figure("Quick engine, with timing", rate / 1e6, "million instructions a CPU second")
     growth = long.cpu_seconds / short.cpu_seconds * 10 * short.instructions / long.instructions
-    yield Figure("Ten times the instructions: CPU time", growth, "times", at_most=11)
+    yield Figure("Quick engine, ten times the instructions: CPU time", growth, "times", at_most=11)
     memory = long.peak_bytes / short.peak_bytes
-    yield Figure("Ten times the instructions: memory", memory, "times", at_most=1.05)
+    yield Figure("Quick engine, ten times the instructions: memory", memory, "times", at_most=1.05)
     if _has_gem5():
         slow, quick = (_engine_alone(scratch / each[1], each, 1) for each in (GEM5, QUICK))
         ratio = rate * slow.cpu_seconds / slow.instructions
@@ -269,7 +269,9 @@ def accuracy(scratch: Path) -> Iterator[Figure]:
     """the quick engine's error against gem5, on every table and workload"""
     if _has_gem5():
         found = twzsim("validate", "--out", scratch / "out").document
-        yield Figure("Quick engine's mean cycle error", found["mean_error_percent"], "%", 15)
+        yield Figure(
+            "Quick engine's mean error over regions", found["mean_region_error_percent"], "%", 15
+        )
         yield Figure("Its worst workload", found["worst_error_percent"], "%", 35)
 
 
@@ -347,6 +349,7 @@ def main() -> int:
     )
     parser.add_argument("parts", nargs="*", metavar="PART", help="default: all of these")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="keep each part's results there")
+    parser.add_argument("--save", action="store_true", help="store the figures for ./run-results")
     arguments = parser.parse_args()
     names = arguments.parts or list(PARTS)
     if strange := set(names) - set(PARTS):
@@ -354,13 +357,17 @@ def main() -> int:
     if used := [name for name in names if arguments.keep and (arguments.keep / name).exists()]:
         parser.error(f"{arguments.keep / used[0]} exists; remove it, or keep the results elsewhere")
     twzsim("run", "hello", *QUICK)  # so that no part pays for this checkout's build
-    print(f"Host: {_host()}.\n\n| Benchmark | Measured | Goal |\n|---|---|---|", flush=True)
+    print(f"Host: {_host()}", flush=True)
     met = True
     for name in names:
+        figures = []
         with _scratch(arguments.keep, name) as scratch:
             for figure in PARTS[name](scratch):
                 print(figure.line(), flush=True)
                 met &= figure.met()
+                figures.append({"what": figure.what, "value": figure.value, "unit": figure.unit})
+        if arguments.save and figures:
+            files.save(f"speed-{name}", {"part": name, "host": _host(), "figures": figures})
     return 0 if met else 1
 
 

@@ -207,7 +207,7 @@ gem5::StaticInstPtr Decoder::decode_own(gem5::PCStateBase &pc)
 
 gem5::StaticInstPtr Decoder::decode_stock(gem5::PCStateBase &pc)
 {
-    const gem5::StaticInstPtr stock = x86::Decoder::decode(pc);
+    gem5::StaticInstPtr stock = x86::Decoder::decode(pc);
     if (cpl == isa::user_ring)
         return unimplemented({emi, "missing", core_}, "32-bit code");
     // Linux starts each further core with wbinvd, before that core has cached anything.

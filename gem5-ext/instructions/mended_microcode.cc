@@ -235,15 +235,18 @@ Steps steps_of(const gem5::StaticInstPtr &stock)
 
 gem5::StaticInstPtr mended_step(const Origin &origin, const gem5::StaticInstPtr &step)
 {
-    return step->getName() == "rflags" ? new ReadFlags(origin, *step) : step;
+    if (step->getName() == "rflags")
+        return new ReadFlags(origin, *step);
+    return step;
 }
 
 } // namespace
 
 gem5::StaticInstPtr mended_rom(const Origin &origin, const gem5::StaticInstPtr &step)
 {
-    const bool checks_gate = step->getName() == "chks" && step->srcRegIdx(0) == x86::intRegMicro(1);
-    return checks_gate ? new CheckGate(origin, step) : mended_step(origin, step);
+    if (step->getName() == "chks" && step->srcRegIdx(0) == x86::intRegMicro(1))
+        return new CheckGate(origin, step);
+    return mended_step(origin, step);
 }
 
 gem5::StaticInstPtr mended(const Origin &origin, const StockDecoder &decode)
@@ -258,8 +261,10 @@ gem5::StaticInstPtr mended(const Origin &origin, const StockDecoder &decode)
     Steps steps = steps_of(stock);
     for (gem5::StaticInstPtr &step : steps) {
         const bool writes_flags = opcode == Popf || (opcode == Iret && bits.mode.cpl != 0);
-        step = writes_flags && step->getName() == "wrflags" ? new WriteFlags(origin, *step)
-                                                            : mended_step(origin, step);
+        if (writes_flags && step->getName() == "wrflags")
+            step = new WriteFlags(origin, *step);
+        else
+            step = mended_step(origin, step);
     }
     if (opcode == Leave && bits.opSize == 2) { // its first step must copy all of RBP
         bits.opSize = 8;

@@ -11,8 +11,8 @@ namespace twz::isa::x86
 namespace
 {
 
-const Form undefined{"ud", "", "", Action::Fault};
-const Form missing{"missing", "", "", Action::Missing};
+constexpr Form undefined{"ud", "", "", Action::Fault};
+constexpr Form missing{"missing", "", "", Action::Missing};
 
 class Decoder
 {

@@ -72,13 +72,13 @@ enum Trait : uint32_t {
 };
 
 struct Form {
-    Form(const char *names, const char *encoding, const char *operands, Rule rule,
-         uint32_t traits = 0)
+    constexpr Form(const char *names, const char *encoding, const char *operands, Rule rule,
+                   uint32_t traits = 0)
         : names(names), encoding(encoding), operands(operands), rule(rule), traits(traits)
     {
     }
-    Form(const char *names, const char *encoding, const char *operands, Action action,
-         uint32_t traits = 0)
+    constexpr Form(const char *names, const char *encoding, const char *operands, Action action,
+                   uint32_t traits = 0)
         : names(names), encoding(encoding), operands(operands), action(action), traits(traits)
     {
     }

@@ -56,7 +56,7 @@ void round_into(FloatState &floats, unsigned place, Exact exact)
     std::fesetround(modes[floats.control >> 10 & 3]);
     const volatile auto rounded = static_cast<long double>(given);
     std::fesetround(FE_TONEAREST);
-    if (exact == 0 || exact - exact != 0) // a zero, an infinity or a NaN is the host's
+    if (exact == 0 || !__builtin_isfinite(exact)) // a zero, an infinity or a NaN is the host's
         return;
     replace(floats, place, rounded);
     const bool grew = exact > 0 ? rounded > exact : rounded < exact;

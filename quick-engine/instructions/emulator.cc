@@ -50,36 +50,25 @@ isa::Refusal Emulator::checked_access(const isa::Access &access, Transfer transf
 
 isa::Refusal Emulator::extension_instruction(const isa::Instruction &decoded)
 {
-    using isa::Operation;
-    if (decoded.operation == Operation::Undefined)
-        return isa::invalid_opcode;
-    if (decoded.operation == Operation::Pret)
-        return pret();
-    if (decoded.operation == Operation::Jmpp) {
+    switch (decoded.operation) {
+    case isa::Operation::Jmpp: {
         // A speculative core's decoder looks at the target, so there is no load to time.
         const Work look = extension_.speculative() ? Work::Integer : Work::Load;
         timing_.add({look, {reg::scratch}, {reg::general(decoded.rm)}});
         return jmpp(cpu_.reg(decoded.rm));
     }
-    if (const isa::Refusal fault = isa::check_fot(extension_.state()))
-        return fault;
-    if (decoded.operation == Operation::Fotlea) {
-        fotlea(decoded);
-    } else if (decoded.operation == Operation::Fotgen) {
-        cpu_.reg(decoded.rm) = extension_.state().fot_generation;
-        timing_.add({Work::Integer, {reg::general(decoded.rm)}});
-    } else {
-        if (const auto fill =
-                isa::fotfill(extension_.state(), cpu_.ring(), cpu_.reg(isa::Rdi),
-                             cpu_.reg(isa::Rsi), cpu_.reg(isa::Rdx), cpu_.reg(isa::Rcx)))
-            extension_.fot().fill(*fill);
-        timing_.add({Work::Integer,
-                     {},
-                     {reg::general(isa::Rdi), reg::general(isa::Rsi), reg::general(isa::Rdx),
-                      reg::general(isa::Rcx)}});
+    case isa::Operation::Pret:
+        return pret();
+    case isa::Operation::Fotlea:
+        return fot_instruction(&Emulator::fotlea, decoded);
+    case isa::Operation::Fotgen:
+        return fot_instruction(&Emulator::fotgen, decoded);
+    case isa::Operation::Fotfill:
+        return fot_instruction(&Emulator::fotfill, decoded);
+    case isa::Operation::Undefined:
+        return isa::invalid_opcode;
     }
-    cpu_.pc() += timing_.length;
-    return std::nullopt;
+    __builtin_unreachable();
 }
 
 isa::Refusal Emulator::flush(const isa::x86::Instruction &in)

@@ -35,8 +35,12 @@ class Emulator
     isa::Refusal jmpp(uint64_t target);
     isa::Refusal pret();
 
-    // fotlea.cc
+    // fot_instructions.cc
+    using FotInstruction = void (Emulator::*)(const isa::Instruction &);
+    isa::Refusal fot_instruction(FotInstruction body, const isa::Instruction &decoded);
     void fotlea(const isa::Instruction &decoded);
+    void fotgen(const isa::Instruction &decoded);
+    void fotfill(const isa::Instruction &decoded);
     std::optional<isa::Slot> walk_fot(isa::FotWalk fot_walk);
 
     Cpu &cpu_;

@@ -85,9 +85,7 @@ void RuleRunner::run(const x86::Instruction &in, uint64_t pc, uintptr_t site)
         cpu_.raise(*fault, site);
 
     alignas(16) uint8_t bytes[x86::largest_operand];
-    Span span; // NOLINT(cppcoreguidelines-pro-type-member-init): used only with an operand
-    if (operand.size != 0)
-        span = reach(operand, address, site);
+    Span span = operand.size != 0 ? reach(operand, address, site) : Span{};
     const auto each_piece = [&](unsigned piece, auto &&visit) {
         for (unsigned offset = 0; offset < operand.size; offset += piece)
             visit(offset, std::min(piece, operand.size - offset));

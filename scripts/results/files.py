@@ -58,6 +58,14 @@ def _text(kept: dict[str, Any]) -> str:
     return "{\n" + ",\n".join(f'"{key}": {entry(value)}' for key, value in kept.items()) + "\n}\n"
 
 
+def save(name: str, kept: dict[str, Any]) -> None:
+    (FOLDER / f"{name}.json").write_text(_text(kept))
+
+
+def _version_for(name: str) -> str:
+    return "24.0" if name.endswith("-24") else "25.1"
+
+
 def measure(name: str) -> None:
     command = commands()[name]
     with tempfile.TemporaryDirectory(prefix="twzsim-") as scratch:
@@ -66,4 +74,7 @@ def measure(name: str) -> None:
     document = json.loads(done.stdout)
     if done.returncode != 0:
         sys.exit(f"{name} failed, and its file is unchanged: {document['error']}")
-    (FOLDER / f"{name}.json").write_text(_text({"command": command, **_cut_down(document)}))
+    kept = {"command": command, **_cut_down(document)}
+    if kept["gem5"] and not kept["gem5"].startswith(_version_for(name)):
+        sys.exit(f"{name} needs gem5 {_version_for(name)}, not {kept['gem5']}; set GEM5")
+    save(name, kept)

@@ -18,7 +18,7 @@ from twzsim.run.results import SIZE_ROWS, Result, Row
 
 ESTIMATE_NOTE = (
     "These figures are the quick engine's estimates; confirm them on gem5."
-    " docs/quick-engine.md gives their usual error, and `twzsim validate` measures it."
+    " docs/results.md gives their usual error, and `twzsim validate` measures it."
 )
 
 

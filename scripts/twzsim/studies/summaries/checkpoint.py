@@ -43,6 +43,8 @@ _TABLE_3 = {  # the least and the most of each stage, in us
     "view": (0.41, 1.68, 144.28, 180.50, 6.47, 26.57),
 }
 _NOTES = [
+    "checkpoint: kv was sized to dirty about as many pages as the paper's Memcached, so those"
+    " counts agree by design.",
     "checkpoint: overhead is the time that the work takes beyond a run without checkpoints, whose"
     " memory is DRAM. A loss is of throughput.",
     "checkpoint: the paper gives 18 to 21% for Redis's loss, 64 to 78% with its log, and 1.9 to 2.2"

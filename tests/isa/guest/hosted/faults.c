@@ -10,6 +10,7 @@ static void divisions(void)
 {
     static volatile int32_t least = INT32_MIN, minus_one = -1, quotient;
     static volatile int64_t wide_least = INT64_MIN, rest;
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): the fault is what is tested */
     ATTEMPT("by zero", NULL, quotient = least / (minus_one + 1));
     ATTEMPT("least by -1", NULL, quotient = least / minus_one);
     ATTEMPT("its wide remainder", NULL, rest = wide_least % minus_one);

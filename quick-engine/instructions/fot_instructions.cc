@@ -1,5 +1,6 @@
-// fotlea. With the walker, the pipeline gets it in the steps that gem5-ext/instructions/fot_ops.cc
-// has: a lookup that is also a predicted branch, the walk's dependent loads, and a last step.
+// fotlea, fotgen and fotfill. With the walker, the pipeline gets fotlea in the steps that
+// gem5-ext/instructions/fot_ops.cc has: a lookup that is also a predicted branch, the walk's
+// dependent loads, and a last step.
 #include <cstring>
 
 #include "quick-engine/instructions/emulator.hh"
@@ -13,6 +14,32 @@ constexpr uint64_t carry_flag = 1;
 constexpr uint64_t overflow_flag = 0x800;
 
 } // namespace
+
+isa::Refusal Emulator::fot_instruction(FotInstruction body, const isa::Instruction &decoded)
+{
+    if (const isa::Refusal fault = isa::check_fot(extension_.state()))
+        return fault;
+    (this->*body)(decoded);
+    cpu_.pc() += timing_.length;
+    return std::nullopt;
+}
+
+void Emulator::fotgen(const isa::Instruction &decoded)
+{
+    cpu_.reg(decoded.rm) = extension_.state().fot_generation;
+    timing_.add({Work::Integer, {reg::general(decoded.rm)}});
+}
+
+void Emulator::fotfill(const isa::Instruction & /*decoded*/)
+{
+    if (const auto fill = isa::fotfill(extension_.state(), cpu_.ring(), cpu_.reg(isa::Rdi),
+                                       cpu_.reg(isa::Rsi), cpu_.reg(isa::Rdx), cpu_.reg(isa::Rcx)))
+        extension_.fot().fill(*fill);
+    timing_.add({Work::Integer,
+                 {},
+                 {reg::general(isa::Rdi), reg::general(isa::Rsi), reg::general(isa::Rdx),
+                  reg::general(isa::Rcx)}});
+}
 
 void Emulator::fotlea(const isa::Instruction &decoded)
 {

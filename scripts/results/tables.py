@@ -1,0 +1,403 @@
+"""Each table of the docs, as a function of the result files."""
+
+from collections.abc import Callable
+from statistics import fmean, median
+from typing import Any
+
+from results import files
+from results.markdown import Cell, Line, Measured, beside_published, number, ratio, table
+
+TABLES: dict[str, Callable[[], str]] = {}
+_PUBLISHED = ("gem5", "Published", "Ratio")
+
+
+def _table(make: Callable[[], str]) -> Callable[[], str]:
+    TABLES[make.__name__] = make
+    return make
+
+
+def _code(name: str) -> str:
+    return f"`{name}`"
+
+
+def _with_published(found: Measured, name: str) -> str:
+    lines = [[_code(row["row"]), row["variant"], *beside_published(row)] for row in found.of(name)]
+    return table(["Row", "Variant", *_PUBLISHED], lines, found, labels=2)
+
+
+@_table
+def pointers() -> str:
+    return _with_published(Measured("pointers"), "pointers")
+
+
+@_table
+def walker() -> str:
+    plain, walking = Measured("pointers"), Measured("walker")
+    lines: list[Line] = [
+        [_code(row), variant, plain(row, variant), walking(row, variant)]
+        for row in ("fot_uncached", "fot_cached")
+        for variant in ("hardware", "hardware-dependent")
+    ]
+    return table(["Row", "Variant", "Software fill", "Walker"], lines, walking, labels=2)
+
+
+def _calls(draining: Measured, speculative: Measured) -> str:
+    lines = [
+        [
+            _code(row["row"]),
+            row["variant"],
+            *beside_published(row),
+            speculative(row["row"], row["variant"]),
+        ]
+        for row in draining.of("calls")
+    ]
+    heads = ["Row", "Variant", *_PUBLISHED, "Speculative"]
+    return table(heads, lines, draining, speculative, labels=2)
+
+
+@_table
+def calls() -> str:
+    return _calls(Measured("pointers"), Measured("calls-speculative"))
+
+
+@_table
+def calls_o3() -> str:
+    return _calls(Measured("calls-o3"), Measured("calls-o3-speculative"))
+
+
+@_table
+def syscalls() -> str:
+    return _with_published(Measured("pointers"), "syscalls")
+
+
+@_table
+def versions() -> str:
+    new, old = Measured("pointers"), Measured("pointers-24")
+    lines: list[Line] = []
+    for name in ("pointers", "calls"):
+        gaps = [
+            100 * abs(then["value"] / now["value"] - 1)
+            for now, then in zip(new.of(name), old.of(name), strict=True)
+        ]
+        lines.append([_code(name), str(len(gaps)), fmean(gaps), max(gaps)])
+    return table(["Table", "Rows", "Mean difference, %", "Largest, %"], lines, old)
+
+
+@_table
+def linux() -> str:
+    found = Measured("linux")
+    lines = [
+        [_code(row["row"]), row["variant"], row["unit"], *beside_published(row)]
+        for row in found.rows
+        if "linux" in row["variant"] and (row["table"] == "syscalls" or row["published"])
+    ]
+    return table(["Row", "Variant", "Unit", *_PUBLISHED], lines, found, labels=3)
+
+
+@_table
+def linux_counters() -> str:
+    found = Measured("linux")
+    keys = ("cycles", "instructions", "cpu.uops", "cpu.mispredicts", "l1i.misses", "l3.misses")
+    lines = []
+    for name in ("getpid", "read", "open", "mmap"):
+        region, calls = found.region(f"linux:{name}"), found.find(name, "linux")["samples"]
+        lines.append([_code(name), *(region[key] / calls for key in keys)])
+    heads = ["Cycles", "Instructions", "Micro-ops", "Mispredictions", "L1I misses", "L3 misses"]
+    return table(["A call of", *heads], lines)
+
+
+@_table
+def many_objects() -> str:
+    found = Measured("scale")
+    lines = []
+    for name in found.names():
+        rows = [found.find(name, size) for size in ("few", "many")]
+        work = [
+            found.region(f"{name}.{row['variant']}")["instructions"] / row["samples"]
+            for row in rows
+        ]
+        lines.append([_code(name), *(row["value"] for row in rows), *work])
+    heads = ["Operation", "Few, ns", "Many, ns", "Few, instructions", "Many, instructions"]
+    return table(heads, lines, found)
+
+
+def _structures(found: Measured) -> str:
+    variants = ("unix-linux", "unix", "software", "hardware")
+    lines: list[Line] = [
+        [_code(name), _code(row), *(found(row, each, table=name) for each in variants)]
+        for name in ("kv", "rbtree")
+        for row in found.names(table=name, unit="ns")
+    ]
+    return table(["Table", "Row", *map(_code, variants)], lines, found, labels=2)
+
+
+@_table
+def structures() -> str:
+    return _structures(Measured("structures"))
+
+
+@_table
+def structures_million() -> str:
+    return _structures(Measured("structures-million"))
+
+
+@_table
+def tree_million() -> str:
+    rows = [row for row in Measured("structures-million").of("rbtree") if row["published"]]
+    lines = [[_code(row["row"]), row["variant"], *beside_published(row)] for row in rows]
+    return table(["The tree", "Variant", "Quick", "Published", "Ratio"], lines, labels=2)
+
+
+@_table
+def storage() -> str:
+    found = Measured("storage")
+    lines: list[Line] = [
+        [_code(name), found(name, "entries"), found(name, "pages")]
+        for name in found.names(unit="factor")
+    ]
+    return table(["Graph", "Pointers and FOT entries", "Whole pages"], lines, found)
+
+
+@_table
+def sqlite() -> str:
+    both, baselines = (Measured("sqlite"), Measured("sqlite-quick")), ("native", "lmdb", "pmdk")
+
+    def cells(found: Measured, name: str) -> list[Cell]:
+        own = found(name, "twz")
+        return [own, *(ratio(found(name, each), own) for each in baselines)]
+
+    lines = [
+        [_code(name), *cells(both[0], name), *cells(both[1], name)]
+        for name in both[0].names(variant="twz", unit="ns")
+    ]
+    others = list(map(_code, baselines))
+    return table(["Row", "`twz`, ns", *others, "Quick: `twz`, ns", *others], lines, *both)
+
+
+def _files(found: Measured, names: list[str], alone: list[str], cores: int) -> str:
+    columns = [(each, 1) for each in alone] + [("jmpp", cores), ("ext4-dax", cores)]
+    lines: list[Line] = [
+        [_code(name), *(found(name, variant, threads=n) for variant, n in columns)]
+        for name in names
+    ]
+    heads = [_code(variant) + f", {n} cores" * (n > 1) for variant, n in columns]
+    return table(["Row", *heads], lines, found)
+
+
+@_table
+def fs() -> str:
+    found = Measured("fs")
+    variants = ["jmpp", "jmpp-speculative", "syscall", "unprotected", "ext4-dax"]
+    return _files(found, found.names(variant="jmpp", unit="ns"), variants, 4)
+
+
+@_table
+def fs_entry() -> str:
+    found, lines = Measured("fs"), []
+    for variant in dict.fromkeys(
+        row["variant"] for row in found.rows if " less " in row["variant"]
+    ):
+        rows = [row for row in found.rows if row["variant"] == variant]
+        costs = [row["value"] for row in rows]
+        lines.append([variant, min(costs), median(costs), max(costs), f"{rows[0]['published']:g}"])
+    return table(["Cycles a call", "Least", "Median", "Most", "Published"], lines)
+
+
+@_table
+def fs_scaling() -> str:
+    def cell(found: Measured, variant: str, cores: int) -> Cell:
+        gain, busy = (
+            found(f"create_shared_{what}", variant, threads=cores)
+            for what in ("speed_up", "media_busy")
+        )
+        return gain and f"{gain:.1f} ({busy:.0f}%)"
+
+    lines: list[Line] = [
+        [label, *(cell(Measured(name), variant, cores) for cores in (2, 4, 8))]
+        for label, name, variant in (
+            ("gem5, six DIMMs", "fs", "jmpp"),
+            ("Quick, six DIMMs", "fs-quick", "jmpp"),
+            ("Quick, one DIMM", "fs-quick", "jmpp-1dimm"),
+        )
+    ]
+    return table(["Shared creates", "2 cores", "4 cores", "8 cores"], lines)
+
+
+@_table
+def fs_applications() -> str:
+    found = Measured("fs-quick")
+    micro = Measured("fs").names()
+    names = [name for name in found.names(variant="syscall", unit="ns") if name not in micro]
+    return _files(found, names, ["jmpp", "syscall", "unprotected", "ext4-dax"], 8)
+
+
+@_table
+def fs_claims() -> str:
+    lines = [
+        [_code(row["row"]), row["variant"], row["unit"], *beside_published(row)]
+        for row in Measured("fs-quick").rows
+        if row["published"] and " less " not in row["variant"]
+    ]
+    return table(["Row", "Variant", "Unit", "Quick", "Published", "Ratio"], lines, labels=3)
+
+
+@_table
+def checkpoints() -> str:
+    found, quick = Measured("checkpoint"), Measured("checkpoint-quick")
+    lines = []
+    for name in ("idle", "kv"):
+        for copy in ("cow", "hybrid"):
+            parts = [
+                found(f"pause_{part}_{name}", copy) for part in ("ipi", "tree", "pages", "commit")
+            ]
+            pause, published, _ = beside_published(found.find(f"pause_{name}", copy))
+            lines.append(
+                [_code(name), copy, pause, *parts, published, quick(f"pause_{name}", copy)]
+            )
+    heads = ["Workload", "Copy", "Pause", "IPI", "Tree", "Pages", "Commit", "Published", "Quick"]
+    return table(heads, lines, found, labels=2)
+
+
+@_table
+def checkpoint_overheads() -> str:
+    found = Measured("checkpoint-quick")
+    names = ("kv", "kv_250us", "kv_500us", "kv_2ms", "kv_adr", "kv_few_written", "kv_large_memory")
+    columns = [(what, copy) for what in ("pause", "overhead") for copy in ("cow", "hybrid")]
+    lines: list[Line] = [
+        [_code(name), *(found(f"{what}_{name}", copy) for what, copy in columns)]
+        for name in (*names, "sqlite", "wordcount", "kmeans", "redis")
+    ]
+    heads = ["Pause, cow", "Pause, hybrid", "Overhead, cow, %", "Overhead, hybrid, %"]
+    return table(["Workload", *heads], lines, found)
+
+
+@_table
+def checkpoint_claims() -> str:
+    starts = ("hot_dirty_", "redis_set_", "synchrony_adds_", "restore")
+    lines = [
+        [_code(row["row"]), row["variant"], row["unit"], *beside_published(row)]
+        for row in Measured("checkpoint-quick").rows
+        if row["row"].startswith(starts) and (row["published"] or row["row"] == "restore")
+    ]
+    return table(["Row", "Variant", "Unit", "Quick", "Published", "Ratio"], lines, labels=3)
+
+
+@_table
+def checkpoint_objects() -> str:
+    found = Measured("checkpoint-quick")
+
+    def span(name: str, key: str) -> str:
+        ends = (number(found.find(name, end)[key]) for end in ("least", "most"))
+        return " to ".join(dict.fromkeys(ends))
+
+    stages = ("incremental", "full", "restore")
+    kinds = [name.removesuffix("_full") for name in found.names() if name.endswith("_full")]
+    lines = [
+        [
+            kind,
+            *(span(f"{kind}_{stage}", key) for stage in stages for key in ("value", "published")),
+        ]
+        for kind in kinds
+    ]
+    return table(
+        ["Object", *(head for each in stages for head in (each.title(), "Published"))], lines
+    )
+
+
+@_table
+def nvm() -> str:
+    found, quick = Measured("nvm"), Measured("nvm-quick")
+    lines: list[Line] = []
+    for dimms, fitted in ((6, "no"), (1, "yes")):
+        name = f"mean_error_{dimms}dimm"
+        ours = found.find(name, "twzsim")
+        errors = [ours["value"], quick(name, "twzsim"), found(name, "gem5-stock")]
+        lines.append([str(dimms), fitted, str(ours["samples"]), *errors])
+    heads = ["DIMMs", "Ours was fitted to them", "Points", "Ours on gem5, %", "Ours, quick, %"]
+    return table([*heads, "Stock, not fitted, %"], lines, found, quick, labels=2)
+
+
+@_table
+def idle_latency() -> str:
+    return _with_published(Measured("nvm"), "idle-latency")
+
+
+def _region_errors(workload: dict[str, Any]) -> list[float]:
+    return [abs(region["error_percent"]) for region in workload["regions"]]
+
+
+def _mean_region_error(*endings: str) -> float:
+    workloads = Measured("validation").file["workloads"]
+    chosen = [each for each in workloads if each["name"].endswith(endings or "")]
+    return fmean(error for each in chosen for error in _region_errors(each))
+
+
+@_table
+def accuracy() -> str:
+    found = Measured("validation")
+    workloads = sorted(found.file["workloads"], key=lambda each: each["name"])
+    lines = []
+    for each in workloads:
+        if errors := _region_errors(each):
+            own = [fmean(errors), max(errors), each["speed_ratio"]]
+            lines.append([_code(each["name"]), str(len(errors)), *own])
+    for label, ending in (("**The two unseen**", "-unseen"), ("**All**", "")):
+        chosen = [each for each in workloads if each["name"].endswith(ending)]
+        errors = [error for each in chosen for error in _region_errors(each)]
+        lines.append([label, str(len(errors)), fmean(errors), max(errors), None])
+    return table(
+        ["Workload", "Regions", "Mean error, %", "Worst, %", "Times as fast"], lines, found
+    )
+
+
+@_table
+def speed() -> str:
+    parts = [files.load(path.stem) for path in sorted(files.FOLDER.glob("speed-*.json"))]
+    lines = [
+        [_code(part["part"]), figure["what"], f"{number(figure['value'])} {figure['unit']}"]
+        for part in parts
+        for figure in part["figures"]
+    ]
+    hosts = "; ".join(dict.fromkeys(part["host"] for part in parts))
+    return table(["Part", "Benchmark", "Measured"], lines, labels=3) + f"\nOn {hosts}.\n"
+
+
+@_table
+def headlines() -> str:
+    def both(name: str, row: str, variant: str) -> list[Cell]:
+        found = Measured(name).find(row, variant)
+        unit, published = found["unit"], found["published"]
+        return [f"{number(found['value'])} {unit}", published and f"{published:g} {unit}"]
+
+    lines: list[Line] = [
+        [
+            "Following a persistent pointer into another object, in software",
+            *both("pointers", "fot_cached", "software"),
+        ],
+        ["The same with a new instruction", *both("pointers", "fot_cached", "hardware")],
+        [
+            "A protected call and its return, on gem5's default core",
+            *both("calls-o3", "jmpp_pret", "one-shot"),
+        ],
+        [
+            "The same in a design that does not drain the pipeline",
+            both("calls-o3-speculative", "jmpp_pret", "one-shot")[0],
+            None,
+        ],
+        ["`getpid` on our kernel", *both("pointers", "getpid", "twz")],
+        ["`getpid` on Linux", *both("linux", "getpid", "linux")],
+        [
+            "A checkpoint's pause, with a store sized to dirty as many pages as the paper's",
+            *both("checkpoint", "pause_kv", "hybrid"),
+        ],
+        [
+            "The NVM's mean error against six Optane DIMMs, having been fitted to one",
+            *both("nvm", "mean_error_6dimm", "twzsim"),
+        ],
+        [
+            "The quick engine's mean error over regions, on programs that it was not developed on",
+            f"{number(_mean_region_error('-unseen'))} %",
+            None,
+        ],
+    ]
+    return table(["", "twzsim", "Published"], lines)
