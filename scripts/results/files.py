@@ -43,7 +43,6 @@ def _cut_down(document: dict[str, Any]) -> dict[str, Any]:
         "rows": document.get("rows", []),
         "regions": [_region(each) for each in regions if len(regions) <= _MOST_REGIONS],
         "workloads": document.get("workloads", []),
-        "notes": [note for note in document["notes"] if "plotted in" not in note],
     }
 
 

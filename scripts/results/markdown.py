@@ -32,13 +32,9 @@ class Measured:
         return list(dict.fromkeys(rows))
 
     def region(self, name: str) -> dict[str, Any]:
-        found: dict[str, Any]
-        (found,) = (each for each in self.file["regions"] if each["name"] == name)
+        regions: list[dict[str, Any]] = self.file["regions"]
+        (found,) = (each for each in regions if each["name"] == name)
         return found
-
-    def notes(self, *words: str) -> str:
-        found = [note for note in self.file["notes"] if any(word in note for word in words)]
-        return "".join(f"- {note.partition(': ')[2]}\n" for note in found)
 
     def source(self) -> str:
         version = f", on gem5 {self.file['gem5']}" if self.file["gem5"] else ""
