@@ -13,6 +13,7 @@ from support import (
 )
 from twzsim.build import packages
 from twzsim.commands import display
+from twzsim.report import plots
 from twzsim.run.options import Options
 from twzsim.studies import reproduce, table_runs
 
@@ -26,7 +27,7 @@ def reproduce_only(names, monkeypatch, out):
     monkeypatch.setattr(
         table_runs, "plan", lambda *given: (run for run in plan(*given) if run.label in names)
     )
-    return reproduce.reproduce(["fs"], 1, Options(engine="quick", out=out))
+    return reproduce.reproduce(["fs"], 1, Options(engine="quick", out=out), plots.draw)
 
 
 def run(program, *arguments, status=0):
