@@ -1,6 +1,6 @@
 """What ./run-tests runs: pytest, after the linters with --lint.
 
---all                   also runs the tests that build Linux, Redis, LevelDB or libc++
+--all                   also runs slow tests, such as those that build Linux, Redis or libc++
 --lint-only [PATH ...]  runs the linters alone, and clang-tidy only below those paths
 --derive-abi            writes scripts/twzsim/base/abi.py from the kernel's headers
 """

@@ -32,9 +32,9 @@ needs_busybox = pytest.mark.skipif(
     _BUSYBOX is None or b"/ld-linux" in Path(_BUSYBOX).read_bytes()[:4096],
     reason="no static busybox: install busybox-static",
 )
-slow_build = pytest.mark.skipif(
+takes_minutes = pytest.mark.skipif(
     "TWZSIM_TEST_PACKAGES" not in os.environ,
-    reason="building it takes minutes: use ./run-tests --all",
+    reason="it takes minutes: use ./run-tests --all",
 )
 LINUX_ASKED = os.environ.get("TWZSIM_TEST_LINUX") == "1"
 needs_linux = pytest.mark.skipif(

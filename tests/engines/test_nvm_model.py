@@ -2,7 +2,9 @@
 
 import pytest
 
-from support import QUICK, needs_gem5, refusal, rows, settings, twzsim
+from support import QUICK, needs_gem5, refusal, rows, settings, takes_minutes, twzsim
+from twzsim.run.options import Options
+from twzsim.studies import nvm_curves, reproduce
 
 
 def probe(op, pattern, size, *more, engine=QUICK):
@@ -86,7 +88,26 @@ def test_the_controller_is_the_same_on_gem5(op):
 
 
 @needs_gem5
-def test_gem5s_stock_nvm_is_scored_on_the_same_points(tmp_path):
+def test_gem5s_stock_nvm_is_scored_on_the_same_points(monkeypatch, tmp_path):
+    first_points = [
+        curve.model_copy(update={"at": curve.at[:1]})
+        for curve in nvm_curves.curves()
+        if curve.name in ("seq_read_1dimm", "seq_read_6dimm", "rand_ntstore")
+    ]
+    monkeypatch.setattr(nvm_curves, "curves", lambda: first_points)
+    result = reproduce.reproduce(["nvm"], 1, Options(engine="gem5", out=tmp_path), lambda *_: None)
+    found = {(row.row, row.variant): row for row in result.rows}
+    for variant in ("twzsim", "gem5-stock"):
+        point = found["seq_read_6dimm", variant]
+        error = 100 * abs(point.value / point.published - 1)
+        assert found["mean_error_6dimm", variant].value == pytest.approx(error, abs=0.01)
+        assert found["mean_error_1dimm", variant].samples == 2
+    assert found["rand_ntstore", "twzsim"].value != found["rand_ntstore", "gem5-stock"].value
+
+
+@needs_gem5
+@takes_minutes
+def test_errors_over_every_point_on_gem5(tmp_path):
     document = twzsim("reproduce", "nvm", "--engine", "gem5", "--out", tmp_path)
     errors = {(row["row"], row["variant"]): row for row in document["rows"] if row["unit"] == "%"}
     for name, limit in (("mean_error_1dimm", 10), ("mean_error_6dimm", 15)):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import QUICK, regions, require_package, settings, slow_build, twzsim
+from support import QUICK, regions, require_package, settings, takes_minutes, twzsim
 from twzsim.build import packages
 
 
@@ -27,7 +27,7 @@ def test_a_bad_argument_is_named():
     )
 
 
-@slow_build
+@takes_minutes
 def test_redis_keeps_its_log_in_nvm():
     require_package("redis")
     plain, logged = run("redis", 20, 2, 10, cores=2), run("redis", 20, 2, 10, 100, "/nvm", cores=2)

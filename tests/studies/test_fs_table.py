@@ -8,7 +8,7 @@ from support import (
     regions,
     require_package,
     settings,
-    slow_build,
+    takes_minutes,
     twzsim,
 )
 from twzsim.build import packages
@@ -97,7 +97,7 @@ def test_tar():
     assert regions(run("fs-tar"))["tar_unpack"]["counters"]["nvm.writes"] > 2 * 64 * 512 / 64
 
 
-@slow_build
+@takes_minutes
 def test_leveldb():
     require_package("leveldb")
     assert sorted(regions(run("fs-leveldb"))) == [f"ycsb_{end}" for end in (*"abcdef", "load")]
