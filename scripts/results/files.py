@@ -42,7 +42,10 @@ def _cut_down(document: dict[str, Any]) -> dict[str, Any]:
         "gem5": facts.get("gem5"),
         "rows": document.get("rows", []),
         "regions": [_region(each) for each in regions if len(regions) <= _MOST_REGIONS],
-        "workloads": document.get("workloads", []),
+        "workloads": [
+            {"name": each["name"], "regions": each["regions"]}
+            for each in document.get("workloads", [])
+        ],
     }
 
 

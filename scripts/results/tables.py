@@ -339,15 +339,12 @@ def accuracy() -> str:
     lines = []
     for each in workloads:
         if errors := _region_errors(each):
-            own = [fmean(errors), max(errors), each["speed_ratio"]]
-            lines.append([_code(each["name"]), str(len(errors)), *own])
+            lines.append([_code(each["name"]), str(len(errors)), fmean(errors), max(errors)])
     for label, ending in (("**The two unseen**", "-unseen"), ("**All**", "")):
         chosen = [each for each in workloads if each["name"].endswith(ending)]
         errors = [error for each in chosen for error in _region_errors(each)]
-        lines.append([label, str(len(errors)), fmean(errors), max(errors), None])
-    return table(
-        ["Workload", "Regions", "Mean error, %", "Worst, %", "Times as fast"], lines, found
-    )
+        lines.append([label, str(len(errors)), fmean(errors), max(errors)])
+    return table(["Workload", "Regions", "Mean error, %", "Worst, %"], lines, found)
 
 
 @_table
