@@ -68,7 +68,7 @@ inline void RuleRunner::transfer(const Span &span, uint8_t *bytes, unsigned offs
 std::optional<uint64_t> RuleRunner::value_held(const Span &span, unsigned size, uint64_t pc,
                                                uintptr_t site)
 {
-    if (size > sizeof(uint64_t))
+    if (size == 0 || size > sizeof(uint64_t))
         return std::nullopt;
     x86::Quadwords old{};
     span.copy(reinterpret_cast<uint8_t *>(old.data()), 0, size, false);

@@ -336,7 +336,7 @@ def _mean_region_error(*endings: str) -> float:
 def accuracy() -> str:
     found = Measured("validation")
     workloads = sorted(found.file["workloads"], key=lambda each: each["name"])
-    lines = []
+    lines: list[Line] = []
     for each in workloads:
         if errors := _region_errors(each):
             lines.append([_code(each["name"]), str(len(errors)), fmean(errors), max(errors)])
