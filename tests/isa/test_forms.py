@@ -8,7 +8,7 @@ from differential.comparison import compare
 from differential.model import AF, CF
 from differential.records import Records
 
-from support import QUICK, needs_gem5
+from support import QUICK, every_cpu, needs_gem5
 
 SEED = int(os.environ.get("TWZSIM_TEST_SEED", "0"))
 # The share of each mode on O3. The other CPUs are faster, and take a multiple of it.
@@ -17,8 +17,8 @@ SHARES = {"plain": 0.05, "fault": 0.003, "race": 0.025}
 pytestmark = pytest.mark.skipif(bool(runs.host_lacks()), reason=runs.host_lacks())
 
 
-def assert_conforms(options, mode, seed, share, values):
-    forms = selection.select(mode, seed, share)
+def assert_conforms(options, mode, seed, share, values, match=""):
+    forms = selection.select(mode, seed, share, match)
     result = runs.check(forms, options, mode == "race", seed, values)
     assert not result.differences, "\n".join(
         [f"{len(result.differences)} forms differ with --seed {seed}", *result.differences[:20]]
@@ -37,6 +37,11 @@ def test_the_quick_engine_agrees_with_the_host(mode):
 def test_gem5_agrees_with_the_host(cpu, multiple, mode):
     options = ["--engine", "gem5", "--cpu", cpu]
     assert_conforms(options, mode, SEED + multiple, SHARES[mode] * multiple, values=4)
+
+
+@every_cpu
+def test_a_store_that_an_x87_exception_withholds_still_faults(engine):
+    assert_conforms(engine, "fault", 1230, share=1, values=1, match="^fist.*absent")
 
 
 def on_host(folder, mode, match):
