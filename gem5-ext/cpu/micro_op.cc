@@ -1,5 +1,7 @@
 #include "gem5-ext/cpu/micro_op.hh"
 
+#include "cpu/thread_context.hh"
+#include "gem5-ext/cpu/tlb.hh"
 #include "gem5-ext/faults.hh"
 #include "mem/packet.hh"
 
@@ -49,9 +51,13 @@ gem5::Fault MemoryOp::start(gem5::ExecContext &context, bool atomic) const
     Transfer transfer;
     if (const isa::Refusal refusal = prepare(context, transfer))
         return to_gem5(refusal);
-    if (transfer.size == 0) {
+    if (transfer.effect != Effect::Whole) {
         context.setPredicate(false);
-        return gem5::NoFault;
+        if (transfer.effect == Effect::None)
+            return gem5::NoFault;
+        gem5::ThreadContext *thread = context.tcBase();
+        return static_cast<const Tlb *>(thread->getMMUPtr()->dtb)
+            ->try_store(thread, {state(), ring()}, transfer.address, transfer.size, transfer.flags);
     }
     core_.transfer_size = transfer.size;
     auto *bytes = reinterpret_cast<uint8_t *>(transfer.data.data());

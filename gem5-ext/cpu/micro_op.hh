@@ -63,11 +63,14 @@ class MemoryOp : public MicroOp
   protected:
     using Data = std::array<uint64_t, 4>;
 
+    enum class Effect : uint8_t { Whole, OnlyFaults, None };
+
     struct Transfer {
         gem5::Addr address = 0;
-        unsigned size = sizeof(uint64_t); // 0 for a store that is not to happen
+        unsigned size = sizeof(uint64_t);
         gem5::Request::FlagsType flags = 0;
         Data data{};
+        Effect effect = Effect::Whole; // only a store has less
     };
 
     MemoryOp(const Origin &origin, const char *step, bool store);

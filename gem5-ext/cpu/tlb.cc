@@ -31,6 +31,11 @@ bool paged(const gem5::Request &request, gem5::ThreadContext *thread)
     return mode.mode == x86::LongMode && !internal(request);
 }
 
+bool write_protects(gem5::ThreadContext *thread)
+{
+    return x86::CR0(thread->readMiscRegNoEffect(x86::misc_reg::Cr0)).wp != 0;
+}
+
 isa::Use use_of(const gem5::Request &request, BaseMMU::Mode mode)
 {
     if (mode == BaseMMU::Execute)
@@ -142,6 +147,31 @@ gem5::Fault Tlb::unpaged(const gem5::RequestPtr &request, gem5::ThreadContext *t
     return gem5::NoFault;
 }
 
+gem5::Fault Tlb::fault_for(const isa::Refusal &refusal, const isa::Access &access, bool mapped,
+                           gem5::Request::FlagsType flags) const
+{
+    if (!isa::canonical(access.address) && access.use != isa::Use::Fetch &&
+        (flags & x86::SegmentFlagMask) == x86::segment_idx::Ss)
+        return to_gem5(isa::Fault{isa::Vector::StackFault});
+    if (refusal && !mapped && refusal->vector == isa::Vector::PageFault)
+        return std::make_shared<AbsentPage>(*refusal, mmu);
+    return to_gem5(refusal);
+}
+
+gem5::Fault Tlb::try_store(gem5::ThreadContext *thread, const Standing &now, gem5::Addr address,
+                           unsigned size, gem5::Request::FlagsType flags) const
+{
+    const gem5::Addr last_page = (address + size - 1) & ~(isa::page_size - 1);
+    for (const gem5::Addr each : {address, std::max(address, last_page)}) {
+        const isa::Access access{each, isa::Use::Write, now.ring == isa::user_ring,
+                                 write_protects(thread)};
+        const Mmu::Found page = mmu.peek({thread, each, false});
+        if (const isa::Refusal refusal = isa::check_access(now.state, page, access))
+            return fault_for(refusal, access, page.has_value(), flags);
+    }
+    return gem5::NoFault;
+}
+
 gem5::Fault Tlb::apply(const gem5::RequestPtr &request, gem5::ThreadContext *thread, Mode mode,
                        const Mmu::Found &page) const
 {
@@ -150,7 +180,7 @@ gem5::Fault Tlb::apply(const gem5::RequestPtr &request, gem5::ThreadContext *thr
     const isa::Access access{request->getVaddr(), use_of(*request, mode),
                              now.ring == isa::user_ring &&
                                  (request->getFlags() & x86::CPL0FlagBit) == 0,
-                             x86::CR0(core.readMiscRegNoEffect(x86::misc_reg::Cr0)).wp != 0};
+                             write_protects(thread)};
     const isa::Refusal refusal = isa::check_access(now.state, page, access);
     if (refusal && mode == BaseMMU::Execute && Debugger::traps(core, request->getPC()))
         return Debugger::fault();
@@ -159,13 +189,8 @@ gem5::Fault Tlb::apply(const gem5::RequestPtr &request, gem5::ThreadContext *thr
         request->setLocalAccessor(read_zeros);
         return gem5::NoFault;
     }
-    if (!isa::canonical(access.address) && access.use != isa::Use::Fetch &&
-        (request->getArchFlags() & x86::SegmentFlagMask) == x86::segment_idx::Ss)
-        return to_gem5(isa::Fault{isa::Vector::StackFault});
-    if (refusal && !page && refusal->vector == isa::Vector::PageFault)
-        return std::make_shared<AbsentPage>(*refusal, mmu);
     if (refusal || !page)
-        return to_gem5(refusal);
+        return fault_for(refusal, access, page.has_value(), request->getFlags());
     if (core.code_watch && access.use == isa::Use::Fetch)
         core.code_watch->fetched(page->physical(access.address));
     if (core.code_watch && access.use == isa::Use::Write)

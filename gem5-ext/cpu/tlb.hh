@@ -3,6 +3,7 @@
 #pragma once
 
 #include "arch/x86/tlb.hh"
+#include "gem5-ext/cpu/isa.hh"
 #include "gem5-ext/mmu/mmu.hh"
 
 namespace twz::ext
@@ -28,9 +29,15 @@ class Tlb : public Part<gem5::X86ISA::TLB>
     void demapPage(gem5::Addr address, uint64_t /*asn*/) override { mmu.invalidate(address); }
     gem5::Port *getTableWalkerPort() override;
 
+    // The fault that a store would take, without its effects
+    gem5::Fault try_store(gem5::ThreadContext *thread, const Standing &now, gem5::Addr address,
+                          unsigned size, gem5::Request::FlagsType flags) const;
+
     Mmu &mmu;
 
   private:
+    gem5::Fault fault_for(const isa::Refusal &refusal, const isa::Access &access, bool mapped,
+                          gem5::Request::FlagsType flags) const;
     gem5::Fault unpaged(const gem5::RequestPtr &request, gem5::ThreadContext *thread, Mode mode);
     gem5::Fault apply(const gem5::RequestPtr &request, gem5::ThreadContext *thread, Mode mode,
                       const Mmu::Found &page) const;

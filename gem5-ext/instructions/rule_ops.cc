@@ -1,6 +1,4 @@
 // The micro-ops of isa/x86/steps.hh.
-#include "cpu/thread_context.hh"
-#include "gem5-ext/cpu/tlb.hh"
 #include "gem5-ext/faults.hh"
 #include "gem5-ext/instructions/instructions.hh"
 #include "gem5-ext/instructions/register_file.hh"
@@ -194,27 +192,11 @@ class Access : public StepOp<MemoryOp>
         const auto *bytes =
             step_.staged ? core_.staging.data() : reinterpret_cast<const uint8_t *>(frame.memory);
         if (!step_.staged && (apply_rule().stored >> step_.offset & 1) == 0) {
-            transfer.size = 0;
-            return in_.is(rules::Masked) ? std::nullopt : check_pages(context, transfer.address);
+            // A store that an x87 exception withholds still faults as it would have.
+            transfer.effect = in_.is(rules::Masked) ? Effect::None : Effect::OnlyFaults;
+            return std::nullopt;
         }
         std::memcpy(transfer.data.data(), bytes + step_.offset, transfer.size);
-        return std::nullopt;
-    }
-
-    // A store that an x87 exception withholds makes no access, but still faults as one would.
-    isa::Refusal check_pages(gem5::ExecContext &context, uint64_t first) const
-    {
-        gem5::ThreadContext *thread = context.tcBase();
-        Mmu &mmu = static_cast<Tlb *>(thread->getMMUPtr()->dtb)->mmu;
-        const bool user = ring() == isa::user_ring;
-        const bool protect = gem5::X86ISA::CR0(core_.readMiscRegNoEffect(misc_reg::Cr0)).wp != 0;
-        const uint64_t last_page = (first + step_.size - 1) & ~(isa::page_size - 1);
-        for (const uint64_t address : {first, std::max(first, last_page)}) {
-            const isa::Access access{address, isa::Use::Write, user, protect};
-            const Mmu::Found page = mmu.peek({thread, address, false});
-            if (const isa::Refusal refusal = isa::check_access(state(), page, access))
-                return refusal;
-        }
         return std::nullopt;
     }
 
