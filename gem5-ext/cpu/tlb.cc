@@ -232,6 +232,19 @@ gem5::Fault Tlb::translateFunctional(const gem5::RequestPtr &request, gem5::Thre
     return gem5::NoFault;
 }
 
+// O3 reads the first line of a split access even if the second faults. If that read locked its
+// line, no write would ever come to unlock it.
+void Tlb::pair_locked_read(const gem5::RequestPtr &request, bool faults)
+{
+    const bool pair =
+        locked_read_ && locked_read_->getReqInstSeqNum() == request->getReqInstSeqNum();
+    if (pair && (faults || locked_read_faults_))
+        for (const gem5::RequestPtr &half : {locked_read_, request})
+            half->clearFlags(gem5::Request::LOCKED_RMW);
+    locked_read_ = request;
+    locked_read_faults_ = faults;
+}
+
 // The CPU gets back the mode that it gave, which the stock TLB changes for a flush.
 void Tlb::translateTiming(const gem5::RequestPtr &request, gem5::ThreadContext *thread,
                           BaseMMU::Translation *translation, Mode mode)
@@ -241,16 +254,18 @@ void Tlb::translateTiming(const gem5::RequestPtr &request, gem5::ThreadContext *
         return;
     }
     const Mmu::Lookup lookup{thread, request->getVaddr(), mode == BaseMMU::Execute};
+    const auto finish = [=](const Mmu::Found &page) {
+        const gem5::Fault fault = apply(request, thread, mode, page);
+        if (request->isLockedRMW() && mode == BaseMMU::Read && request->hasInstSeqNum())
+            pair_locked_read(request, fault != gem5::NoFault);
+        translation->finish(fault, request, thread, mode);
+    };
     if (const Mmu::Found page = mmu.first_level(lookup); page || !isa::canonical(lookup.address)) {
-        translation->finish(apply(request, thread, mode, page), request, thread, mode);
+        finish(page);
         return;
     }
     translation->markDelayed();
-    mmu.miss_timing(
-        lookup, [translation] { return translation->squashed(); },
-        [=](const Mmu::Found &page) {
-            translation->finish(apply(request, thread, mode, page), request, thread, mode);
-        });
+    mmu.miss_timing(lookup, [translation] { return translation->squashed(); }, finish);
 }
 
 } // namespace twz::ext

@@ -38,9 +38,13 @@ class Tlb : public Part<gem5::X86ISA::TLB>
   private:
     gem5::Fault fault_for(const isa::Refusal &refusal, const isa::Access &access, bool mapped,
                           gem5::Request::FlagsType flags) const;
+    void pair_locked_read(const gem5::RequestPtr &request, bool faults);
     gem5::Fault unpaged(const gem5::RequestPtr &request, gem5::ThreadContext *thread, Mode mode);
     gem5::Fault apply(const gem5::RequestPtr &request, gem5::ThreadContext *thread, Mode mode,
                       const Mmu::Found &page) const;
+
+    gem5::RequestPtr locked_read_; // the last, which may be one half of an instruction's
+    bool locked_read_faults_ = false;
 };
 
 } // namespace twz::ext

@@ -37,6 +37,32 @@ bool PersistUnit::may_start(gem5::Addr line) const
     return !claimed_elsewhere(line, Stage::Fetching);
 }
 
+// A cleaning request holds an MSHR until the dirty line has followed it down, and a cache whose
+// MSHRs are all held lets nothing in. So one of them must stay free of such requests.
+bool PersistUnit::reserve_cleaning()
+{
+    if (system_.isAtomicMode())
+        return true;
+    if (cleanings_ + 1 >= l2_mshrs_ || peers_.cleanings + 1 >= l3_mshrs_)
+        return false;
+    cleanings_++;
+    peers_.cleanings++;
+    return true;
+}
+
+void PersistUnit::end_cleaning()
+{
+    if (cleanings_-- + 1 == l2_mshrs_)
+        advance_soon();
+    if (peers_.cleanings-- + 1 != l3_mshrs_)
+        return;
+    // The units take turns to be first.
+    std::vector<PersistUnit *> order = peers_.units;
+    std::rotate(order.begin(), std::find(order.begin(), order.end(), this), order.end());
+    for (PersistUnit *unit : order)
+        unit->advance_soon();
+}
+
 // A read counts too: a shared cache may hand a dirty line over to the reader.
 void PersistUnit::note_use(const gem5::Packet &packet)
 {

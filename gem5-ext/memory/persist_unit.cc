@@ -33,6 +33,9 @@ PersistUnit::PersistUnit(const gem5::ClockedObjectParams &params, const Extras &
       prefetcher_(system_.getRequestorId(this, "prefetch")),
       buffer_limit_(extras.settings.number("cpu.write_buffers")),
       write_limit_(extras.settings.number("cpu.writes_in_flight")),
+      l2_mshrs_(extras.settings.number("l2.mshrs")),
+      l3_mshrs_(extras.settings.number("l3.size") != 0 ? extras.settings.number("l3.mshrs")
+                                                       : UINT64_MAX),
       answer_event_([this] { send_answers(); }, name() + ".answer"),
       advance_event_([this] { advance(); }, name() + ".advance"),
       flushes_(counters_.add("persist.flushes", Unit::Count, "clwb, clflushopt and clflush")),
@@ -89,7 +92,7 @@ void PersistUnit::clean(Buffer &buffer, bool invalidate)
 
 void PersistUnit::start(Buffer &buffer)
 {
-    if (!may_start(buffer.line))
+    if (!may_start(buffer.line) || !reserve_cleaning())
         return;
     if (!take_unflushed(buffer.line)) {
         send_clean(buffer);
@@ -193,6 +196,8 @@ void PersistUnit::own_response(gem5::PacketPtr packet)
 // The memory bus answers a flush as the controller takes the line, before the controller could.
 void PersistUnit::own_response_arrived(gem5::PacketPtr packet)
 {
+    if (packet->req->isCacheClean())
+        end_cleaning();
     const bool flush = packet->req->isCacheClean() && nvm_ != nullptr;
     const auto finish = [this, packet] {
         own_response(packet);

@@ -58,6 +58,7 @@ class PersistUnit : public Part<gem5::ClockedObject>
         // For each line stored to since its last flush, a bit for each unit that used it since
         std::unordered_map<gem5::Addr, uint64_t> unflushed;
         std::function<void(const gem5::Packet &)> on_store;
+        uint64_t cleanings = 0; // the sum of the units' own
     };
 
     struct CpuPort : gem5::ResponsePort {
@@ -127,6 +128,8 @@ class PersistUnit : public Part<gem5::ClockedObject>
     static Peers &peers_of(const gem5::System &system);
     bool claimed_elsewhere(gem5::Addr line, Stage from) const;
     bool may_start(gem5::Addr line) const;
+    bool reserve_cleaning();
+    void end_cleaning();
     void note_use(const gem5::Packet &packet);
     bool take_unflushed(gem5::Addr line);
     bool prefetch(gem5::PacketPtr packet);
@@ -142,7 +145,10 @@ class PersistUnit : public Part<gem5::ClockedObject>
     gem5::RequestorID prefetcher_;
     uint64_t buffer_limit_;
     uint64_t write_limit_;
-    std::list<Buffer> buffers_;             // oldest first
+    uint64_t l2_mshrs_;
+    uint64_t l3_mshrs_;
+    uint64_t cleanings_ = 0;    // buffers that have started, until the caches answer their cleaning
+    std::list<Buffer> buffers_; // oldest first
     std::vector<gem5::Addr> passing_lines_; // of other requests that await their response
     std::vector<gem5::Addr> locked_lines_;  // between a locked read and its write
     std::deque<gem5::PacketPtr> outgoing_;

@@ -126,9 +126,11 @@ def test_misused_regions(statement, cause, tmp_path):
 
 
 @both_engines
-def test_fast_forward_never_measures_without_timing(engine):
-    error = twzsim("run", "hello", *engine, *settings(run__fast_forward="on"), status=1)["error"]
-    assert "twz_setup_done" in error
+def test_fast_forward_never_measures_without_timing(engine, tmp_path):
+    options = [*engine, *settings(run__fast_forward="on")]
+    assert "which hello never calls" in refusal("run", "hello", *options)
+    late = program(tmp_path, 'twz_region_begin("a"); twz_region_end("a"); twz_setup_done();')
+    assert "before any region" in twzsim("run", late, *options, status=1)["error"]
 
 
 def test_a_compile_error_is_bad_input(tmp_path):

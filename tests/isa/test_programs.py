@@ -104,3 +104,10 @@ def test_a_checkpoint_keeps_floating_point_state(engine, cut_on_quick, tmp_path)
     run += settings(checkpoint__interval="1s", nvm__size="16MiB")
     twzsim(*run, *first, "--cut-at", "300us")
     assert twzsim(*run, *second)["console"] == "restored\n"
+
+
+@every_cpu
+def test_a_lock_across_two_lines_restarts_and_loses_no_update(engine):
+    machine = settings(cpu__cores=2, run__timeout="300s")
+    document = twzsim("run", GUEST / "split_locks.c", *engine, *machine)
+    assert document["console"].split() == [f"{300 * 0x100000001:x}"] * 2

@@ -43,6 +43,13 @@ class Job:
         self.engine.choice.check(self.machine)
         if self.program.needs_nvm and not self.machine.number("nvm.size"):
             raise InputError(f"{self.program.name} makes persistent objects, and nvm.size is 0")
+        # Under twix or Linux, the call may be in a program that this one starts.
+        alone = not self.program.twix and not self.program.linux
+        if self.fast_forwards and alone and not self.program.has_set_up:
+            raise InputError(
+                f"run.fast_forward lasts until twz_setup_done, which {self.program.name} never"
+                " calls"
+            )
 
     @property
     def kernel_file(self) -> Path:
