@@ -1,9 +1,9 @@
 /* Linux's first process. It mounts the file systems and marks the end of the boot, which is where
  * gem5 saves the machine. Only then does it read the run's input file: a struct twz_request, the
- * path and arguments as NUL-terminated strings, the executable, and the console's input as
- * console.py appends it. It writes the files of guest-kernel/arch/host.c, with these events in
- * "kernel.log": linux RELEASE | mitigation NAME TEXT | exit STATUS | signal NUMBER | init-failed
- * REASON
+ * environment, path and arguments as NUL-terminated strings, the executable, and the console's
+ * input as console.py appends it. It writes the files of guest-kernel/arch/host.c, with these
+ * events in "kernel.log": linux RELEASE | mitigation NAME TEXT | exit STATUS | signal NUMBER |
+ * init-failed REASON
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -18,6 +18,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
@@ -86,6 +87,7 @@ static void mount_all(void)
                                            {"fd/2", "/dev/stderr"}};
     for (size_t n = 0; n < sizeof links / sizeof *links; n++)
         require(symlink(links[n][0], links[n][1]) == 0, links[n][1]);
+    require(mkdir("/dev/shm", 0) == 0 && chmod("/dev/shm", 01777) == 0, "/dev/shm");
     if (getenv("TWZSIM_NVM") == NULL) {
         rmdir("/nvm");
         return;
@@ -137,18 +139,19 @@ static void fetch(void *memory, int file, uint64_t size)
     }
 }
 
-/* The path, then the arguments */
+/* The environment, NULL, the path, and the arguments */
 static char **fetch_program(const struct twz_request *request)
 {
     char *strings = malloc(request->strings_size);
-    char **words = (char **)calloc(request->strings_size + 1, sizeof *words);
+    char **words = (char **)calloc(request->strings_size + 2, sizeof *words);
     require(strings != NULL && words != NULL, "storing the arguments");
     fetch(strings, -1, request->strings_size);
-    for (uint64_t at = 0, count = 0; at < request->strings_size; at += strlen(strings + at) + 1)
-        words[count++] = strings + at;
-    if (request->executable_size > 0) {
-        unlink(strings);
-        const int file = open(strings, O_WRONLY | O_CREAT, 0755);
+    for (uint64_t at = 0, n = 0; at < request->strings_size; at += strlen(strings + at) + 1, n++)
+        words[n + (n >= request->variable_count)] = strings + at;
+    const char *path = words[request->variable_count + 1];
+    if (request->executable_size > 0 && path != NULL) {
+        unlink(path);
+        const int file = open(path, O_WRONLY | O_CREAT, 0755);
         require(file >= 0, "storing the program");
         fetch(NULL, file, request->executable_size);
         close(file);
@@ -156,10 +159,11 @@ static char **fetch_program(const struct twz_request *request)
     return words;
 }
 
-static _Noreturn void become(char **words, int input, int output)
+static _Noreturn void become(char **environment, int input, int output)
 {
-    static char *const environment[] = {"PATH=/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
-                                        "HOME=/root", NULL};
+    char **words = environment;
+    while (*words++ != NULL)
+        continue;
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

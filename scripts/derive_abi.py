@@ -18,7 +18,9 @@ from twzsim.build import toolchain
 
 TARGET = ROOT / "scripts/twzsim/base/abi.py"
 _ABI = ROOT / "guest-kernel/abi/twz/abi"
-_SHARED = "boot checkpoint checkpoint_store directory fault floating_point fot host limits object"
+_SHARED = (
+    "boot checkpoint checkpoint_store directory fault floating_point fot host limits map object"
+)
 _HEADERS = [
     *(_ABI / f"{name}.h" for name in f"{_SHARED} pfs_format store syscall twix".split()),
     *(ROOT / f"isa/include/twz/{name}.h" for name in ("isa", "m5ops")),

@@ -15,7 +15,7 @@ LAYERS = {
         *("", "unicorn", "instructions", "memory", "timing", "persistence", "machine", "host"),
     ),
     "guest-kernel": ("abi", "arch", "mm", "nvm", "objects", "threads", "checkpoint", "calls", ""),
-    "guest-userspace/twix": ("", "entry", "fs", "memory", "ipc", "process"),
+    "guest-userspace/twix": ("", "entry", "fs", "memory", "ipc", "process", "proc"),
 }
 _ROOTS = ("gem5-ext/bindings.cc",)  # they join all of their part's layers
 _HOOKS = Path("guest-kernel/checkpoint/hooks.h")  # the one way up

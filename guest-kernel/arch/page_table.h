@@ -17,6 +17,7 @@
 #define PTE_GLOBAL 0x100UL
 #define PTE_DENY_WRITE 0x200UL /* ours, like the next: kept with no page and while it is shared */
 #define PTE_DENY_READ 0x800UL
+#define PTE_BORROWED (1UL << 52) /* ours too: the frame is another object's */
 #define PTE_NO_EXECUTE (1UL << 63)
 #define PTE_PROTECTION (PTE_DENY_READ | PTE_DENY_WRITE | PTE_NO_EXECUTE)
 #define PTE_FRAME 0x000ffffffffff000UL

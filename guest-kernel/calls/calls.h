@@ -12,14 +12,15 @@
 typedef int64_t call(struct trap_frame *frame);
 
 call sys_object_create, sys_object_delete, sys_object_info, sys_object_tie, sys_object_untie,
-    sys_object_move, sys_object_copy, sys_object_protect;
-call sys_invalidate_view, sys_fot_shootdown, sys_become, sys_view_resumable;
+    sys_object_move, sys_object_copy, sys_object_protect, sys_object_survey;
+call sys_invalidate_view, sys_fot_shootdown, sys_become, sys_view_resumable, sys_map;
 call sys_context_grant, sys_context_attach, sys_context_detach, sys_context_switch;
 call sys_thread_spawn, sys_thread_exit, sys_thread_self, sys_thread_signal, sys_thread_yield,
-    sys_set_bases, sys_set_fault_entry, sys_set_linux_entry, sys_resume, sys_die;
+    sys_set_bases, sys_set_fault_entry, sys_set_linux_entry, sys_resume, sys_die, sys_thread_cycles,
+    sys_thread_bind;
 call sys_exit, sys_console_write, sys_host_write, sys_info, sys_origin, sys_boot_file,
     sys_load_protected;
-call sys_set_credentials, sys_load_files, sys_window;
+call sys_set_credentials, sys_set_identity, sys_load_files, sys_window;
 call sys_checkpoint, sys_checkpoint_hold;
 
 static inline struct object *current_context(void)

@@ -60,6 +60,11 @@ static call *const calls[TWZ_SYS_END - TWZ_SYS_FIRST] = {
     CALL(CLIENT_SEND) = sys_client_send,
     CALL(CLIENT_RECEIVE) = sys_client_receive,
     CALL(ORIGIN) = sys_origin,
+    CALL(MAP) = sys_map,
+    CALL(OBJECT_SURVEY) = sys_object_survey,
+    CALL(SET_IDENTITY) = sys_set_identity,
+    CALL(THREAD_CYCLES) = sys_thread_cycles,
+    CALL(THREAD_BIND) = sys_thread_bind,
 };
 
 void system_call(struct trap_frame *frame)

@@ -4,7 +4,9 @@
 #include <twz/abi/files.h>
 
 #include "../arch/boot_image.h"
+#include "../arch/string.h"
 #include "../mm/paging.h"
+#include "../objects/loans.h"
 #include "../objects/pages.h"
 #include "../objects/store.h"
 #include "../threads/protected.h"
@@ -12,18 +14,46 @@
 
 #define WINDOW_PAGES ((TWZ_SLOT_SIZE - TWZ_NULL_PAGE_SIZE) / TWZ_PAGE_SIZE)
 
-int64_t sys_set_credentials(struct trap_frame *frame)
+static bool is_among(uint32_t id, const uint32_t ids[TWZ_ROLES])
+{
+    return id == ids[TWZ_REAL] || id == ids[TWZ_EFFECTIVE] || id == ids[TWZ_SAVED] ||
+           id == ids[TWZ_FOR_FILES];
+}
+
+static int become(const struct twz_identity *wanted)
 {
     struct thread *thread = current();
-    if (frame->rdi >= UINT32_MAX || frame->rsi >= UINT32_MAX)
+    const struct twz_identity *own = &thread->identity;
+    const struct twz_groups *groups = &wanted->supplementary;
+    if (groups->count > TWZ_MAX_GROUPS || is_among(UINT32_MAX, wanted->users) ||
+        is_among(UINT32_MAX, wanted->groups))
         return -TWZ_EINVAL;
-    if ((thread->user != 0 || current_context() != NULL) &&
-        (frame->rdi != thread->user || frame->rsi != thread->group))
+    bool rearranges =
+        memcmp(groups, &own->supplementary, (1 + groups->count) * sizeof(uint32_t)) == 0;
+    for (unsigned role = 0; role < TWZ_ROLES; role++)
+        rearranges &= is_among(wanted->users[role], own->users) &&
+                      is_among(wanted->groups[role], own->groups);
+    if (!rearranges && (!is_among(0, own->users) || current_context() != NULL))
         return -TWZ_EPERM;
-    thread->user = frame->rdi;
-    thread->group = frame->rsi;
+    thread->identity = *wanted;
     files_note_caller(thread);
     return 0;
+}
+
+int64_t sys_set_credentials(struct trap_frame *frame)
+{
+    struct twz_identity wanted = current()->identity;
+    for (unsigned role = 0; role < TWZ_ROLES; role++) {
+        wanted.users[role] = frame->rdi < UINT32_MAX ? frame->rdi : UINT32_MAX;
+        wanted.groups[role] = frame->rsi < UINT32_MAX ? frame->rsi : UINT32_MAX;
+    }
+    return become(&wanted);
+}
+
+int64_t sys_set_identity(struct trap_frame *frame)
+{
+    struct twz_identity wanted;
+    return copy_from_user(&wanted, frame->rdi, sizeof wanted) ? become(&wanted) : -TWZ_EFAULT;
 }
 
 int64_t sys_load_files(struct trap_frame *frame)
@@ -61,7 +91,12 @@ static int show(struct object *window, uint64_t first, uint64_t count, uint64_t 
     if (first > WINDOW_PAGES || count > WINDOW_PAGES - first || offset % TWZ_PAGE_SIZE != 0 ||
         (offset != 0 && (offset > size || count > (size - offset) / TWZ_PAGE_SIZE)))
         return -TWZ_EINVAL;
+    /* The kernel too reads such a page: to copy it, or for a word that a thread waits on. */
+    if (offset != 0 && !map_direct(start + offset, start + offset + count * TWZ_PAGE_SIZE))
+        return -TWZ_ENOMEM;
     bool stale = false;
+    if (offset == 0)
+        loans_recall(window, (first + 1) * TWZ_PAGE_SIZE, (first + count + 1) * TWZ_PAGE_SIZE);
     for (uint64_t n = 0; n < count; n++) {
         uint64_t *leaf =
             page_entry(window, TWZ_NULL_PAGE_SIZE + (first + n) * TWZ_PAGE_SIZE, offset != 0);
@@ -74,8 +109,8 @@ static int show(struct object *window, uint64_t first, uint64_t count, uint64_t 
             *leaf = 0;
         }
     }
-    if (stale && window->links != 0)
-        shootdown(window->sole_linker);
+    if (stale)
+        shoot_down(window);
     return 0;
 }
 

@@ -71,7 +71,7 @@ int64_t sys_object_info(struct trap_frame *frame)
         return error;
     const struct twz_object_info info = {
         object->id, object->flags | (object->checkpointed ? TWZ_CHECKPOINTED : 0),
-        context_rights(current_context(), object), pages_count(object)};
+        context_rights(current_context(), object), pages_count(object, 0, TWZ_SLOT_SIZE)};
     return copy_to_user(frame->rdi, &info, sizeof info) ? 0 : -TWZ_EFAULT;
 }
 
@@ -144,6 +144,27 @@ int64_t sys_object_copy(struct trap_frame *frame)
         return -TWZ_EINVAL;
     pages_discard(object, range.offset, range.size);
     return source == NULL ? 0 : pages_copy(object, range.offset, source, from, range.size);
+}
+
+int64_t sys_object_survey(struct trap_frame *frame)
+{
+    struct twz_range range;
+    struct object *object;
+    if (!copy_from_user(&range, frame->rdi, sizeof range))
+        return -TWZ_EFAULT;
+    if (frame->rsi > TWZ_SURVEY_FIRST_HOLE || !whole_pages(range.offset, range.size))
+        return -TWZ_EINVAL;
+    int error = contents(range.id, TWZ_READ, &object);
+    if (error != 0)
+        return error;
+    uint64_t at = range.offset, end = at + range.size;
+    if (frame->rsi == TWZ_SURVEY_COUNT)
+        return (int64_t)pages_count(object, at, end);
+    if (frame->rsi == TWZ_SURVEY_FIRST_PAGE)
+        return (int64_t)pages_next(object, at, end);
+    while (at < end && page_peek(object, at) != NULL)
+        at += TWZ_PAGE_SIZE;
+    return (int64_t)at;
 }
 
 int64_t sys_object_protect(struct trap_frame *frame)

@@ -21,11 +21,13 @@ int64_t sys_thread_spawn(struct trap_frame *frame)
 
 int64_t sys_thread_exit(struct trap_frame *frame)
 {
-    uint32_t *word = frame->rsi % sizeof *word == 0 ? user_byte(frame->rsi, true) : NULL;
+    struct resolution found;
+    uint32_t *word = frame->rsi % sizeof *word != 0
+                         ? NULL
+                         : space_resolve(current()->space, frame->rsi, TWZ_WRITE, &found);
     if (word != NULL) {
         __atomic_store_n(word, 0, __ATOMIC_RELEASE);
-        sync_wake(space_object(current()->space, frame->rsi), frame->rsi % TWZ_SLOT_SIZE,
-                  UINT32_MAX);
+        sync_wake(found.object, found.offset, UINT32_MAX);
     }
     thread_end((uint16_t)frame->rdi);
 }
@@ -37,20 +39,50 @@ int64_t sys_thread_self(struct trap_frame *frame)
     return this_core()->number;
 }
 
-int64_t sys_thread_signal(struct trap_frame *frame)
+static int find_thread(uint64_t address, unsigned authority, struct thread **thread)
 {
     twz_id id;
-    if (!copy_from_user(&id, frame->rdi, sizeof id))
+    if (!copy_from_user(&id, address, sizeof id))
         return -TWZ_EFAULT;
-    if (frame->rsi - 1 >= TWZ_SIGNALS)
-        return -TWZ_EINVAL;
     struct object *state = current()->state;
-    int error = twz_id_equal(id, state->id) ? 0 : authorised_object(id, TWZ_WRITE, &state);
+    int error = twz_id_equal(id, state->id) ? 0 : authorised_object(id, authority, &state);
     if (error != 0)
         return error;
-    if (state->thread == NULL)
-        return -TWZ_ESRCH;
-    thread_signal(state->thread, frame->rsi);
+    *thread = state->thread;
+    return *thread == NULL ? -TWZ_ESRCH : 0;
+}
+
+int64_t sys_thread_signal(struct trap_frame *frame)
+{
+    struct thread *thread = NULL;
+    int error =
+        frame->rsi - 1 < TWZ_SIGNALS ? find_thread(frame->rdi, TWZ_WRITE, &thread) : -TWZ_EINVAL;
+    if (error == 0)
+        thread_signal(thread, frame->rsi);
+    return error;
+}
+
+int64_t sys_thread_cycles(struct trap_frame *frame)
+{
+    struct thread *thread = NULL;
+    int error = find_thread(frame->rdi, TWZ_READ, &thread);
+    return error != 0 ? error : (int64_t)thread_cycles(thread);
+}
+
+int64_t sys_thread_bind(struct trap_frame *frame)
+{
+    const uint64_t all = (1UL << core_count) - 1;
+    struct thread *thread = NULL;
+    int error = frame->rsi & all ? find_thread(frame->rdi, TWZ_WRITE, &thread) : -TWZ_EINVAL;
+    if (error != 0)
+        return error;
+    thread->kept_from = all & ~frame->rsi;
+    object_changed(thread->state);
+    frame->rax = 0;
+    if (thread == current() && !may_run_on(thread, this_core()))
+        yield(frame);
+    if (thread->core != NULL && !may_run_on(thread, thread->core))
+        poke(thread->core);
     return 0;
 }
 

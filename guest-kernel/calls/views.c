@@ -1,4 +1,6 @@
 #include "../objects/context.h"
+#include "../objects/map.h"
+#include "../objects/tie.h"
 #include "../threads/scheduler.h"
 #include "calls.h"
 
@@ -20,13 +22,48 @@ int read_start(uint64_t address, struct twz_start *start, struct object **view)
 
 int64_t sys_invalidate_view(struct trap_frame *frame)
 {
-    if (frame->rdi > TWZ_VIEW_SLOTS || frame->rsi > TWZ_VIEW_SLOTS - frame->rdi)
+    if (frame->rdi > TWZ_USER_SLOTS || frame->rsi > TWZ_USER_SLOTS - frame->rdi)
         return -TWZ_EINVAL;
     struct object *view = current()->space->view;
     int error = frame->rdx == 0 ? 0 : user_object(frame->rdx, TWZ_READ, &view);
     if (error == 0)
         view_invalidate(view, frame->rdi, frame->rsi);
     return error;
+}
+
+static bool are_user_pages(uint64_t start, uint64_t size)
+{
+    return (start | size) % TWZ_PAGE_SIZE == 0 && start <= USER_LIMIT && size <= USER_LIMIT - start;
+}
+
+static int copy_map(struct object *map, uint64_t answer)
+{
+    struct object *copy;
+    int error = map_copy(map, current_context(), &copy);
+    if (error != 0)
+        return error;
+    error = copy_to_user(answer, &copy->id, sizeof copy->id) ? tie_add(copy, current()->state)
+                                                             : -TWZ_EFAULT;
+    if (error == 0)
+        object_publish(copy, TWZ_RW | TWZ_VOLATILE | TWZ_DELETED);
+    object_release(copy);
+    return error;
+}
+
+int64_t sys_map(struct trap_frame *frame)
+{
+    struct twz_map_request request;
+    if (!copy_from_user(&request, frame->rdi, sizeof request))
+        return -TWZ_EFAULT;
+    if (request.action > TWZ_MAP_COPY || !are_user_pages(request.start, request.size) ||
+        (request.action == TWZ_MAP_PROTECT && request.argument > TWZ_RIGHTS) ||
+        (request.action == TWZ_MAP_MOVE && !are_user_pages(request.argument, request.size)))
+        return -TWZ_EINVAL;
+    struct object *map = map_of(current()->space);
+    if (map == NULL)
+        return -TWZ_ENOENT;
+    return request.action == TWZ_MAP_COPY ? copy_map(map, request.argument)
+                                          : map_change(map, current_context(), &request);
 }
 
 int64_t sys_fot_shootdown(struct trap_frame *frame)

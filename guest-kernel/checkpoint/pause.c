@@ -2,6 +2,7 @@
  * protected call or idle, and none is changing the kernel's state. The leader saves the tree while
  * the others work on pages, and then joins them. */
 #include "../arch/apic.h"
+#include "../objects/loans.h"
 #include "../threads/pacing.h"
 #include "../threads/scheduler.h"
 #include "../threads/sync.h"
@@ -85,6 +86,7 @@ static void gather(const struct trap_frame *frame, uint64_t pause)
 
 static enum twz_outcome take(uint64_t pause)
 {
+    loans_recall_rewritten();
     store(&started, pause);
     bool fitted = save_tree();
     report.tree_saved = now();

@@ -55,6 +55,7 @@ static void restore_object(root_t *root, uint64_t *since)
         return;
     }
     object->node.root = root;
+    object->is_arena = saved.flags & TWZ_SAVED_ARENA;
     tally(kind_of(object), true, 1, since);
 }
 
@@ -96,6 +97,8 @@ static void restore_page(root_t *root, uint64_t *since)
     uint64_t *leaf = leaf_for(object, root);
     require_memory(tracked_adopt(object, root->place, leaf, root));
     *leaf = make_leaf(physical_of(nvm_at(root->backups[1].frame)), *leaf, false);
+    if (object->is_arena) /* its first fault gives it its protection */
+        *leaf &= ~PTE_PRESENT;
     tally(kind_of(object), true, 0, since);
 }
 
@@ -122,7 +125,7 @@ static void restore_spaces(struct backup *backup, struct object *view)
         struct space *space = usable ? space_enter(view, find(context)) : NULL;
         require_memory(space != NULL || !usable);
         for (uint64_t serial; (serial = get_word(backup)) != 0;) {
-            uint64_t slot = get_word(backup) % TWZ_VIEW_SLOTS;
+            uint64_t slot = get_word(backup) % TWZ_USER_SLOTS;
             if (usable && find(serial) != NULL)
                 require_memory(space_hold(space, slot, find(serial)));
         }
@@ -168,9 +171,10 @@ static void restore_thread(struct backup *backup, struct object *state, uint64_t
     thread->fault_stack_size = saved.fault_stack_size;
     thread->linux_entry = saved.linux_entry;
     thread->signals = saved.signals;
-    thread->user = saved.user;
-    thread->group = saved.group;
-    files_note_caller(thread);
+    for (unsigned role = 0; role < TWZ_ROLES; role++) {
+        thread->identity.users[role] = saved.user;
+        thread->identity.groups[role] = saved.group;
+    }
     thread->expendable = saved.flags & TWZ_SAVED_EXPENDABLE;
     thread->listener = saved.flags & TWZ_SAVED_LISTENER;
     thread->keeps_frame = saved.flags & TWZ_SAVED_KEEPS_FRAME;
@@ -181,6 +185,16 @@ static void restore_thread(struct backup *backup, struct object *state, uint64_t
         if (find(serial) != NULL)
             object_hold(find(serial));
     }
+    if (saved.flags & TWZ_SAVED_CYCLES) {
+        thread->cycles = get_word(backup);
+        const uint64_t all = (1UL << core_count) - 1, kept_from = get_word(backup) & all;
+        thread->kept_from = kept_from == all ? 0 : kept_from; /* there may be fewer cores now */
+    }
+    if (saved.flags & TWZ_SAVED_IDENTITY)
+        backup_get(backup, &thread->identity, sizeof thread->identity);
+    if (thread->identity.supplementary.count > TWZ_MAX_GROUPS)
+        nvm_corrupt();
+    files_note_caller(thread);
     if (saved.flags & TWZ_SAVED_ASLEEP) {
         tally(TWZ_SAVED_THREAD, true, 0, since);
         restore_waits(backup, thread, &saved);

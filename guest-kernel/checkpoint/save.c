@@ -36,6 +36,16 @@ static void save_link(void *backup, const struct object *object, uint64_t slot)
     backup_put(backup, pair, sizeof pair);
 }
 
+/* One user and one group say all of it. */
+static bool is_plain(const struct twz_identity *identity)
+{
+    bool plain = identity->supplementary.count == 0;
+    for (unsigned role = 1; role < TWZ_ROLES; role++)
+        plain &= identity->users[role] == identity->users[0] &&
+                 identity->groups[role] == identity->groups[0];
+    return plain;
+}
+
 static void save_thread(struct backup *backup, const struct thread *thread)
 {
     struct twz_saved_thread saved;
@@ -56,14 +66,19 @@ static void save_thread(struct backup *backup, const struct thread *thread)
     saved.deadline = thread->deadline;
     saved.view = thread->space->view->serial;
     saved.context = serial_of(thread->space->context);
-    saved.user = thread->user;
-    saved.group = thread->group;
+    saved.user = thread->identity.users[TWZ_FOR_FILES];
+    saved.group = thread->identity.groups[TWZ_FOR_FILES];
+    saved.flags |= TWZ_SAVED_CYCLES | (is_plain(&thread->identity) ? 0 : TWZ_SAVED_IDENTITY);
     saved.attached = thread->attached_count;
     saved.waits = thread->asleep ? thread->waiter_count : 0;
     backup_put(backup, thread->floating_point, first);
     backup_put(backup, &saved.registers, sizeof saved - first);
     for (unsigned i = 0; i < thread->attached_count; i++)
         put_word(backup, serial_of(thread->attached[i]));
+    const uint64_t running[] = {thread_cycles(thread), thread->kept_from};
+    backup_put(backup, running, sizeof running);
+    if (saved.flags & TWZ_SAVED_IDENTITY)
+        backup_put(backup, &thread->identity, sizeof thread->identity);
 }
 
 static void save_waits(struct backup *backup, const struct thread *thread)
@@ -90,7 +105,8 @@ static bool save_object(struct object *object, uint64_t *since)
         object->spaces == NULL)
         return true;
     const struct thread *thread = object->thread;
-    const struct twz_saved_object saved = {object->id, object->owner, object->flags,
+    const struct twz_saved_object saved = {object->id, object->owner,
+                                           object->flags | (object->is_arena ? TWZ_SAVED_ARENA : 0),
                                            thread != NULL};
     bool first = object->node.root == NULL;
     struct backup backup;

@@ -2,6 +2,8 @@
  * pause only takes away the right to write it. The first write then makes a backup.
  *
  * Order: copy; fence; stamp the backup with the committed version; fence; allow the write. */
+#include <twz/abi/map.h>
+
 #include "../mm/frames.h"
 #include "page.h"
 
@@ -49,7 +51,7 @@ struct table *table_for(const struct object *object, uint64_t offset, uint64_t *
 
 bool protection_changes(const struct object *object, uint64_t offset, uint64_t *leaf)
 {
-    if (!checkpointing || object->serial == 0)
+    if (!checkpointing || object->serial == 0 || object->is_arena)
         return true;
     struct table *table = table_for(object, offset, leaf);
     if (table != NULL)
@@ -197,6 +199,7 @@ bool copy_on_write(uint64_t address)
     struct page *page = leaf == NULL ? NULL : page_of(leaf);
     if (page == NULL)
         return false;
+    space_object(current()->space, address)->rewritten |= address % TWZ_SLOT_SIZE < TWZ_META_OFFSET;
     if (is_open(page) && is_being_copied(page)) {
         kernel_unlock();
         while (is_being_copied(page))

@@ -174,7 +174,8 @@ int object_move(struct object *object, bool to_dram)
                           .owner = object->owner,
                           .serial = object->serial,
                           .flags = object->flags,
-                          .checkpointed = checkpointing && to_dram};
+                          .checkpointed = checkpointing && to_dram,
+                          .is_arena = object->is_arena};
     int error = to_dram ? 0 : store_add_object(&twin);
     if (error == 0)
         error = pages_copy(&twin, 0, object, 0, TWZ_SLOT_SIZE);

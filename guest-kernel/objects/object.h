@@ -29,6 +29,9 @@ struct object {
     uint64_t directory;               /* its own page tables, which one entry links into a slot */
     bool lent; /* a window: its leaves are the file system's NVM, and only that fills them */
     bool checkpointed;
+    bool is_arena;  /* of a map, from whose regions its pages get their protection */
+    bool rewritten; /* its data has been opened for writing in this boot */
+    struct link *lent_to, *borrowed; /* its loans */
     struct tie *ties;
     struct thread *thread;
     struct space *spaces;

@@ -4,6 +4,7 @@
  * object shares no frames, and checkpoint/tracking.c decides when its pages are writable. */
 #include "pages.h"
 
+#include <twz/abi/map.h>
 #include <twz/abi/syscall.h>
 
 #include "../arch/core.h"
@@ -12,6 +13,7 @@
 #include "../mm/frames.h"
 #include "../mm/paging.h"
 #include "../nvm/page_index.h"
+#include "loans.h"
 
 #define TABLE_SPAN (1UL << LEVEL_LARGE)
 
@@ -24,7 +26,7 @@ uint64_t make_leaf(uint64_t frame, uint64_t protection, bool exclusive)
            (exclusive && !(protection & PTE_DENY_WRITE) ? PTE_WRITE : 0);
 }
 
-static void shoot_down(const struct object *object)
+void shoot_down(const struct object *object)
 {
     if (object->links != 0)
         shootdown(object->sole_linker);
@@ -93,15 +95,14 @@ void *page_reach(struct object *object, uint64_t offset, bool write)
     if (leaf == NULL)
         return NULL;
     uint64_t wanted = write ? PTE_WRITE | PTE_DIRTY : PTE_PRESENT;
-    if (object->checkpointed && *leaf & PTE_FRAME) {
-        if (write && (*leaf & wanted) != wanted) {
-            if (!tracked_open(leaf))
-                return NULL;
-            *leaf = make_leaf(*leaf & PTE_FRAME, *leaf, true);
-        }
-    } else if ((*leaf & wanted) != wanted) {
-        if (object->lent)
+    object->rewritten |= write && offset < TWZ_META_OFFSET;
+    if ((*leaf & wanted) != wanted && (object->lent || *leaf & PTE_BORROWED))
+        return NULL;
+    if ((*leaf & wanted) != wanted && object->checkpointed && *leaf & PTE_FRAME) {
+        if (write && !tracked_open(leaf))
             return NULL;
+        *leaf = make_leaf(*leaf & PTE_FRAME, *leaf, write);
+    } else if ((*leaf & wanted) != wanted) {
         uint64_t old = frame_of(object, offset, *leaf);
         bool shared = old != 0 && is_shared(object, old);
         bool replace = old == 0 || (write && shared);
@@ -110,8 +111,10 @@ void *page_reach(struct object *object, uint64_t offset, bool write)
             return NULL;
         bool was_present = *leaf & PTE_PRESENT;
         *leaf = make_leaf(frame, *leaf, replace || !shared);
-        if (replace && was_present)
+        if (replace && was_present) {
+            loans_recall(object, offset & -TWZ_PAGE_SIZE, page_up(offset + 1));
             shoot_down(object);
+        }
         if (replace && old != 0 && object->record == NULL)
             frame_release(old);
     }
@@ -137,24 +140,55 @@ bool page_share(struct object *object, uint64_t offset, uint64_t frame)
     return frame != 0;
 }
 
-/* The first leaf from *offset on that is not 0, with *offset moved to it; NULL at the end */
-static uint64_t *next_leaf(const struct object *object, uint64_t *offset, uint64_t end)
+bool page_fill(struct object *object, uint64_t offset, const void *contents)
 {
-    const uint64_t *tables = direct(object->directory);
-    for (uint64_t at = *offset; object->directory != 0 && at < end;) {
-        uint64_t table = tables[at / TABLE_SPAN] & PTE_FRAME;
-        uint64_t table_end = (at | (TABLE_SPAN - 1)) + 1;
-        if (table != 0) {
-            uint64_t *leaf = (uint64_t *)direct(table) + at / TWZ_PAGE_SIZE % TABLE_ENTRIES;
-            for (uint64_t stop = end < table_end ? end : table_end; at < stop;
-                 at += TWZ_PAGE_SIZE, leaf++) {
-                if (*leaf != 0) {
-                    *offset = at;
-                    return leaf;
-                }
-            }
+    loans_recall(object, offset, offset + TWZ_PAGE_SIZE);
+    uint64_t *leaf = page_entry(object, offset, false);
+    uint64_t frame = new_frame(object, offset, leaf, (uint64_t)contents - TWZ_DIRECT_MAP);
+    *leaf = make_leaf(frame, PTE_NO_EXECUTE, true);
+    return frame != 0;
+}
+
+void page_protect(struct object *object, uint64_t offset, unsigned rights)
+{
+    uint64_t *leaf = page_entry(object, offset, false);
+    if ((*leaf & PTE_PROTECTION) != pte_protection(rights)) {
+        copies_settle();
+        *leaf = make_leaf(*leaf & PTE_FRAME, pte_protection(rights), *leaf & PTE_WRITE);
+    }
+}
+
+static bool is_empty_line(const uint64_t *entries)
+{
+    return (entries[0] | entries[1] | entries[2] | entries[3] | entries[4] | entries[5] |
+            entries[6] | entries[7]) == 0;
+}
+
+/* The first entry from `at` on that is not 0, or `end`. Most are, so it takes a line at a time. */
+static uint64_t next_entry(const uint64_t *table, uint64_t at, uint64_t end)
+{
+    for (; at < end && table[at] == 0; at++) {
+        while (at % 8 == 7 && at + 8 < end && is_empty_line(&table[at + 1]))
+            at += 8;
+    }
+    return at;
+}
+
+uint64_t *next_leaf(const struct object *object, uint64_t *offset, uint64_t end)
+{
+    const uint64_t *tables = direct(object->directory), count = (end + TABLE_SPAN - 1) / TABLE_SPAN;
+    for (uint64_t n = *offset / TABLE_SPAN;
+         object->directory != 0 && *offset < end && (n = next_entry(tables, n, count)) < count;
+         n++) {
+        uint64_t *leaves = direct(tables[n] & PTE_FRAME);
+        const uint64_t base = n * TABLE_SPAN, first = *offset > base ? *offset - base : 0;
+        const uint64_t stop =
+            end - base < TABLE_SPAN ? page_up(end - base) / TWZ_PAGE_SIZE : TABLE_ENTRIES;
+        const uint64_t found = next_entry(leaves, first / TWZ_PAGE_SIZE, stop);
+        if (found < stop) {
+            *offset = base + found * TWZ_PAGE_SIZE;
+            return &leaves[found];
         }
-        at = table_end;
     }
     *offset = end;
     return NULL;
@@ -184,6 +218,7 @@ static void remove_page(struct object *object, uint64_t offset, uint64_t keep)
 
 void page_zero(struct object *object, uint64_t offset)
 {
+    loans_recall(object, offset, offset + TWZ_PAGE_SIZE);
     uint64_t frame = frame_of(object, offset, leaf_of(object, offset));
     if (frame != 0 && (object->checkpointed ? page_reach(object, offset, true) == NULL
                                             : is_shared(object, frame))) {
@@ -198,6 +233,7 @@ void pages_discard(struct object *object, uint64_t offset, uint64_t size)
 {
     uint64_t end = offset + size;
     bool changed = false;
+    loans_recall(object, offset, end);
     copies_settle();
     for (; (offset = next_used(object, offset, end)) < end; offset += TWZ_PAGE_SIZE) {
         remove_page(object, offset, 0);
@@ -247,6 +283,7 @@ int pages_copy(struct object *to, uint64_t to_offset, struct object *from, uint6
                uint64_t size)
 {
     uint64_t end = from_offset + size;
+    loans_recall(from, from_offset, end);
     stop_writes(from, from_offset, end);
     int error = 0;
     for (uint64_t offset = from_offset; error == 0 && (offset = next_used(from, offset, end)) < end;
@@ -264,6 +301,7 @@ int pages_protect(struct object *object, uint64_t offset, uint64_t size, unsigne
         if (leaf == NULL || !protection_changes(object, at, leaf))
             return -TWZ_ENOMEM;
     }
+    loans_recall(object, offset, end);
     copies_settle();
     bool was_present = false;
     for (uint64_t *leaf = NULL; offset < end; offset += TWZ_PAGE_SIZE) {
@@ -277,12 +315,32 @@ int pages_protect(struct object *object, uint64_t offset, uint64_t size, unsigne
     return 0;
 }
 
-uint64_t pages_count(struct object *object)
+void pages_protect_present(struct object *object, uint64_t offset, uint64_t end, unsigned rights)
+{
+    bool was_present = false;
+    loans_recall(object, offset, end);
+    copies_settle();
+    for (uint64_t *leaf; (leaf = next_leaf(object, &offset, end)) != NULL;
+         offset += TWZ_PAGE_SIZE) {
+        was_present |= *leaf & PTE_PRESENT;
+        *leaf = make_leaf(*leaf & PTE_FRAME, pte_protection(rights), *leaf & PTE_WRITE);
+    }
+    if (was_present)
+        shoot_down(object);
+}
+
+uint64_t pages_next(struct object *object, uint64_t offset, uint64_t end)
+{
+    while ((offset = next_used(object, offset, end)) < end && page_peek(object, offset) == NULL)
+        offset += TWZ_PAGE_SIZE;
+    return offset < end ? offset : end;
+}
+
+uint64_t pages_count(struct object *object, uint64_t offset, uint64_t end)
 {
     uint64_t count = 0;
-    for (uint64_t offset = 0; (offset = next_used(object, offset, TWZ_SLOT_SIZE)) < TWZ_SLOT_SIZE;
-         offset += TWZ_PAGE_SIZE)
-        count += page_peek(object, offset) != NULL;
+    for (; (offset = pages_next(object, offset, end)) < end; offset += TWZ_PAGE_SIZE)
+        count++;
     return count;
 }
 
@@ -316,15 +374,16 @@ void pages_exchange(struct object *object, struct object *twin)
 
 void pages_free(struct object *object)
 {
+    loans_recall(object, 0, TWZ_SLOT_SIZE);
     if (object->directory == 0)
         return;
     const uint64_t *tables = direct(object->directory);
     copies_settle();
-    for (unsigned i = 0; i < TABLE_ENTRIES; i++) {
-        if (tables[i] == 0)
-            continue;
+    for (uint64_t i = 0; (i = next_entry(tables, i, TABLE_ENTRIES)) < TABLE_ENTRIES; i++) {
         const uint64_t *leaves = direct(tables[i] & PTE_FRAME);
-        for (unsigned j = 0; object->record == NULL && j < TABLE_ENTRIES; j++)
+        for (uint64_t j = 0;
+             object->record == NULL && (j = next_entry(leaves, j, TABLE_ENTRIES)) < TABLE_ENTRIES;
+             j++)
             release_frame(object, &leaves[j]);
         table_retire(tables[i] & PTE_FRAME);
         frame_release(tables[i] & PTE_FRAME);

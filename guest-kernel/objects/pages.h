@@ -9,6 +9,10 @@ uint64_t make_leaf(uint64_t frame, uint64_t protection, bool exclusive);
 /* The leaf entry for an offset, present or not. NULL if it has no table and `create` is false, or
  * if DRAM is full. */
 uint64_t *page_entry(struct object *object, uint64_t offset, bool create);
+/* The first leaf from *offset on that is not 0, with *offset moved to it; NULL at the end */
+uint64_t *next_leaf(const struct object *object, uint64_t *offset, uint64_t end);
+/* Flushes the TLBs that may have the object's leaves. */
+void shoot_down(const struct object *object);
 /* A byte of the object, whatever its protection. Its page is allocated if need be, and for a write
  * made the object's own. NULL if memory is full. */
 void *page_reach(struct object *object, uint64_t offset, bool write);
@@ -16,6 +20,10 @@ void *page_reach(struct object *object, uint64_t offset, bool write);
 const void *page_peek(struct object *object, uint64_t offset);
 /* Gives a volatile object another reference to a frame, or a checkpointed one a copy. */
 bool page_share(struct object *object, uint64_t offset, uint64_t frame);
+/* Gives an arena that has no page of its own there a copy of those bytes. */
+bool page_fill(struct object *object, uint64_t offset, const void *contents);
+/* For an arena's leaf, which exists. The TLBs are left to whoever changed the region. */
+void page_protect(struct object *object, uint64_t offset, unsigned rights);
 /* Never fails, and leaves the protection. */
 void page_zero(struct object *object, uint64_t offset);
 
@@ -24,7 +32,11 @@ int pages_copy(struct object *to, uint64_t to_offset, struct object *from, uint6
                uint64_t size);
 void pages_discard(struct object *object, uint64_t offset, uint64_t size);
 int pages_protect(struct object *object, uint64_t offset, uint64_t size, unsigned rights);
-uint64_t pages_count(struct object *object);
+/* For an arena, whose other pages get theirs when they come */
+void pages_protect_present(struct object *object, uint64_t offset, uint64_t end, unsigned rights);
+/* The first offset from this one on that has a page, or `end` */
+uint64_t pages_next(struct object *object, uint64_t offset, uint64_t end);
+uint64_t pages_count(struct object *object, uint64_t offset, uint64_t end);
 /* Swaps pages and records with an object that no slot links. */
 void pages_exchange(struct object *object, struct object *twin);
 /* The DRAM of an object that no slot links */

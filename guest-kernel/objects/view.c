@@ -10,6 +10,8 @@
 #include "../mm/frames.h"
 #include "../mm/paging.h"
 #include "context.h"
+#include "loans.h"
+#include "map.h"
 #include "pages.h"
 #include "store.h"
 
@@ -24,18 +26,27 @@ void *view_reach(struct object *view, uint64_t offset)
     return page_reach(view, TWZ_NULL_PAGE_SIZE + offset, true);
 }
 
-/* A copy, because the program may be writing it */
-static struct twz_view_entry read_entry(struct object *view, uint64_t slot)
+struct twz_view_entry entry_copy(const struct twz_view_entry *shared)
 {
-    const struct twz_view_entry *shared = page_peek(
-        view, TWZ_NULL_PAGE_SIZE + offsetof(struct twz_view, entries) + slot * sizeof *shared);
     struct twz_view_entry entry = {0};
     if (shared != NULL) {
         entry.rights = __atomic_load_n(&shared->rights, __ATOMIC_ACQUIRE);
         entry.id.low = __atomic_load_n(&shared->id.low, __ATOMIC_RELAXED);
         entry.id.high = __atomic_load_n(&shared->id.high, __ATOMIC_RELAXED);
+        entry.mapped = __atomic_load_n(&shared->mapped, __ATOMIC_RELAXED);
     }
     return entry;
+}
+
+struct twz_view_entry view_entry(struct object *view, uint64_t slot)
+{
+    const uint64_t place = offsetof(struct twz_view, entries) + slot * sizeof *TWZ_VIEW->entries;
+    return entry_copy(slot < TWZ_VIEW_SLOTS ? page_peek(view, TWZ_NULL_PAGE_SIZE + place) : NULL);
+}
+
+static bool is_left_to_map(struct twz_view_entry entry)
+{
+    return entry.rights == 0 || entry.mapped;
 }
 
 static uint64_t *link_of(const struct space *space, uint64_t slot, bool create)
@@ -48,7 +59,7 @@ static struct object *linked(const uint64_t *link)
     return link == NULL || *link == 0 ? NULL : frame_info(*link & PTE_FRAME)->object;
 }
 
-const struct object *space_object(const struct space *space, uint64_t address)
+struct object *space_object(const struct space *space, uint64_t address)
 {
     return linked(link_of(space, address / TWZ_SLOT_SIZE, false));
 }
@@ -88,8 +99,9 @@ void space_visit_links(const struct space *space,
                        void (*visit)(void *argument, const struct object *object, uint64_t slot),
                        void *argument)
 {
-    for (uint64_t first = 0; first < TWZ_VIEW_SLOTS; first += SLOTS_A_TABLE) {
-        const uint64_t *links = link_of(space, first, false);
+    const uint64_t *tables = direct(space->root);
+    for (uint64_t first = 0; first < TWZ_USER_SLOTS; first += SLOTS_A_TABLE) {
+        const uint64_t *links = *tables++ == 0 ? NULL : link_of(space, first, false);
         for (unsigned i = 0; links != NULL && i < SLOTS_A_TABLE; i++)
             if (links[i] != 0)
                 visit(argument, linked(&links[i]), first + i);
@@ -107,7 +119,9 @@ static bool revise_links(const struct space *space, uint64_t slot, uint64_t end,
             struct object *object = linked(link);
             if (object == NULL)
                 continue;
-            struct twz_view_entry entry = read_entry(space->view, slot);
+            struct twz_view_entry entry = view_entry(space->view, slot);
+            if (!drop && is_left_to_map(entry))
+                entry = map_entry(map_of(space), slot);
             if (drop || entry.rights == 0 || !twz_id_equal(entry.id, object->id))
                 stale |= set_link(space, link, NULL, 0);
             else
@@ -117,12 +131,6 @@ static bool revise_links(const struct space *space, uint64_t slot, uint64_t end,
         slot = table_end;
     }
     return stale;
-}
-
-static void *refuse(enum twz_cause *cause, enum twz_cause why)
-{
-    *cause = why;
-    return NULL;
 }
 
 static bool leaf_denies(uint64_t leaf, unsigned access)
@@ -141,40 +149,78 @@ uint64_t *space_writable_leaf(const struct space *space, uint64_t address)
     return leaf != NULL && *leaf & PTE_PRESENT && !leaf_denies(*leaf, TWZ_WRITE) ? leaf : NULL;
 }
 
-void *space_resolve(struct space *space, uint64_t address, unsigned access, enum twz_cause *cause)
+static void *resolve_whole(const struct space *space, uint64_t address, unsigned access,
+                           struct twz_view_entry entry, struct resolution *found)
 {
-    uint64_t slot = address / TWZ_SLOT_SIZE;
     uint64_t offset = address % TWZ_SLOT_SIZE;
-    if (slot >= TWZ_VIEW_SLOTS ||
-        (slot == TWZ_SLOT_STACK && offset < TWZ_SLOT_SIZE - TWZ_STACK_SIZE))
-        return refuse(cause, TWZ_CAUSE_UNMAPPED);
+    if (address / TWZ_SLOT_SIZE >= TWZ_VIEW_SLOTS ||
+        (address / TWZ_SLOT_SIZE == TWZ_SLOT_STACK && offset < TWZ_SLOT_SIZE - TWZ_STACK_SIZE))
+        return refuse(found, TWZ_CAUSE_UNMAPPED);
+    if (entry.rights >= TWZ_REACH(1) && TWZ_REACH(offset >> 20) >= (entry.rights & -TWZ_REACH(1)))
+        return refuse(found, TWZ_CAUSE_UNMAPPED);
     if (offset < TWZ_NULL_PAGE_SIZE)
-        return refuse(cause, TWZ_CAUSE_NULL_PAGE);
-    struct twz_view_entry entry = read_entry(space->view, slot);
+        return refuse(found, TWZ_CAUSE_NULL_PAGE);
     if (entry.rights == 0)
-        return refuse(cause, TWZ_CAUSE_EMPTY_SLOT);
-    uint64_t *link = link_of(space, slot, false);
-    struct object *object = linked(link);
+        return refuse(found, TWZ_CAUSE_EMPTY_SLOT);
+    struct object *object = space_object(space, address);
     if (object == NULL || !twz_id_equal(object->id, entry.id))
         object = object_find(entry.id);
     if (object == NULL)
-        return refuse(cause, TWZ_CAUSE_NO_OBJECT);
+        return refuse(found, TWZ_CAUSE_NO_OBJECT);
     unsigned rights = entry.rights & context_rights(space->context, object);
     if (!(rights & TWZ_READ) || !(rights & access))
-        return refuse(cause, TWZ_CAUSE_DENIED);
+        return refuse(found, TWZ_CAUSE_DENIED);
 
     const uint64_t *leaf = page_entry(object, offset, true);
     if (leaf != NULL && leaf_denies(*leaf, access))
-        return refuse(cause, TWZ_CAUSE_DENIED);
+        return refuse(found, TWZ_CAUSE_DENIED);
+    *found = (struct resolution){object, object, offset, TWZ_CAUSE_NO_MEMORY};
+    return page_reach(object, offset, access == TWZ_WRITE);
+}
+
+/* An arena's own page that is ready needs no look at the map. */
+static void *resolve_ready(const struct space *space, uint64_t address, unsigned access,
+                           struct resolution *found)
+{
+    const uint64_t *link = link_of(space, address / TWZ_SLOT_SIZE, false);
+    const uint64_t needed = PTE_PRESENT | (access == TWZ_WRITE ? PTE_WRITE | PTE_DIRTY : 0);
+    struct object *arena = linked(link);
+    if (arena == NULL || !arena->is_arena || access == TWZ_EXEC || (*link & needed) != needed)
+        return NULL;
+    const uint64_t *leaf = page_entry(arena, address % TWZ_SLOT_SIZE, false);
+    if (leaf == NULL || (*leaf & (needed | PTE_BORROWED)) != needed)
+        return NULL;
+    *found = (struct resolution){arena, arena, address % TWZ_SLOT_SIZE, TWZ_CAUSE_NONE};
+    return direct((*leaf & PTE_FRAME) + address % TWZ_PAGE_SIZE);
+}
+
+void *space_resolve(struct space *space, uint64_t address, unsigned access,
+                    struct resolution *found)
+{
+    const uint64_t slot = address / TWZ_SLOT_SIZE;
+    if (address >= USER_LIMIT)
+        return refuse(found, TWZ_CAUSE_UNMAPPED);
+    const struct twz_view_entry entry = view_entry(space->view, slot);
+    void *byte = is_left_to_map(entry) ? resolve_ready(space, address, access, found) : NULL;
+    if (byte != NULL)
+        return byte;
+    struct object *map = is_left_to_map(entry) ? map_of(space) : NULL;
+    byte = map != NULL ? map_resolve(map, space->context, address, access, entry, found)
+                       : resolve_whole(space, address, access, entry, found);
+    uint64_t *link = byte == NULL ? NULL : link_of(space, slot, true);
     if (link == NULL)
-        link = link_of(space, slot, true);
-    void *byte = link == NULL ? NULL : page_reach(object, offset, access == TWZ_WRITE);
-    if (byte == NULL)
-        return refuse(cause, TWZ_CAUSE_NO_MEMORY);
-    if (set_link(space, link, object,
-                 rights)) /* the program changed the entry and did not say so */
+        return NULL;
+    unsigned rights = map != NULL ? TWZ_RIGHTS : entry.rights;
+    rights &= context_rights(space->context, found->holder);
+    if (!(rights & access))
+        return refuse(found, TWZ_CAUSE_DENIED);
+    object_hold(found->object); /* the link may be the last thing that holds it */
+    if (set_link(space, link, found->holder, rights)) /* the entry changed, and nobody said so */
         shootdown(space);
-    return byte;
+    bool is_gone = found->object->references == 1 && found->object->flags & TWZ_DELETED;
+    object_release(found->object);
+    found->cause = TWZ_CAUSE_NONE;
+    return is_gone ? refuse(found, TWZ_CAUSE_NO_OBJECT) : byte;
 }
 
 static void clear_translations(struct object *view)
@@ -211,8 +257,9 @@ void view_invalidate(struct object *view, uint64_t first, uint64_t count)
 
 void context_invalidate(const struct object *context)
 {
+    loans_recall_all();
     for (const struct space *space = spaces; space != NULL; space = space->next)
-        if (space->context == context && revise_links(space, 0, TWZ_VIEW_SLOTS, false))
+        if (space->context == context && revise_links(space, 0, TWZ_USER_SLOTS, false))
             shootdown(space);
 }
 
@@ -233,9 +280,9 @@ static bool activate(struct object *view)
 static void destroy(struct space *space)
 {
     object_changed(space->view);
-    revise_links(space, 0, TWZ_VIEW_SLOTS, true);
+    revise_links(space, 0, TWZ_USER_SLOTS, true);
     const uint64_t *tables = direct(space->root);
-    for (unsigned i = 0; i < TWZ_VIEW_SLOTS / SLOTS_A_TABLE; i++)
+    for (unsigned i = 0; i < TWZ_USER_SLOTS / SLOTS_A_TABLE; i++)
         if (tables[i] != 0)
             frame_release(tables[i] & PTE_FRAME);
     frame_release(space->root);

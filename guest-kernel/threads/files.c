@@ -85,14 +85,27 @@ bool files_has_code_at(uint64_t address)
     return code_slot != 0 && address / TWZ_SLOT_SIZE == code_slot;
 }
 
+/* A page that is absent reads as none. So if DRAM is full, the caller has fewer rights. */
+static void show_groups(struct twz_groups *place, const struct twz_groups *groups)
+{
+    const uint64_t *leaf = kernel_entry(LEVEL_PAGE, (uint64_t)place, false);
+    if (groups != NULL && groups->count != 0 && map_page((uint64_t)place) &&
+        map_page((uint64_t)(place + 1) - 1))
+        *place = *groups;
+    else if (leaf != NULL && *leaf != 0)
+        place->count = 0;
+}
+
 void files_note_caller(const struct thread *thread)
 {
     if (code_slot == 0)
         return;
     struct twz_caller *caller = &shown->callers[thread->seat];
-    bool demoted = thread->user == 0 && thread->space->context != NULL;
-    caller->user = demoted ? TWZ_NOBODY : thread->user;
-    caller->group = demoted ? TWZ_NOBODY : thread->group;
+    const struct twz_identity *identity = &thread->identity;
+    bool demoted = identity->users[TWZ_FOR_FILES] == 0 && thread->space->context != NULL;
+    caller->user = demoted ? TWZ_NOBODY : identity->users[TWZ_FOR_FILES];
+    caller->group = demoted ? TWZ_NOBODY : identity->groups[TWZ_FOR_FILES];
+    show_groups(&TWZ_FILES_GROUPS[thread->seat], demoted ? NULL : &identity->supplementary);
     __atomic_store_n(&caller->life, caller->life + 1, __ATOMIC_RELEASE);
     if (shown->seats <= thread->seat)
         shown->seats = thread->seat + 1;

@@ -25,10 +25,11 @@ static void enqueue(struct thread *thread)
     last = &thread->next;
 }
 
-static void poke_an_idle_core(void)
+static void poke_an_idle_core(const struct thread *thread)
 {
     for (struct core *core = cores; core < cores + core_count; core++) {
-        if (core->thread == NULL && !core->poked && core != this_core()) {
+        if (core->thread == NULL && !core->poked && core != this_core() &&
+            may_run_on(thread, core)) {
             poke(core);
             return;
         }
@@ -44,8 +45,8 @@ void make_runnable(struct thread *thread)
     }
     enqueue(thread);
     /* A core without a thread is about to schedule, and takes the first itself. */
-    if (current() != NULL || first != thread)
-        poke_an_idle_core();
+    if (current() != NULL || first != thread || !may_run_on(thread, this_core()))
+        poke_an_idle_core(thread);
 }
 
 void scheduler_admit_listeners(void)
@@ -93,6 +94,7 @@ void suspend(const struct trap_frame *frame)
         note_safety(thread);
         object_changed(thread->state);
     }
+    thread->cycles = thread_cycles(thread);
     thread->core = NULL;
     this_core()->thread = NULL;
 }
@@ -107,7 +109,7 @@ static bool any_core_is_busy(void)
 
 static void check_for_deadlock(void)
 {
-    if (any_core_is_busy() || wake_up_is_coming())
+    if (first != NULL || any_core_is_busy() || wake_up_is_coming())
         return;
     for (unsigned seat = 0; seat < TWZ_MAX_THREADS; seat++)
         if (thread_at(seat) != NULL)
@@ -125,16 +127,31 @@ static _Noreturn void idle(void)
     __builtin_unreachable();
 }
 
+/* The first that may run here. One that is passed over may have been counting on this core. */
+static struct thread *dequeue(void)
+{
+    struct thread **place = &first;
+    for (; *place != NULL && !may_run_on(*place, this_core()); place = &(*place)->next)
+        poke_an_idle_core(*place);
+    struct thread *thread = *place;
+    if (thread != NULL) {
+        *place = thread->next;
+        if (thread->next == NULL)
+            last = place;
+        else if (thread->next->kept_from != 0)
+            poke_an_idle_core(thread->next);
+    }
+    return thread;
+}
+
 static _Noreturn void run_next(void)
 {
     if (listeners_only && first == NULL && !any_core_is_busy())
         scheduler_admit_all();
-    struct thread *thread = first;
+    struct thread *thread = dequeue();
     if (thread == NULL)
         idle();
-    first = thread->next;
-    if (first == NULL)
-        last = &first;
+    thread->cycles -= __builtin_ia32_rdtsc();
     thread->core = this_core();
     this_core()->thread = thread;
     load_space(thread->space);

@@ -165,16 +165,15 @@ int64_t sync_call(struct trap_frame *frame)
     thread->waiter_count = 0;
     for (unsigned i = 0; i < count; i++) {
         uint64_t address = (uint64_t)operations[i].word;
-        const volatile uint32_t *word = user_byte(address, false);
+        struct resolution found;
+        const volatile uint32_t *word = space_resolve(thread->space, address, TWZ_READ, &found);
         if (word == NULL)
             return -TWZ_EFAULT;
-        const struct object *object = space_object(thread->space, address);
-        uint32_t offset = address % TWZ_SLOT_SIZE;
         if (operations[i].operation == TWZ_SYNC_WAKE)
-            woken += sync_wake(object, offset, operations[i].value);
+            woken += sync_wake(found.object, found.offset, operations[i].value);
         else if (*word == operations[i].value)
             thread->waiters[thread->waiter_count++] =
-                (struct waiter){NULL, NULL, thread, object->serial, offset, i};
+                (struct waiter){NULL, NULL, thread, found.object->serial, found.offset, i};
         else if (differs < 0)
             differs = i;
     }

@@ -34,8 +34,8 @@ static void inherit(struct thread *thread, const struct thread *parent)
 {
     thread->fault_entry = parent->fault_entry;
     thread->linux_entry = parent->linux_entry;
-    thread->user = parent->user;
-    thread->group = parent->group;
+    thread->identity = parent->identity;
+    thread->kept_from = parent->kept_from;
     thread->expendable |= parent->expendable;
     thread->attached_count = parent->attached_count;
     for (unsigned i = 0; i < parent->attached_count; i++)

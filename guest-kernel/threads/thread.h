@@ -33,8 +33,10 @@ struct thread {
     bool expendable;
     uint64_t fault_entry, fault_stack, fault_stack_size, linux_entry;
     uint64_t signals;
-    uint32_t user, group;
-    unsigned seat; /* picks its protected stack */
+    struct twz_identity identity;
+    uint64_t cycles;    /* on a core; while it is on one, less the time at which it came */
+    uint64_t kept_from; /* a bit for each core */
+    unsigned seat;      /* picks its protected stack */
 
     uint64_t at_tick, at_write_fault; /* for stood_still */
 
@@ -57,6 +59,16 @@ _Static_assert(sizeof(struct thread) <= TWZ_PAGE_SIZE, "a thread is one frame");
 static inline struct thread *current(void)
 {
     return this_core()->thread;
+}
+
+static inline uint64_t thread_cycles(const struct thread *thread)
+{
+    return thread->cycles + (thread->core == NULL ? 0 : __builtin_ia32_rdtsc());
+}
+
+static inline bool may_run_on(const struct thread *thread, const struct core *core)
+{
+    return (thread->kept_from >> core->number & 1) == 0;
 }
 
 static inline uint64_t signal_bit(unsigned number)

@@ -107,10 +107,10 @@ static enum twz_cause resolve_page_fault(const struct twz_fault *fault)
     bool present = fault->code & TWZ_PF_PRESENT;
     if (present && (fault->address >= USER_LIMIT || (access == TWZ_EXEC && fault->depth != 0)))
         return TWZ_CAUSE_DENIED;
-    enum twz_cause cause = TWZ_CAUSE_NONE;
-    if (space_resolve(current()->space, fault->address, access, &cause) != NULL && present)
+    struct resolution found;
+    if (space_resolve(current()->space, fault->address, access, &found) != NULL && present)
         flush_tlb(); /* it may still have the page's old rights */
-    return cause;
+    return found.cause;
 }
 
 static void handle_fault(struct trap_frame *frame)
@@ -172,7 +172,7 @@ static void handle_interrupt(struct trap_frame *frame)
     sync_expire();
     if (core->thread == NULL)
         schedule();
-    if (timer && threads_waiting())
+    if ((timer && threads_waiting()) || !may_run_on(core->thread, core))
         yield(frame);
     leave_kernel(frame);
 }

@@ -8,8 +8,8 @@
 
 void *user_byte(uint64_t address, bool write)
 {
-    enum twz_cause cause;
-    return space_resolve(current()->space, address, write ? TWZ_WRITE : TWZ_READ, &cause);
+    struct resolution found;
+    return space_resolve(current()->space, address, write ? TWZ_WRITE : TWZ_READ, &found);
 }
 
 static uint64_t piece(uint64_t address, uint64_t size)

@@ -4,6 +4,7 @@
 #include <twz/object.h>
 #include <twz/persist.h>
 #include <twz/thread.h>
+#include <twz/view.h>
 
 #define WORDS (TWZ_VIEW->header.library)
 #define SPINS 64
@@ -53,11 +54,60 @@ void view_reindex(void)
 static uint32_t take_slot(void)
 {
     uint32_t slot = WORDS[VIEW_FREE_SLOT];
-    if (slot != 0)
+    if (slot != 0) {
         WORDS[VIEW_FREE_SLOT] = *next_slot(slot);
-    else if (TWZ_SLOT_FIRST_FREE + WORDS[VIEW_SLOTS_USED] < TWZ_VIEW_SLOTS)
+        return slot;
+    }
+    while (TWZ_SLOT_FIRST_FREE + WORDS[VIEW_SLOTS_USED] < TWZ_VIEW_SLOTS) {
         slot = TWZ_SLOT_FIRST_FREE + WORDS[VIEW_SLOTS_USED]++;
+        if (!TWZ_VIEW->entries[slot].mapped)
+            return slot;
+    }
+    return 0;
+}
+
+unsigned twz_view_claim_for(twz_id id, unsigned rights)
+{
+    view_lock();
+    uint32_t slot = take_slot();
+    if (slot != 0) {
+        TWZ_VIEW->entries[slot].id = id;
+        TWZ_VIEW->entries[slot].mapped = true;
+        __atomic_store_n(&TWZ_VIEW->entries[slot].rights, rights, __ATOMIC_RELEASE);
+    }
+    view_unlock();
     return slot;
+}
+
+bool twz_view_claim(unsigned slot)
+{
+    struct twz_view_entry *entry = &TWZ_VIEW->entries[slot];
+    view_lock();
+    if (entry->rights == 0 && !entry->mapped) {
+        uint32_t *link = &WORDS[VIEW_FREE_SLOT];
+        while (*link != 0 && *link != slot)
+            link = next_slot(*link);
+        if (*link != 0)
+            *link = *next_slot(slot);
+        entry->mapped = true;
+    }
+    view_unlock();
+    return entry->mapped;
+}
+
+void twz_view_give_back(unsigned slot)
+{
+    struct twz_view_entry *entry = &TWZ_VIEW->entries[slot];
+    view_lock();
+    /* With no object, so that the kernel lets go of the arena */
+    entry->id = (twz_id){0};
+    entry->rights = TWZ_READ;
+    __atomic_store_n(&entry->mapped, false, __ATOMIC_RELEASE);
+    twz_syscall(TWZ_SYS_INVALIDATE_VIEW, slot, 1, 0);
+    entry->rights = 0;
+    if (slot < TWZ_SLOT_FIRST_FREE + WORDS[VIEW_SLOTS_USED])
+        free_slot(slot);
+    view_unlock();
 }
 
 static uint32_t add_entry(twz_id id, unsigned rights)

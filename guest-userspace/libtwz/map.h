@@ -3,7 +3,7 @@
 #define LIBTWZ_MAP_H
 
 #include <stddef.h>
-#include <twz/abi/view.h>
+#include <twz/abi/map.h>
 
 /* In the header's library words */
 enum view_word {
@@ -42,8 +42,12 @@ static inline uint32_t find_slot(twz_id id, unsigned rights)
 static inline struct twz_view_entry *entry_holding(const void *address)
 {
     uint64_t slot = (uintptr_t)address / TWZ_SLOT_SIZE;
-    return slot < TWZ_VIEW_SLOTS && TWZ_VIEW->entries[slot].rights != 0 ? &TWZ_VIEW->entries[slot]
-                                                                        : NULL;
+    if (slot < TWZ_VIEW_SLOTS && TWZ_VIEW->entries[slot].rights != 0)
+        return &TWZ_VIEW->entries[slot];
+    uint64_t map_slot = TWZ_VIEW->header.map_slot;
+    struct twz_map *map = (struct twz_map *)(map_slot * TWZ_SLOT_SIZE + TWZ_NULL_PAGE_SIZE);
+    bool has_arena = map_slot != 0 && slot < TWZ_USER_SLOTS && map->arenas[slot].rights != 0;
+    return has_arena ? &map->arenas[slot] : NULL;
 }
 
 static inline bool valid_rights(unsigned rights)

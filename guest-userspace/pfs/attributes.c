@@ -1,37 +1,63 @@
-/* Reading and changing an inode's attributes. A file has one time, that of its last change. Each
- * change is one store, flushed and fenced. */
+/* Reading and changing an inode's attributes. Each change is stores to its one line, flushed and
+ * fenced. Reading a file leaves its time of access, as on a file system mounted `noatime`. */
 #include <sys/statfs.h>
+#include <sys/statvfs.h>
 
 #include "internal.h"
 
-#define NANOSECONDS 1000000000L
-#define SECTOR 512
+#define FLAGS_ARE_VALID 0x20
+
+/* One that died may have added or removed a subdirectory, and only a sweep counts those again. */
+static long recount(struct seat *self)
+{
+    struct pfs_report report;
+    rescue_all(self);
+    if (!GET(has_strays))
+        return 0;
+    TRY(sweep_within(self, &report));
+    return -AGAIN;
+}
+
+static uint64_t blocks_of(struct seat *self, struct node node, const struct inode *seen)
+{
+    if (size_of(seen) <= BLOCK)
+        return seen->root != 0;
+    lock_to_read(self, node.inode);
+    uint64_t count = is_current(node) ? count_blocks(node.inode) : 0;
+    unlock_read(self);
+    return count;
+}
 
 long call_stat(struct seat *self, struct request *request)
 {
     struct node node;
     TRY(find(self, request->places, &node));
+    if (S_ISDIR(GET(node.inode->mode)))
+        TRY(recount(self));
     /* One that died may have added or removed another name, and not yet counted it. */
     if (has_writer(node.inode))
         wait_for_writer(self, node.inode);
-    const struct inode inode = *node.inode;
+    struct inode inode = *node.inode;
+    const uint64_t blocks = blocks_of(self, node, &inode);
     if (!is_current(node))
         return -AGAIN;
-    long fraction = (inode.modified % NANOSECONDS + NANOSECONDS) % NANOSECONDS;
-    const struct timespec time = {inode.modified / NANOSECONDS - (inode.modified % NANOSECONDS < 0),
-                                  fraction};
     struct stat status;
     __builtin_memset_inline(&status, 0, sizeof status); /* its padding too */
     status.st_dev = PFS_DEVICE;
     status.st_ino = offset_of(node.inode);
-    status.st_nlink = inode.links;
+    status.st_nlink = S_ISDIR(inode.mode) && inode.links != 0
+                          ? directory_links(inode.subdirectories)
+                          : inode.links;
     status.st_mode = inode.mode;
     status.st_uid = inode.user;
     status.st_gid = inode.group;
-    status.st_size = (off_t)inode.size;
+    status.st_rdev = S_ISCHR(inode.mode) || S_ISBLK(inode.mode) ? inode.device : 0;
+    status.st_size = (off_t)size_of(&inode);
     status.st_blksize = BLOCK;
-    status.st_blocks = (blkcnt_t)(blocks_for(inode.size) * (BLOCK / SECTOR));
-    status.st_atim = status.st_mtim = status.st_ctim = time;
+    status.st_blocks = (blkcnt_t)(blocks * (BLOCK / SECTOR));
+    status.st_atim = timespec_of(inode.accessed);
+    status.st_mtim = timespec_of(inode.modified);
+    status.st_ctim = timespec_of(*changed_in(&inode));
     return copy_out(request->a, &status, sizeof status);
 }
 
@@ -43,9 +69,10 @@ long call_statfs(struct seat *self, struct request *request)
     memset(&facts, 0, sizeof facts);
     facts.f_type = (uint32_t)PFS_MAGIC;
     facts.f_bsize = facts.f_frsize = BLOCK;
-    facts.f_blocks = memory->kernel.nvm_size / BLOCK;
-    facts.f_bfree = facts.f_bavail = blocks_free();
+    facts.f_files = facts.f_blocks = memory->kernel.nvm_size / BLOCK;
+    facts.f_ffree = facts.f_bfree = facts.f_bavail = blocks_free();
     facts.f_namelen = NAME_MAX;
+    facts.f_flags = FLAGS_ARE_VALID | ST_NOSUID | ST_NOATIME;
     return copy_out(request->a, &facts, sizeof facts);
 }
 
@@ -84,21 +111,19 @@ long call_read_link(struct seat *self, struct request *request)
     return with_lock(self, request, read_link);
 }
 
-static bool owns(const struct seat *self, const struct inode *inode)
+static long commit(struct inode *inode)
 {
-    return self->user == 0 || self->user == inode->user;
+    *changed_in(inode) = now();
+    persist(inode);
+    return 0;
 }
 
 static long change_mode(struct seat *self, struct inode *inode, uint64_t mode, uint64_t unused)
 {
     (void)unused;
-    if (!owns(self, inode))
-        return -EPERM;
-    if (self->user != 0 && self->group != inode->group)
-        mode &= ~(uint64_t)S_ISGID;
-    SET(inode->mode, (inode->mode & ~PERMISSIONS) | (mode & PERMISSIONS));
-    persist(inode);
-    return 0;
+    mode = TRY(rule_chmod(&self->actor, ownership_of(inode), mode));
+    SET(inode->mode, mode);
+    return commit(inode);
 }
 
 long call_chmod(struct seat *self, struct request *request)
@@ -106,33 +131,21 @@ long call_chmod(struct seat *self, struct request *request)
     return with_lock(self, request, change_mode);
 }
 
-static void clear_set_ids(struct inode *inode)
+void drop_privileges(const struct seat *self, struct inode *inode)
 {
-    uint32_t bits = inode->mode & (S_ISUID | (inode->mode & S_IXGRP ? S_ISGID : 0));
-    if (bits != 0 && S_ISREG(inode->mode)) {
-        SET(inode->mode, inode->mode & ~bits);
+    if (inode->mode & (S_ISUID | S_ISGID)) {
+        SET(inode->mode, rule_write(&self->actor, ownership_of(inode)));
         persist(inode);
     }
 }
 
-void drop_privileges(const struct seat *self, struct inode *inode)
+static long change_owner(struct seat *self, struct inode *inode, uint64_t user, uint64_t group)
 {
-    if (self->user != 0)
-        clear_set_ids(inode);
-}
-
-static long change_owner(struct seat *self, struct inode *inode, uint64_t a, uint64_t b)
-{
-    bool keeps_user = (uint32_t)a == UINT32_MAX, keeps_group = (uint32_t)b == UINT32_MAX;
-    uint32_t user = keeps_user ? inode->user : a, group = keeps_group ? inode->group : b;
-    bool may =
-        owns(self, inode) && user == inode->user && (group == inode->group || group == self->group);
-    if (self->user != 0 && !may)
-        return keeps_user && keeps_group ? 0 : -EPERM;
-    clear_set_ids(inode);
-    SET(inode->owner, (uint64_t)group << 32 | user);
-    persist(inode);
-    return 0;
+    struct ownership wanted = ownership_of(inode);
+    TRY(rule_chown(&self->actor, &wanted, user, group));
+    SET(inode->mode, wanted.mode);
+    SET(inode->owner, (uint64_t)wanted.group << 32 | wanted.user);
+    return commit(inode);
 }
 
 long call_chown(struct seat *self, struct request *request)
@@ -140,20 +153,32 @@ long call_chown(struct seat *self, struct request *request)
     return with_lock(self, request, change_owner);
 }
 
-static long set_time(struct seat *self, struct inode *inode, uint64_t time, uint64_t how)
+static long set_times(struct seat *self, struct inode *inode, uint64_t address, uint64_t unused)
 {
-    if (how == UTIME_OMIT)
+    (void)unused;
+    const struct timespec *times = (const struct timespec *)address;
+    const int64_t time = now();
+    if (times[0].tv_nsec == UTIME_OMIT && times[1].tv_nsec == UTIME_OMIT)
         return 0;
-    if (!owns(self, inode))
-        TRY(how == UTIME_NOW ? permit(self, inode, W_OK) : -EPERM);
-    SET(inode->modified, how == UTIME_NOW ? now() : (int64_t)time);
-    persist(inode);
-    return 0;
+    TRY(rule_set_times(&self->actor, ownership_of(inode), times));
+    SET(inode->accessed, time_from(times[0], inode->accessed, time));
+    SET(inode->modified, time_from(times[1], inode->modified, time));
+    return commit(inode);
 }
 
 long call_set_time(struct seat *self, struct request *request)
 {
-    return with_lock(self, request, set_time);
+    struct timespec times[2];
+    const uint64_t given = request->a;
+    const long how = (long)request->b;
+    times[0] = times[1] = how == UTIME_NOW || how == UTIME_OMIT ? (struct timespec){0, how}
+                                                                : timespec_of((int64_t)given);
+    if (how == PFS_BOTH_TIMES)
+        TRY(copy_in(times, given, sizeof times));
+    request->a = (uintptr_t)times;
+    long result = with_lock(self, request, set_times);
+    request->a = given;
+    return result;
 }
 
 static long change_size(struct seat *self, struct inode *inode, uint64_t size, uint64_t unused)
@@ -162,6 +187,7 @@ static long change_size(struct seat *self, struct inode *inode, uint64_t size, u
     if (!S_ISREG(inode->mode))
         return S_ISDIR(inode->mode) ? -EISDIR : -EINVAL;
     TRY(permit(self, inode, W_OK));
+    drop_privileges(self, inode);
     return contents_resize(self, inode, size);
 }
 

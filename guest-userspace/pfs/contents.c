@@ -71,6 +71,39 @@ uint64_t data_block(struct inode *inode, uint64_t page)
     return pointer == NULL || *pointer & UNWRITTEN ? 0 : *pointer;
 }
 
+/* The leaf pointers of the page's node from it on, with their number; NULL if there is no node */
+static const uint64_t *pointers_from(struct inode *inode, uint64_t page, uint64_t end,
+                                     uint64_t *count)
+{
+    const bool is_lone = height_of(inode->root) == 0 && page == 0;
+    *count = is_lone ? 1 : least(end - page, FANOUT - page % FANOUT);
+    return pointer_to(inode, page, NULL);
+}
+
+uint64_t next_page(struct inode *inode, uint64_t page, uint64_t end, bool with_data)
+{
+    for (uint64_t count; page < end; page += count) {
+        const uint64_t *pointers = pointers_from(inode, page, end, &count);
+        if (pointers == NULL && !with_data)
+            return page;
+        for (uint64_t n = 0; pointers != NULL && n < count; n++)
+            if ((pointers[n] != 0 && (pointers[n] & UNWRITTEN) == 0) == with_data)
+                return page + n;
+    }
+    return end;
+}
+
+uint64_t count_blocks(struct inode *inode)
+{
+    uint64_t blocks = 0;
+    for (uint64_t page = 0, end = blocks_for(inode->size), count; page < end; page += count) {
+        const uint64_t *pointers = pointers_from(inode, page, end, &count);
+        for (uint64_t n = 0; pointers != NULL && n < count; n++)
+            blocks += pointers[n] != 0;
+    }
+    return blocks;
+}
+
 static bool each_below(uint64_t pointer, unsigned height, visitor *visit, void *context)
 {
     if (!is_sound(pointer))
@@ -218,7 +251,7 @@ uint64_t make_data_block(struct supply *supply, struct inode *inode, uint64_t pa
 
 static void set_size(struct inode *inode, uint64_t size)
 {
-    inode->modified = now();
+    inode->modified = inode->changed = now();
     SET(inode->size, size);
     persist(inode);
 }
@@ -246,7 +279,7 @@ long contents_write(struct seat *self, struct inode *inode, uintptr_t from, uint
     if (grows)
         set_size(inode, offset + done);
     else
-        inode->modified = now();
+        inode->modified = inode->changed = now();
     if (result < 0)
         contents_trim(self, inode);
     if (grows || supply.used)

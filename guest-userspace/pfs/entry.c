@@ -135,7 +135,7 @@ static long enter(struct seat *self, const struct twz_caller *caller)
     }
 }
 
-static __attribute__((cold)) long sweep_within(struct seat *self, struct pfs_report *report)
+__attribute__((cold)) long sweep_within(struct seat *self, struct pfs_report *report)
 {
     leave(self);
     TRY(sweep(self, report));
@@ -210,7 +210,7 @@ static __attribute__((noinline)) long on_paths(struct seat *self, enum pfs_opera
 static long recover(struct seat *self, uintptr_t out)
 {
     struct pfs_report report;
-    TRY(self->user == 0 ? sweep_within(self, &report) : -EPERM);
+    TRY(self->actor.user == 0 ? sweep_within(self, &report) : -EPERM);
     return copy_out(out, &report, sizeof report);
 }
 
@@ -222,8 +222,7 @@ static int64_t serve(uint64_t what, uint64_t a, uint64_t b, uint64_t c, unsigned
     self->id = seat + 1;
     if (GET(self->life) != 0)
         rescue(self, self);
-    self->user = caller->user;
-    self->group = caller->group;
+    self->actor = (struct actor){caller->user, caller->group, &TWZ_FILES_GROUPS[seat]};
     TRY(enter(self, caller));
     long result = operation < PFS_RECOVER      ? on_handle(self, what, (struct arguments){a, b, c})
                   : operation == PFS_RECOVER   ? recover(self, a)

@@ -80,7 +80,10 @@ static long check_open(const struct seat *self, const struct inode *inode, uint3
         return 0;
     if (S_ISLNK(inode->mode))
         return -ELOOP;
-    return S_ISDIR(inode->mode) && rights & W_OK ? -EISDIR : permit(self, inode, rights);
+    TRY(S_ISDIR(inode->mode) && rights & W_OK ? -EISDIR : permit(self, inode, rights));
+    if (flags & O_NOATIME && !acts_as_owner(&self->actor, ownership_of(inode)))
+        return -EPERM;
+    return S_ISREG(inode->mode) || S_ISDIR(inode->mode) ? 0 : -ENXIO;
 }
 
 static long open_existing(struct seat *self, struct node node, uint32_t flags,
@@ -89,8 +92,10 @@ static long open_existing(struct seat *self, struct node node, uint32_t flags,
     struct inode *inode = node.inode;
     lock_to_write(self, inode);
     long result = is_current(node) ? check_open(self, inode, flags) : -AGAIN;
-    if (result == 0 && flags & O_TRUNC)
+    if (result == 0 && flags & O_TRUNC) {
+        drop_privileges(self, inode);
         result = contents_resize(self, inode, 0);
+    }
     if (result == 0) {
         SET(inode->opens, inode->opens + 1);
         handle->inode = inode;
@@ -124,9 +129,9 @@ long call_open(struct seat *self, struct request *request)
     struct handle *handle = handle_reserve(self);
     if (handle == NULL)
         return -ENFILE;
-    long result = node.inode != NULL
-                      ? open_existing(self, node, flags, handle)
-                      : create(self, place, S_IFREG | (request->b & PERMISSIONS), NULL, handle);
+    const struct newcomer file = {S_IFREG | (request->b & PERMISSIONS), .handle = handle};
+    long result =
+        node.inode != NULL ? open_existing(self, node, flags, handle) : create(self, place, file);
     if (result == 0)
         return handle_publish(handle, flags & (O_ACCMODE | O_APPEND));
     handle_cancel(self, handle);
@@ -203,21 +208,17 @@ long call_write(struct seat *self, const struct opened *file, struct arguments g
     return result;
 }
 
-static long seek_locked(struct handle *handle, uint64_t offset, uint64_t whence)
+static long seek_locked(struct handle *handle, uint64_t offset, unsigned whence)
 {
-    uint64_t size = handle->inode->size;
+    const uint64_t size = size_of(handle->inode);
     if (handle->flags & O_PATH)
         return -EBADF;
-    if (whence == SEEK_CUR || whence == SEEK_END)
-        offset += whence == SEEK_CUR ? GET(handle->position) : size;
-    else if ((whence == SEEK_DATA || whence == SEEK_HOLE) && offset >= size)
-        return -ENXIO;
-    else if (whence == SEEK_HOLE)
-        offset = size;
-    else if (whence != SEEK_SET && whence != SEEK_DATA)
-        return -EINVAL;
-    if ((int64_t)offset < 0)
-        return -EINVAL;
+    offset = TRY(rule_seek(GET(handle->position), size, offset, whence));
+    if (whence == SEEK_DATA || whence == SEEK_HOLE) {
+        uint64_t page =
+            next_page(handle->inode, offset / BLOCK, blocks_for(size), whence == SEEK_DATA);
+        offset = TRY(seek_found(offset, page * BLOCK, size, whence));
+    }
     SET(handle->position, offset);
     return (long)offset;
 }
@@ -233,8 +234,11 @@ long call_seek(struct seat *self, const struct opened *file, struct arguments gi
 long call_resize(struct seat *self, const struct opened *file, struct arguments given)
 {
     TRY(lock_opened(self, file, true));
-    long result =
-        is_writable(file->handle) ? contents_resize(self, file->node.inode, given.a) : -EINVAL;
+    long result = file->handle->flags & O_PATH ? -EBADF : is_writable(file->handle) ? 0 : -EINVAL;
+    if (result == 0) {
+        drop_privileges(self, file->node.inode);
+        result = contents_resize(self, file->node.inode, given.a);
+    }
     unlock_write(self);
     return result;
 }
@@ -244,7 +248,8 @@ long call_allocate(struct seat *self, const struct opened *file, struct argument
     if ((int64_t)given.a < 0 || (int64_t)given.b <= 0)
         return -EINVAL;
     TRY(lock_opened(self, file, true));
-    long result = is_writable(file->handle)
+    long result = file->handle->pages != 0 ? window_show_page(self, file->handle, given.a)
+                  : is_writable(file->handle)
                       ? contents_allocate(self, file->node.inode, given.a, given.b)
                       : -EBADF;
     unlock_write(self);

@@ -22,6 +22,8 @@
 
 #include <twz/abi/pfs_format.h>
 
+#include "../file_rules.h"
+
 #pragma GCC visibility push(hidden)
 
 #ifdef PFS_STEPS
@@ -49,7 +51,6 @@ void pfs_step(void); /* a test's, which may kill the caller */
 /* Something changed under the operation, which changed nothing itself, and starts again. */
 #define AGAIN 599
 
-#define PERMISSIONS 07777U
 #define MAX_FILE_SIZE (BLOCK << (MAX_HEIGHT * FANOUT_BITS))
 #define MAX_BLOCKS (TWZ_FILES_NVM_LIMIT / BLOCK)
 #define MAX_HANDLES 32768U
@@ -95,6 +96,21 @@ static inline void persist(const void *line)
     fence();
 }
 
+static inline struct ownership ownership_of(const struct inode *inode)
+{
+    return (struct ownership){GET(inode->mode), inode->user, inode->group};
+}
+
+static inline int64_t *changed_in(struct inode *inode)
+{
+    return S_ISDIR(inode->mode) ? &inode->directory_changed : &inode->changed;
+}
+
+static inline uint64_t size_of(const struct inode *inode)
+{
+    return S_ISREG(inode->mode) || S_ISLNK(inode->mode) ? inode->size : 0;
+}
+
 /* An inode as it was found. Its memory may since have become another's, with another state. */
 struct node {
     struct inode *inode;
@@ -123,8 +139,8 @@ struct handle {
     uint64_t uses;
     uint32_t flags;
     uint32_t pages; /* of a window; 0 for an open file */
-    uint32_t next_window;
-    bool writes_through;
+    uint16_t next_window;
+    bool writes_through, on_demand;
     twz_id window;
 };
 
@@ -132,8 +148,8 @@ struct handle {
 struct seat {
     _Alignas(256) uint64_t life; /* its caller's, during a call; else 0 */
     uint32_t id;                 /* its number plus 1, for locks */
-    uint32_t user, group;
     uint32_t next_handle;
+    struct actor actor;
     /* What it holds, or is about to */
     struct {
         struct inode *directory;
@@ -165,7 +181,8 @@ struct memory {
     uint64_t object_marks[MAX_BLOCKS];
     uint32_t slabs[MAX_BLOCKS], directories[MAX_BLOCKS];
 };
-_Static_assert(sizeof(struct memory) <= TWZ_SLOT_SIZE, "it has one slot");
+_Static_assert(sizeof(struct memory) + TWZ_MAX_THREADS * sizeof(struct twz_groups) <= TWZ_SLOT_SIZE,
+               "it has one slot");
 
 static struct memory *const memory = (struct memory *)TWZ_FILES_MEMORY;
 
@@ -192,6 +209,7 @@ void unlock_line(struct line *line, bool changed);
 /* For the locks of rescuing and sweeping, which are simply taken from a dead holder */
 void seize(const struct seat *self, uint64_t *word);
 void rescue(const struct seat *self, struct seat *dead);
+void rescue_all(const struct seat *self);
 extern uint32_t moving_directories;
 extern uint64_t rescues;
 
@@ -283,8 +301,12 @@ struct request {
 };
 typedef long path_call(struct seat *self, struct request *request);
 path_call call_make, call_remove, call_link, call_rename;
-long create(struct seat *self, struct place *place, uint32_t mode, const char *text,
-            struct handle *handle);
+struct newcomer {
+    uint32_t mode, device;
+    const char *text;      /* of a symbolic link */
+    struct handle *handle; /* that opens it */
+};
+long create(struct seat *self, struct place *place, struct newcomer newcomer);
 
 /* protocols.c */
 struct inode *inode_new(struct seat *self, uint32_t mode, struct inode *parent);
@@ -306,6 +328,9 @@ void repair_chain(struct inode *directory, struct line *line, uint64_t hash, boo
 typedef bool visitor(void *context, uint64_t block, unsigned height);
 bool each_block(uint64_t root, visitor *visit, void *context);
 uint64_t data_block(struct inode *inode, uint64_t page); /* 0 if it reads as zeros */
+/* The first page from this one on that has data, or has none; or `end` */
+uint64_t next_page(struct inode *inode, uint64_t page, uint64_t end, bool with_data);
+uint64_t count_blocks(struct inode *inode);
 uint64_t make_data_block(struct supply *supply, struct inode *inode, uint64_t page);
 long contents_read(struct inode *inode, uintptr_t to, uint64_t offset, size_t size);
 long contents_write(struct seat *self, struct inode *inode, uintptr_t from, uint64_t offset,
@@ -357,6 +382,7 @@ void drop_privileges(const struct seat *self, struct inode *inode); /* as a writ
 /* windows.c. The caller has the inode's lock. */
 handle_call call_map, call_sync;
 void windows_show(struct seat *self, struct inode *inode, uint64_t start, uint64_t end);
+long window_show_page(struct seat *self, struct handle *window, uint64_t offset);
 void windows_trim(struct inode *inode);
 void window_link(struct handle *handle);
 void window_close(struct handle *handle);
@@ -365,6 +391,7 @@ void window_close(struct handle *handle);
 extern bool ready, sweeping;
 /* The caller is outside any call. Without a report, it only makes the file system ready. */
 long sweep(struct seat *self, struct pfs_report *report);
+long sweep_within(struct seat *self, struct pfs_report *report); /* entry.c, from inside a call */
 extern bool has_strays; /* a caller has died since the last sweep */
 
 #endif

@@ -196,3 +196,11 @@ void rescue(const struct seat *self, struct seat *dead)
     }
     SET(rescuer, 0);
 }
+
+void rescue_all(const struct seat *self)
+{
+    for (struct seat *seat = memory->seats; seat < memory->seats + GET(memory->kernel.seats);
+         seat++)
+        if (GET(seat->life) != 0 && is_dead(seat))
+            rescue(self, seat);
+}

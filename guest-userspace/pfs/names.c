@@ -3,7 +3,6 @@
 #include "internal.h"
 
 #define NO_REPLACE 1U
-#define MAX_LINKS 65000
 /* Storing a directory's time at each change would make all of its users share one cache line. */
 #define TIME_GRAIN 1000000
 
@@ -43,9 +42,8 @@ static long release(struct held *held, long result)
         unlock_write(self);
     while (held->lines-- > 0) {
         struct inode *directory = self->lines[held->lines].directory;
-        if (result == 0 &&
-            (uint64_t)(time - GET(directory->modified)) + TIME_GRAIN > 2 * TIME_GRAIN)
-            directory->modified = time;
+        if (result == 0 && (uint64_t)(time - GET(directory->modified)) > TIME_GRAIN)
+            directory->modified = directory->directory_changed = time;
         unlock_line(self->lines[held->lines].line, result == 0);
     }
     self->lines[0].line = self->lines[1].line = NULL;
@@ -59,6 +57,13 @@ static long release(struct held *held, long result)
     if (held->busy_inode != NULL)
         wait_for_writer(self, held->busy_inode);
     return result;
+}
+
+static void count_subdirectory(struct inode *directory, int change)
+{
+    for (uint16_t count; (count = GET(directory->subdirectories)) < MAX_LINKS;)
+        if (SWAP(directory->subdirectories, count, count + change))
+            return;
 }
 
 static long check_new(struct held *held, const struct place *place, bool is_directory)
@@ -82,18 +87,24 @@ static long fill_link(struct seat *self, struct inode *link, const char *text)
     return 0;
 }
 
-static long create_held(struct held *held, const struct place *place, uint32_t mode,
-                        const char *text, struct handle *handle)
+static long create_held(struct held *held, const struct place *place, struct newcomer newcomer)
 {
     struct seat *self = held->self;
+    struct handle *handle = newcomer.handle;
+    const uint32_t mode = newcomer.mode;
+    const bool is_device = S_ISCHR(mode) || S_ISBLK(mode);
     TRY(check_new(held, place, S_ISDIR(mode)));
     TRY(permit(self, place->directory.inode, W_OK));
+    if (is_device && self->actor.user != 0)
+        return -EPERM;
     uint64_t *slot = free_slot(self, place->lookup.line, place->key.hash);
     struct inode *inode = slot == NULL ? NULL : inode_new(self, mode, place->directory.inode);
     if (inode == NULL)
         return -ENOSPC;
     struct name *name = NULL;
-    if (text == NULL || fill_link(self, inode, text) == 0) {
+    if (is_device)
+        inode->device = newcomer.device;
+    if (newcomer.text == NULL || fill_link(self, inode, newcomer.text) == 0) {
         inode->opens = handle != NULL;
         twz_clwb(inode);
         name = name_new(self, &place->key, inode, 0);
@@ -104,16 +115,17 @@ static long create_held(struct held *held, const struct place *place, uint32_t m
         return -ENOSPC;
     }
     add_name(slot, name, place->key.hash);
+    if (S_ISDIR(mode))
+        count_subdirectory(place->directory.inode, 1);
     if (handle != NULL)
         handle->inode = inode;
     return 0;
 }
 
-long create(struct seat *self, struct place *place, uint32_t mode, const char *text,
-            struct handle *handle)
+long create(struct seat *self, struct place *place, struct newcomer newcomer)
 {
     struct held held = {.self = self};
-    return release(&held, create_held(&held, place, mode, text, handle));
+    return release(&held, create_held(&held, place, newcomer));
 }
 
 long call_make(struct seat *self, struct request *request)
@@ -123,10 +135,9 @@ long call_make(struct seat *self, struct request *request)
     if (text != NULL && text[0] == 0)
         return -ENOENT;
     TRY(walk(self, request->places, NEVER));
-    if (!S_ISREG(mode) && !S_ISDIR(mode) && !S_ISLNK(mode))
-        return -EPERM;
-    return create(self, request->places, S_ISDIR(mode) ? mode & ~(S_ISUID | S_ISGID) : mode, text,
-                  NULL);
+    if (!is_known_type(mode))
+        return -EINVAL;
+    return create(self, request->places, (struct newcomer){mode, request->b, text, NULL});
 }
 
 static long link_held(struct held *held, struct node node, const struct place *place)
@@ -147,6 +158,7 @@ static long link_held(struct held *held, struct node node, const struct place *p
     if (name == NULL)
         return -ENOSPC;
     add_name(slot, name, place->key.hash);
+    inode->changed = now();
     return 0;
 }
 
@@ -161,11 +173,8 @@ long call_link(struct seat *self, struct request *request)
 
 static long permit_removal(const struct seat *self, const struct place *place)
 {
-    const struct inode *directory = place->directory.inode;
-    TRY(permit(self, directory, W_OK));
-    bool owns = self->user == 0 || self->user == directory->user ||
-                self->user == place->lookup.found.inode->user;
-    return directory->mode & S_ISVTX && !owns ? -EPERM : 0;
+    return rule_remove(&self->actor, ownership_of(place->directory.inode),
+                       ownership_of(place->lookup.found.inode));
 }
 
 /* Locks what is about to lose its name. */
@@ -186,6 +195,8 @@ static long remove_held(struct held *held, const struct place *place, bool as_di
         return S_ISDIR(place->lookup.found.inode->mode) ? -EISDIR : -ENOTDIR;
     TRY(take_victim(held, place, as_directory));
     delete_name(held->self, place->lookup.slot);
+    if (as_directory)
+        count_subdirectory(place->directory.inode, -1);
     return 0;
 }
 
@@ -263,6 +274,11 @@ static long rename_held(struct held *held, const struct place *from, const struc
         rename_between(self, source, from->lookup.slot, target, shadow);
     else
         rename_within(self, source, from->lookup.slot, shadow);
+    *changed_in(inode) = now();
+    if (is_directory && (crosses || victim != NULL))
+        count_subdirectory(source, -1);
+    if (is_directory && crosses && victim == NULL)
+        count_subdirectory(target, 1);
     return 0;
 }
 

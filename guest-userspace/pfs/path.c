@@ -5,11 +5,7 @@
 
 long permit(const struct seat *self, const struct inode *inode, unsigned rights)
 {
-    uint32_t mode = GET(inode->mode);
-    if (self->user == 0)
-        return rights & X_OK && !S_ISDIR(mode) && (mode & 0111) == 0 ? -EACCES : 0;
-    unsigned shift = inode->user == self->user ? 6 : inode->group == self->group ? 3 : 0;
-    return (mode >> shift & rights) == rights ? 0 : -EACCES;
+    return rule_permit(&self->actor, ownership_of(inode), rights);
 }
 
 struct node root_node(void)
@@ -22,6 +18,8 @@ struct node root_node(void)
 long parent_of(struct node directory, struct node *parent)
 {
     uint64_t offset = GET(directory.inode->parent);
+    if (!is_current(directory)) /* then that may be no reference */
+        return -AGAIN;
     *parent =
         (struct node){offset == 0 ? NULL : at(offset), GET(((struct inode *)at(offset))->state)};
     if (GET(directory.inode->links) == 0 && is_current(directory))

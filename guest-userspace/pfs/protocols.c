@@ -20,11 +20,13 @@ struct inode *inode_new(struct seat *self, uint32_t mode, struct inode *parent)
     struct inode *inode = object_new(self, INODE);
     if (inode == NULL)
         return NULL;
-    bool inherits = parent != NULL && parent->mode & S_ISGID;
-    inode->user = parent == NULL ? 0 : self->user;
-    inode->group = parent == NULL ? 0 : inherits ? parent->group : self->group;
-    inode->mode = mode | (inherits && S_ISDIR(mode) ? S_ISGID : 0);
-    inode->modified = now();
+    const struct ownership own = parent == NULL
+                                     ? (struct ownership){.mode = mode}
+                                     : rule_create(&self->actor, ownership_of(parent), mode);
+    inode->user = own.user;
+    inode->group = own.group;
+    inode->mode = own.mode;
+    inode->accessed = inode->modified = *changed_in(inode) = now();
     inode->links = 1;
     if (S_ISDIR(mode)) {
         struct hash_block *block = object_new(self, DIRECTORY);
@@ -97,6 +99,8 @@ static void finish_deletion(struct seat *self, uint64_t *slot)
     if (name->state & DIRTY && name->inode != 0 && !sweeping) {
         struct inode *inode = at(name->inode);
         SET(inode->links, name->links);
+        if (name->links != 0 || inode->opens != 0)
+            *changed_in(inode) = now();
         if (self != NULL)
             inode_free_if_unused(self, inode);
     }

@@ -5,7 +5,8 @@
  * starts again. Sweeping rebuilds both allocators from the marks. Repairs flush as the operations
  * do, so the pass itself may be cut short anywhere.
  *
- * Formatting: the root's inode and hash block | the superblock, with its magic last | */
+ * Formatting: the root's inode and hash block | the superblock, with its magic last |
+ * From format 1: each inode's new times, which bear storing again | the version | */
 #include "internal.h"
 
 #define KIND_BITS 3
@@ -13,7 +14,7 @@
 
 _Alignas(64) bool ready, sweeping, has_strays;
 static uint64_t sweeper;
-static bool mounted;
+static bool mounted, upgrading;
 static long refusal; /* of this image, for the rest of the boot */
 
 static struct pass {
@@ -72,7 +73,10 @@ static long mark_inode(uint64_t offset, uint64_t parent, uint32_t links)
     UPDATE(inode->lock, 0);
     UPDATE(inode->links, links);
     UPDATE(inode->opens, 0);
-    UPDATE(inode->windows, 0);
+    if (upgrading) {
+        inode->accessed = *changed_in(inode) = inode->modified;
+        twz_clwb(inode);
+    }
     if (S_ISDIR(inode->mode)) {
         UPDATE(inode->parent, parent);
         if (TRY(mark_object(inode->root, DIRECTORY)) == 0)
@@ -82,8 +86,9 @@ static long mark_inode(uint64_t offset, uint64_t parent, uint32_t links)
         return 0;
     }
     pass.report.files++;
+    UPDATE(inode->windows, 0);
     if (S_ISLNK(inode->mode) ? inode->size - 1 >= PATH_MAX - 1
-                             : !S_ISREG(inode->mode) || inode->size > MAX_FILE_SIZE)
+                             : !is_known_type(inode->mode) || inode->size > MAX_FILE_SIZE)
         return -EUCLEAN;
     contents_trim(NULL, inode);
     return each_block(inode->root, mark_block, NULL) ? 0 : -EUCLEAN;
@@ -142,7 +147,10 @@ static long mark_directory(struct inode *directory)
         repair_log(block);
         pass.renamed = true;
     }
-    return mark_lines(directory, block, 0);
+    const uint32_t before = pass.directories;
+    TRY(mark_lines(directory, block, 0));
+    UPDATE(directory->subdirectories, least(pass.directories - before, MAX_LINKS));
+    return 0;
 }
 
 /* An open file may have lost its last name. */
@@ -221,13 +229,15 @@ static void format(struct seat *self)
 
 static long mark_and_sweep(struct seat *self)
 {
-    const struct superblock *super = at(0);
+    struct superblock *super = at(0);
     if (memory->kernel.nvm_size == 0)
         return -ENODEV;
     if (super->magic == 0)
         format(self);
-    if (super->magic != PFS_MAGIC || super->version != PFS_VERSION)
+    if (super->magic != PFS_MAGIC || super->version < PFS_OLDEST_VERSION ||
+        super->version > PFS_VERSION)
         return -EMEDIUMTYPE;
+    upgrading = super->version != PFS_VERSION;
     uint64_t accounted = blocks_free() + slab_count + slabs_forget();
     long result;
     do
@@ -235,6 +245,10 @@ static long mark_and_sweep(struct seat *self)
     while (pass.renamed);
     TRY(result);
     sweep_slabs();
+    if (upgrading) {
+        SET(super->version, PFS_VERSION);
+        persist(super);
+    }
     segments_rebuild();
     pass.report.free_blocks = blocks_free();
     pass.report.stray_blocks = mounted ? pass.report.free_blocks + slab_count - accounted : 0;

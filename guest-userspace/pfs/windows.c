@@ -1,9 +1,11 @@
 /* mmap. A window is an object that the kernel fills with a file's own blocks, so loads and stores
- * reach the NVM directly. It shows all of its pages that lie within the size, holes are filled to
- * that end, and a page is taken back before its block is freed. The caller has the inode's lock. */
+ * reach the NVM directly. It shows pages that lie within the size, with holes filled: all of them,
+ * or those that are asked for. A page is taken back before its block is freed. The caller has the
+ * inode's lock. */
 #include "internal.h"
 
 #define MAX_PAGES (TWZ_SLOT_SIZE / BLOCK - 1)
+#define AHEAD 1024 /* pages with data that come with one that is asked for */
 
 #define EACH_WINDOW(window, inode)                                                                 \
     for (struct handle * (window) = handle_after((inode)->windows); (window) != NULL;              \
@@ -46,6 +48,30 @@ static long show(struct seat *self, struct handle *window, uint64_t page, uint64
     return page < end ? -ENOSPC : 0;
 }
 
+/* Those that have data already, among the next few */
+static long show_ahead(struct seat *self, struct handle *window, uint64_t page)
+{
+    struct inode *inode = window->inode;
+    const uint64_t end = least(page + AHEAD, blocks_for(inode->size));
+    while ((page = next_page(inode, page, end, true)) < end) {
+        const uint64_t hole = next_page(inode, page, end, false);
+        TRY(show(self, window, page, hole));
+        page = hole;
+    }
+    return 0;
+}
+
+long window_show_page(struct seat *self, struct handle *window, uint64_t offset)
+{
+    const uint64_t page = window->first_page + offset / BLOCK;
+    if (offset / BLOCK >= window->pages || page >= blocks_for(window->inode->size))
+        return -ENXIO;
+    clear_tail(window->inode);
+    if (data_block(window->inode, page) != 0)
+        return show_ahead(self, window, page);
+    return show(self, window, page, page + 1);
+}
+
 /* A page that finds no room stays absent, and touching it gives SIGBUS. */
 void windows_show(struct seat *self, struct inode *inode, uint64_t start, uint64_t end)
 {
@@ -53,7 +79,8 @@ void windows_show(struct seat *self, struct inode *inode, uint64_t start, uint64
         clear_tail(inode);
     EACH_WINDOW(window, inode)
     {
-        show(self, window, start / BLOCK, blocks_for(end));
+        if (!window->on_demand)
+            show(self, window, start / BLOCK, blocks_for(end));
     }
 }
 
@@ -81,6 +108,8 @@ static void write_back(struct inode *inode, uint64_t start, uint64_t size)
         part = least(end - start, BLOCK - start % BLOCK);
         if (block != 0)
             twz_write_back(at(block + start % BLOCK), part);
+        else
+            part = next_page(inode, start / BLOCK, blocks_for(end), true) * BLOCK - start;
     }
 }
 
@@ -96,7 +125,7 @@ void window_close(struct handle *window)
     call_kernel(TWZ_SYS_WINDOW, &window->window, TWZ_WINDOW_CLOSE, 0, window->pages, 0);
     flush_window(window);
     fence();
-    uint32_t *link = &window->inode->windows;
+    uint16_t *link = &window->inode->windows;
     while (*link != 0 && handle_after(*link) != window)
         link = &handle_after(*link)->next_window;
     if (*link != 0)
@@ -107,7 +136,8 @@ static long map_locked(struct seat *self, const struct handle *file, struct pfs_
                        uintptr_t answer)
 {
     struct inode *inode = file->inode;
-    if (!is_readable(file) || (mapping->writable && !is_writable(file)))
+    const bool may_write = file->pages != 0 ? file->writes_through : is_writable(file);
+    if ((file->pages == 0 && !is_readable(file)) || (mapping->writable && !may_write))
         return -EACCES;
     if (!S_ISREG(inode->mode))
         return -ENODEV;
@@ -120,11 +150,13 @@ static long map_locked(struct seat *self, const struct handle *file, struct pfs_
         window->inode = inode;
         window->first_page = mapping->offset / BLOCK;
         window->writes_through = mapping->writable;
+        window->on_demand = mapping->on_demand;
         SET(window->pages, mapping->size / BLOCK);
         window_link(window);
         clear_tail(inode);
         mapping->window = window->window;
-        result = show(self, window, 0, UINT64_MAX);
+        result = window->on_demand ? show_ahead(self, window, window->first_page)
+                                   : show(self, window, 0, UINT64_MAX);
         if (result == 0)
             result = copy_out(answer, mapping, sizeof *mapping);
         if (result < 0)
@@ -160,7 +192,7 @@ long call_sync(struct seat *self, const struct opened *file, struct arguments gi
     const struct handle *handle = file->handle;
     struct inode *inode = file->node.inode;
     TRY(lock_opened(self, file, false));
-    if (handle->pages == 0) {
+    if (handle->pages == 0 && S_ISREG(inode->mode)) {
         EACH_WINDOW(window, inode)
         {
             flush_window(window);

@@ -12,9 +12,13 @@
 #include <stdint.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <twz/abi/map.h>
 #include <twz/intrinsics.h>
 #include <twz/object.h>
+#include <twz/print.h>
 #include <twz/sync.h>
+
+#include "../file_rules.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -23,11 +27,12 @@ enum {
     SLOT_SHARED,
     SLOT_ARCHIVE,
     SLOT_SCRATCH,
-    SLOT_FIRST_ARENA, /* from here to TWZ_SLOT_FIRST_FREE, for private mappings */
+    SLOT_MAP,
+    SLOT_FIRST_ARENA, /* from here to TWZ_SLOT_FIRST_FREE, where mappings go first */
 };
 
 #define SLOT_BASE(slot) ((uintptr_t)(slot) * TWZ_SLOT_SIZE + TWZ_NULL_PAGE_SIZE)
-#define OBJECT_SIZE (TWZ_OBJECT_DATA_SIZE & -TWZ_PAGE_SIZE)
+#define OBJECT_SIZE TWZ_PART_SIZE
 #define PAGE_DOWN(address) ((address) & -TWZ_PAGE_SIZE)
 #define PAGE_UP(address) PAGE_DOWN((address) + TWZ_PAGE_SIZE - 1)
 
@@ -46,6 +51,7 @@ static inline uint64_t most(uint64_t a, uint64_t b)
 }
 
 /* Defines a system call. entry.S builds its table from these symbols. */
+#define CALL_LABEL(name) __asm__("twix_call_" TWZ_STRINGIFY(__NR_##name))
 #define SYSCALL(name, ...)                                                                         \
     long sys_##name(__VA_ARGS__) __asm__("twix_call_" TWZ_STRINGIFY(__NR_##name));                 \
     long sys_##name(__VA_ARGS__)
@@ -54,6 +60,7 @@ static inline uint64_t most(uint64_t a, uint64_t b)
 #define RESTART 512           /* EINTR if a handler without SA_RESTART runs */
 #define NEED_REGISTERS 513    /* go on in clone_from */
 #define RESTART_UNHANDLED 514 /* EINTR if any handler runs */
+#define RESTART_ALWAYS 517
 
 /* Gives the expression's value, or returns it from the function if it is an error. */
 #define TRY(expression)                                                                            \
@@ -69,6 +76,9 @@ long copy(void *to, const void *from, size_t size);
 long clear(void *to, size_t size);
 /* The length, or -ENAMETOOLONG if the text and its NUL exceed `room` */
 long copy_text(char *to, const char *from, size_t room);
+
+/* Gives the word that was there, and stores `wanted` if that was `expected`. */
+long swap_word(uint32_t *word, uint32_t expected, uint32_t wanted);
 
 #define GET(variable, from) TRY(copy(&(variable), from, sizeof(variable)))
 #define PUT(to, variable) TRY(copy(to, &(variable), sizeof(variable)))
@@ -91,7 +101,12 @@ static inline void unlock_at_end(const int *unused)
 /* From the shared object, with the lock held. NULL when memory is full. */
 void *shared_new(size_t size);
 void *shared_new_untouched(size_t size);
+char *shared_text(const char *text); /* a copy, which shared_free_text frees */
+void shared_free_text(char *text);
 void shared_free(void *block, size_t size);
+
+/* Ties an object that this thread made with TWZ_DELETED to `holder`, or else lets it go. */
+long leave_to(twz_id id, twz_id holder);
 
 struct event {
     uint32_t count;
@@ -117,22 +132,23 @@ void await_deaf(struct event *event, uint64_t deadline);
 void note(const char *format, long number);
 
 /* clock.c */
-struct timespec;
-#define NANOSECONDS 1000000000L
 void clock_start(uint64_t seconds); /* since 1970, at the boot */
 uint64_t uptime(void);              /* in ns */
 int64_t wall_time(void);            /* in ns since 1970 */
+uint64_t nanoseconds_in(uint64_t cycles);
 uint64_t deadline_at(uint64_t uptime);
+/* In ns, at most some years more than `base`; or -EINVAL */
+long nanoseconds_of(struct timespec time, uint64_t base);
 /* From a program's span of time, or NULL for TWZ_FOREVER */
 long deadline_after(const struct timespec *span, uint64_t *deadline);
-long deadline_on(int clock, const struct timespec *moment, uint64_t *deadline);
+long deadline_on(bool wall, const struct timespec *moment, uint64_t *deadline);
 uint64_t time_until(uint64_t deadline); /* in ns */
-struct timespec timespec_of(int64_t nanoseconds);
+#define TICK (NANOSECONDS / 100)        /* of clock_t */
 
 /* system.c */
-extern uint32_t user_id, group_id;
+#define HOST_NAME "twzsim"
+#define RELEASE "4.19.0" /* C libraries choose their calls by it. */
 void random_start(uint64_t seed);
 uint64_t random_word(void);
-void set_process_name(const char *name);
 
 #endif

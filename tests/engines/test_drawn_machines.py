@@ -103,7 +103,17 @@ def test_a_long_stall_is_waited_for(engine):
     machine = settings(nvm__wear_stall="10ms", nvm__wear_threshold=threshold, cpu__clock="100MHz")
     document = twzsim("run", "hello", *engine, *machine)
     assert document["console"] == ANSWER
-    assert document["cycles"] >= 10**6  # a stall, which is twice run.hang_time
+    is_named = any("nvm.wear_stall cannot act" in note for note in document["notes"])
+    assert is_named == ("atomic" in engine)
+    assert is_named or document["cycles"] >= 10**6  # a stall, which is twice run.hang_time
+
+
+@needs_gem5
+def test_what_is_said_not_to_act_on_the_atomic_cpu_changes_no_cycle():
+    atomic = ["run", "hello", "--engine", "gem5", "--cpu", "atomic"]
+    idle = [each for each in declared().values() if "atomic-cpu" in each.idle_if]
+    halved = [f"--set={each.key}={each.show(each.default // 2 or 2)}" for each in idle]
+    assert twzsim(*atomic, *halved)["cycles"] == twzsim(*atomic)["cycles"]
 
 
 @needs_gem5

@@ -28,6 +28,9 @@ from twzsim import api
 
 ATOMIC = ["--engine", "gem5", "--cpu", "atomic"]
 PARTS = ["files", "floats", "memory", "processes", "signals", "sockets", "threads"]
+IN_A_FOLDER = ["mappings", "file_calls", "datagrams", "mutexes", "limits"]
+IN_A_FOLDER += ["users"] if os.geteuid() == 0 else []  # which the host needs, to change users
+CALLS = [*IN_A_FOLDER, "timers", "sharing", "proc"]
 HEADERS = "".join(
     f"#include <{name}.h>\n"
     for name in ("errno", "fcntl", "stdio", "stdlib", "sys/mman", "sys/syscall", "unistd")
@@ -73,15 +76,25 @@ def gem5_case(*values, id):
 @pytest.mark.parametrize(
     ("library", "options", "folder", "parts"),
     [
-        pytest.param("musl", QUICK, "/tmp", [*PARTS, "random_files", "vectors"], id="quick"),
-        pytest.param("musl", QUICK, "/nvm", ["files", "memory", "random_files"], id="quick-nvm"),
-        pytest.param("glibc", QUICK, "/pfs", ["files", "memory", "random_files"], id="quick-pfs"),
+        pytest.param(
+            "musl", QUICK, "/tmp", [*PARTS, *CALLS, "random_files", "vectors"], id="quick"
+        ),
+        pytest.param(
+            "musl", QUICK, "/nvm", ["files", "memory", *IN_A_FOLDER, "random_files"], id="quick-nvm"
+        ),
+        pytest.param(
+            "glibc",
+            QUICK,
+            "/pfs",
+            ["files", "memory", *IN_A_FOLDER, "random_files"],
+            id="quick-pfs",
+        ),
         *(
             pytest.param(
                 library,
                 QUICK + settings(cpu__cores=4),
                 "/tmp",
-                [*PARTS, "signal_storm"],
+                [*PARTS, *CALLS, "signal_storm"],
                 id=f"quick-4-cores-{library}",
             )
             for library in ("musl", "glibc")
@@ -90,7 +103,7 @@ def gem5_case(*values, id):
             "musl",
             ATOMIC + settings(cpu__cores=2),
             "/nvm",
-            [*PARTS, "vectors"],
+            [*PARTS, *CALLS, "vectors"],
             id="atomic-2-cores",
         ),
         gem5_case("musl", O3, "/tmp", ["files", "floats", "threads"], id="o3"),
@@ -162,12 +175,12 @@ def test_what_twix_lacks_is_named_once(tmp_path):
     body = """
         for (int n = 0; n < 2; n++)
             TWZ_CHECK(syscall(SYS_swapoff, 0) == -1 && errno == ENOSYS && syscall(999) == -1);
-        TWZ_CHECK(syscall(SYS_fallocate, 0, 1, 0, 1) == -1);
+        TWZ_CHECK(syscall(SYS_fallocate, 0, 8, 0, 1) == -1);
         if (argc > 1) abort();"""
     source = program(tmp_path, body, HEADERS)
     notes = twzsim("run", source, *QUICK)["notes"]
     assert "These system calls returned ENOSYS: swapoff, call 999." in notes
-    assert any("fallocate with a mode" in note for note in notes)
+    assert any("fallocate that moves" in note for note in notes)
     failure = twzsim("run", source, *QUICK, "--", "abort", status=1)
     assert failure["exit_code"] == 134
     assert "swapoff" in failure["error"] and "Signal 6" in failure["error"]

@@ -1,13 +1,10 @@
-/* Clocks and sleeping. All time is simulated, so runs repeat. */
-#include <sys/resource.h>
+/* The machine's clocks, and deadlines. All time is simulated, so runs repeat. */
 #include <sys/time.h>
-#include <sys/times.h>
 #include <time.h>
 
 #include "task.h"
 
 #define LONGEST_SECONDS (1L << 28)
-#define TICK (NANOSECONDS / 100)
 
 /* With 32 bits of fraction */
 static uint64_t ns_per_cycle, cycles_per_ns;
@@ -23,6 +20,11 @@ void clock_start(uint64_t seconds)
     boot_time = (int64_t)seconds * NANOSECONDS;
     ns_per_cycle = ((uint64_t)NANOSECONDS << 32) / twz_info().clock_hz;
     cycles_per_ns = UINT64_MAX / ns_per_cycle + 1;
+}
+
+uint64_t nanoseconds_in(uint64_t cycles)
+{
+    return scale(cycles, ns_per_cycle);
 }
 
 uint64_t uptime(void)
@@ -46,24 +48,15 @@ uint64_t time_until(uint64_t deadline)
     return deadline > now ? scale(deadline - now, ns_per_cycle) : 0;
 }
 
-struct timespec timespec_of(int64_t nanoseconds)
+long nanoseconds_of(struct timespec time, uint64_t base)
 {
-    long fraction = (nanoseconds % NANOSECONDS + NANOSECONDS) % NANOSECONDS;
-    return (struct timespec){(nanoseconds - fraction) / NANOSECONDS, fraction};
+    if (time.tv_sec < 0 || time.tv_nsec < 0 || time.tv_nsec >= NANOSECONDS)
+        return -EINVAL;
+    return (long)least(time.tv_sec, base / NANOSECONDS + LONGEST_SECONDS) * NANOSECONDS +
+           time.tv_nsec;
 }
 
-/* A clock's reading at boot. The CPU-time clocks count the time since the process began. */
-static long offset_of(int clock, int64_t *offset)
-{
-    if (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE)
-        *offset = boot_time;
-    else if (clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID)
-        *offset = -(int64_t)this_process->started;
-    else
-        *offset = 0;
-    return clock >= 0 && clock <= CLOCK_BOOTTIME ? 0 : -EINVAL;
-}
-
+/* `offset` is what the given time's clock read at the boot. */
 static long deadline_from(int64_t offset, const struct timespec *given, uint64_t *deadline)
 {
     struct timespec time;
@@ -71,10 +64,7 @@ static long deadline_from(int64_t offset, const struct timespec *given, uint64_t
     if (given == NULL)
         return 0;
     GET(time, given);
-    if (time.tv_sec < 0 || time.tv_nsec < 0 || time.tv_nsec >= NANOSECONDS)
-        return -EINVAL;
-    int64_t seconds = (int64_t)least(time.tv_sec, offset / NANOSECONDS + LONGEST_SECONDS);
-    int64_t moment = seconds * NANOSECONDS + time.tv_nsec - offset;
+    int64_t moment = TRY(nanoseconds_of(time, offset < 0 ? 0 : offset)) - offset;
     *deadline = deadline_at(moment < 0 ? 0 : moment);
     return 0;
 }
@@ -84,27 +74,42 @@ long deadline_after(const struct timespec *span, uint64_t *deadline)
     return deadline_from(span == NULL ? 0 : -(int64_t)uptime(), span, deadline);
 }
 
-long deadline_on(int clock, const struct timespec *moment, uint64_t *deadline)
+long deadline_on(bool wall, const struct timespec *moment, uint64_t *deadline)
 {
-    int64_t offset;
-    TRY(offset_of(clock, &offset));
-    return deadline_from(offset, moment, deadline);
+    return deadline_from(wall ? boot_time : 0, moment, deadline);
+}
+
+static long read_clock(int number)
+{
+    struct clock clock;
+    if (number == CLOCK_MONOTONIC || number == CLOCK_REALTIME)
+        return number == CLOCK_REALTIME ? wall_time() : (long)uptime();
+    LOCKED;
+    TRY(clock_find(number, &clock));
+    return clock_read(clock);
 }
 
 SYSCALL(clock_gettime, int clock, struct timespec *out)
 {
-    int64_t offset;
-    TRY(offset_of(clock, &offset));
-    struct timespec now = timespec_of(offset + (int64_t)uptime());
+    const struct timespec now = timespec_of(TRY(read_clock(clock)));
     return PUT(out, now);
 }
 
 SYSCALL(clock_getres, int clock, struct timespec *out)
 {
     const struct timespec resolution = {0, 1};
-    int64_t offset;
-    TRY(offset_of(clock, &offset));
+    TRY(read_clock(clock));
     return out == NULL ? 0 : PUT(out, resolution);
+}
+
+SYSCALL(clock_settime, int clock)
+{
+    return clock != CLOCK_REALTIME ? -EINVAL : LACKS("setting the clock", EPERM);
+}
+
+SYSCALL(settimeofday, void)
+{
+    return sys_clock_settime(CLOCK_REALTIME);
 }
 
 SYSCALL(gettimeofday, struct timeval *out, struct timezone *zone)
@@ -124,21 +129,40 @@ SYSCALL(time, time_t *out)
     return now;
 }
 
-SYSCALL(clock_nanosleep, int clock, int flags, const struct timespec *time, struct timespec *left)
+/* Gives how far the clock is from `*end`, and when to look again. */
+static long time_left(int number, struct timespec time, bool is_span, uint64_t *end,
+                      uint64_t *deadline)
+{
+    struct clock clock;
+    LOCKED;
+    TRY(clock_find(number, &clock));
+    if (clock.kind == CLOCK_OF_TASK && clock.id == this_thread()->task->tid)
+        return -EINVAL;
+    const uint64_t now = TRY(clock_read(clock));
+    if (*end == 0)
+        *end = TRY(nanoseconds_of(time, is_span ? 0 : now)) + (is_span ? now : 0);
+    *deadline = deadline_at(clock_soonest(clock, *end - least(*end, now)));
+    return (long)(*end - least(*end, now));
+}
+
+SYSCALL(clock_nanosleep, int clock, int flags, const struct timespec *given, struct timespec *out)
 {
     static const uint32_t never;
-    uint64_t deadline;
-    if (time == NULL)
-        return -EFAULT;
-    TRY(flags & TIMER_ABSTIME ? deadline_on(clock, time, &deadline)
-                              : deadline_after(time, &deadline));
-    while (twz_now() < deadline) {
-        if (sleep_on(&never, 0, deadline) == -RESTART) {
-            const struct timespec rest = timespec_of((int64_t)time_until(deadline));
-            if (left != NULL && (flags & TIMER_ABSTIME) == 0)
-                PUT(left, rest);
+    const bool is_span = (flags & TIMER_ABSTIME) == 0;
+    struct timespec time;
+    uint64_t end = 0, deadline;
+    if (clock == CLOCK_THREAD_CPUTIME_ID ||
+        (clock >= CLOCK_MONOTONIC_RAW && clock <= CLOCK_MONOTONIC_COARSE))
+        return -EOPNOTSUPP;
+    GET(time, given);
+    for (long slept = 0, left; (left = TRY(time_left(clock, time, is_span, &end, &deadline)));) {
+        if (slept == -RESTART) {
+            time = timespec_of(left);
+            if (out != NULL && is_span)
+                PUT(out, time);
             return -RESTART_UNHANDLED;
         }
+        slept = sleep_on(&never, 0, deadline);
     }
     return 0;
 }
@@ -146,19 +170,4 @@ SYSCALL(clock_nanosleep, int clock, int flags, const struct timespec *time, stru
 SYSCALL(nanosleep, const struct timespec *span, struct timespec *left)
 {
     return sys_clock_nanosleep(CLOCK_MONOTONIC, 0, span, left);
-}
-
-SYSCALL(times, struct tms *out)
-{
-    const struct tms times = {.tms_utime = (clock_t)((uptime() - this_process->started) / TICK)};
-    if (out != NULL)
-        PUT(out, times);
-    return (long)(uptime() / TICK);
-}
-
-SYSCALL(getrusage, int who, struct rusage *out)
-{
-    long used = who == RUSAGE_CHILDREN ? 0 : (long)(uptime() - this_process->started);
-    const struct rusage usage = {.ru_utime = {used / NANOSECONDS, used % NANOSECONDS / 1000}};
-    return copy(out, &usage, offsetof(struct rusage, __reserved));
 }

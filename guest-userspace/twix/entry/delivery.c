@@ -8,6 +8,7 @@
 #define RED_ZONE 128
 #define DIRECTION_FLAG 0x400UL
 #define TRAP_FLAG 0x100UL
+#define DISARM_FLAG (1U << 31) /* SS_AUTODISARM */
 #define MXCSR_BITS 0xffffU
 
 /* entry.S */
@@ -83,7 +84,7 @@ static long enter_handler(struct twz_registers *registers, const siginfo_t *info
     uint64_t own = action.flags & SA_NODEFER ? 0 : SIGNAL_BIT(info->si_signo);
     set_mask(self->task->blocked | action.mask | own);
     if (action.flags & SA_RESETHAND)
-        set_action(info->si_signo, (struct action){0});
+        set_action(info->si_signo, (struct action){0, action.flags, action.restorer, action.mask});
     registers->rip = action.handler;
     registers->rsp = (uintptr_t)place;
     registers->rdi = info->si_signo;
@@ -129,6 +130,10 @@ SYSCALL(sigaltstack, const stack_t *new, stack_t *old)
         GET(stack, new);
         if (before.ss_flags == SS_ONSTACK)
             return -EPERM;
+        if (stack.ss_flags & DISARM_FLAG)
+            return LACKS("SS_AUTODISARM", EINVAL);
+        if ((unsigned)stack.ss_flags > SS_DISABLE)
+            return -EINVAL;
         if ((stack.ss_flags & SS_DISABLE) == 0 && stack.ss_size < MINSIGSTKSZ)
             return -ENOMEM;
         this_thread()->alternate = stack.ss_flags & SS_DISABLE ? (stack_t){0} : stack;
@@ -140,6 +145,8 @@ static void act_by_default(int number)
 {
     if (number != SIGSTOP && number != SIGTSTP && number != SIGTTIN && number != SIGTTOU)
         end_process(number);
+    if (number != SIGSTOP && is_orphaned_group(this_process->group))
+        return;
     this_process->stopped = this_process->has_news = true;
     this_process->status = number << 8 | 0x7f;
     ring_all(this_process);
@@ -171,7 +178,7 @@ static void take_signals(struct twz_registers *registers, long restart)
                 act_by_default(info.si_signo);
                 continue;
             }
-            if (restart == RESTART && action->flags & SA_RESTART)
+            if (restart == RESTART_ALWAYS || (restart == RESTART && action->flags & SA_RESTART))
                 repeat_call(registers);
             else if (restart != 0)
                 registers->rax = -EINTR;
@@ -203,7 +210,8 @@ void after_call(struct twz_registers *registers)
     if ((long)registers->rax == -NEED_REGISTERS)
         registers->rax = clone_from(registers);
     long error = -(long)registers->rax;
-    leave(registers, error == RESTART || error == RESTART_UNHANDLED ? error : 0);
+    const bool restarts = error == RESTART || error == RESTART_UNHANDLED || error == RESTART_ALWAYS;
+    leave(registers, restarts ? error : 0);
 }
 
 static bool is_within(uint64_t pc, const void *start, const void *end)
@@ -237,9 +245,14 @@ void handle_fault(struct twz_fault *fault)
     bool in_twix = fault->registers.rip / TWZ_SLOT_SIZE == SLOT_TWIX;
     /* An abandoned call to /pfs has no result to go on with. */
     bool in_pfs = fault->depth != 0 && (in_twix || fault->registers.rip >= TWZ_PROTECTED_BASE);
+    if (fault->cause == TWZ_CAUSE_NO_MEMORY && fault->depth == 0)
+        fault->cause = show_missing_page(fault->address);
+    const bool is_mended = fault->vector == TWZ_VECTOR_PAGE_FAULT && fault->cause == TWZ_CAUSE_NONE;
+    if (in_twix && is_mended)
+        twz_syscall(TWZ_SYS_RESUME, (uintptr_t)&fault->registers, 0, 0);
     if (in_twix && !in_pfs)
         fault_in_twix(fault);
-    if (fault->vector != TWZ_VECTOR_SIGNAL) {
+    if (fault->vector != TWZ_VECTOR_SIGNAL && !is_mended) {
         const siginfo_t info = signal_for(fault);
         LOCKED;
         if (in_pfs || actions[info.si_signo - 1].handler <= (uintptr_t)SIG_IGN ||

@@ -168,6 +168,12 @@ label clear
     rep stosb
     ret
 
+label swap_word
+    mov %esi, %eax
+    lock cmpxchg %edx, (%rdi)
+    mov %eax, %eax
+    ret
+
 label copy_text
     xor %eax, %eax
 1:  cmp %rdx, %rax

@@ -38,7 +38,7 @@ siginfo_t signal_for(const struct twz_fault *fault)
     case TWZ_VECTOR_STACK:
         return signal_at(SIGBUS, SI_KERNEL, 0);
     case TWZ_VECTOR_PAGE_FAULT:
-        if (fault->cause == TWZ_CAUSE_NO_MEMORY)
+        if (fault->cause == TWZ_CAUSE_NO_MEMORY || fault->cause == TWZ_CAUSE_PAST_END)
             return signal_at(SIGBUS, BUS_ADRERR, fault->address);
         return signal_at(SIGSEGV, fault->cause == TWZ_CAUSE_DENIED ? SEGV_ACCERR : SEGV_MAPERR,
                          fault->address);

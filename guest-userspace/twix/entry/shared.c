@@ -1,10 +1,8 @@
 /* The lock, heap and events of the object that all processes share, and notes to the host. */
-#include <twz/print.h>
-
 #include "task.h"
 
 #define SMALLEST_ORDER 6
-#define ORDERS 18
+#define ORDERS 28
 
 extern char twix_heap[];
 
@@ -34,6 +32,8 @@ static unsigned order_of(size_t size)
 void *shared_new_untouched(size_t size)
 {
     unsigned order = order_of(size);
+    if (order >= ORDERS)
+        return NULL;
     void **block = free_blocks[order];
     if (block != NULL) {
         free_blocks[order] = *block;
@@ -55,6 +55,18 @@ void *shared_new(size_t size)
         return block;
     shared_free(block, size);
     return NULL;
+}
+
+char *shared_text(const char *text)
+{
+    char *kept = shared_new(strlen(text) + 1);
+    return kept == NULL ? NULL : memcpy(kept, text, strlen(text));
+}
+
+void shared_free_text(char *text)
+{
+    if (text != NULL)
+        shared_free(text, strlen(text) + 1);
 }
 
 void shared_free(void *block, size_t size)
@@ -91,6 +103,13 @@ void await_deaf(struct event *event, uint64_t deadline)
     unlock();
     twz_wait(&event->count, seen, deadline);
     lock();
+}
+
+long leave_to(twz_id id, twz_id holder)
+{
+    long result = twz_obj_tie(id, holder);
+    twz_obj_untie(id, this_thread()->task->state);
+    return result < 0 ? -ENOMEM : 0;
 }
 
 void note(const char *format, long number)

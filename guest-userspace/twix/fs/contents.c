@@ -1,50 +1,8 @@
-/* A regular file's bytes are its object's, from the base. A persistent file's data is durable
- * before its size is, so a power cut may leave old bytes past the end: growing a file clears them.
- */
+/* A regular file's bytes. A persistent file's data is durable before its size is, so a power cut
+ * may leave old bytes past the end, and so may a mapping: growing a file clears them. */
 #include <twz/persist.h>
 
 #include "inode.h"
-
-/* Mappings in lower slots stay, so that opening a file again costs no fault and no shootdown. */
-#define FIRST_TRANSIENT_SLOT 2048
-/* Programs seldom ask for these, so twix's mapping is not one that a program would unmap. */
-#define WINDOW_RIGHTS TWZ_RIGHTS
-
-char *window_open(twz_id object)
-{
-    return twz_obj_map(object, WINDOW_RIGHTS);
-}
-
-void window_close(const char *window)
-{
-    if ((uintptr_t)window / TWZ_SLOT_SIZE >= FIRST_TRANSIENT_SLOT)
-        twz_obj_unmap(window);
-}
-
-static long map(const struct inode *inode, char **window)
-{
-    if (*window == NULL)
-        *window = window_open(inode->object);
-    return *window == NULL ? -ENFILE : 0;
-}
-
-static struct twz_range pages(const struct inode *inode, uint64_t start, uint64_t end)
-{
-    return (struct twz_range){inode->object, TWZ_NULL_PAGE_SIZE + start, end - start};
-}
-
-long contents_copy_pages(struct inode *inode, uint64_t offset, struct twz_range to)
-{
-    uint64_t end = PAGE_UP(inode->size);
-    const char *origin = inode->origin;
-    to.size = least(to.size, end - least(offset, end));
-    if (to.size == 0)
-        return 0;
-    if (origin != NULL)
-        return twz_obj_copy_range(to, TWZ_VIEW->entries[SLOT_ARCHIVE].id,
-                                  (uintptr_t)origin % TWZ_SLOT_SIZE + offset);
-    return twz_obj_copy_range(to, inode->object, TWZ_NULL_PAGE_SIZE + offset);
-}
 
 static long materialise(struct inode *inode)
 {
@@ -65,82 +23,160 @@ static long materialise(struct inode *inode)
     return 0;
 }
 
-long contents_materialise(struct inode *inode)
+/* A persistent file has it there as the first of its attributes. */
+static long show_size(const struct inode *inode)
 {
+    char *window = NULL;
+    return PUT(twz_obj_meta((char *)TRY(part_address(inode, &window, 0))), inode->size);
+}
+
+long contents_prepare_mapping(struct inode *inode)
+{
+    if (inode->persistent || inode->shows_size)
+        return inode->stale ? -ESTALE : 0;
     lock_data(inode);
     long result = materialise(inode);
+    if (result == 0) {
+        result = show_size(inode);
+        inode->shows_size = result == 0;
+    }
     unlock_data(inode);
     return result;
+}
+
+/* Loading from a hole would fill it. */
+static __attribute__((noinline)) long read_sparse(const struct inode *inode, char **window,
+                                                  struct extent whole, char *to)
+{
+    for (uint64_t at = whole.start, end; at < whole.end; to += end - at, at = end) {
+        const struct extent piece = first_piece((struct extent){at, whole.end});
+        end = least(contents_find(inode, piece, false), piece.end);
+        if (end > at) {
+            TRY(copy(to, (char *)TRY(part_address(inode, window, at)), end - at));
+        } else {
+            end = most(at, least(contents_find(inode, piece, true), piece.end));
+            TRY(clear(to, end - at));
+        }
+    }
+    return 0;
 }
 
 long contents_read(struct inode *inode, char **window, uint64_t offset, void *to, size_t size)
 {
     const char *data = __atomic_load_n(&inode->origin, __ATOMIC_ACQUIRE);
-    if (data == NULL) {
-        TRY(map(inode, window));
+    if (data == NULL && offset + size <= inode->dense)
         data = *window;
-    }
-    long result = copy(to, data + offset, size);
+    long result = data != NULL
+                      ? copy(to, data + offset, size)
+                      : read_sparse(inode, window, (struct extent){offset, offset + size}, to);
     return result < 0 && inode->stale ? -ESTALE : result;
 }
 
-/* From `start` to the end of the page that holds the byte before `end` */
-static long erase(struct inode *inode, char **window, uint64_t start, uint64_t end)
+/* Within one page */
+static long zero(const struct inode *inode, struct extent bytes)
 {
-    if (start != PAGE_UP(start)) {
-        TRY(map(inode, window));
-        TRY(clear(*window + start, PAGE_UP(start) - start));
-        if (inode->persistent)
-            twz_persist(*window + start, PAGE_UP(start) - start);
-    }
-    if (PAGE_UP(start) < end)
-        TRY(twz_obj_discard(pages(inode, PAGE_UP(start), PAGE_UP(end))));
+    char *window = NULL;
+    if (bytes.start >= bytes.end || contents_find(inode, bytes, true) >= bytes.end)
+        return 0;
+    char *address = (char *)TRY(part_address(inode, &window, bytes.start));
+    TRY(clear(address, bytes.end - bytes.start));
+    if (inode->persistent)
+        twz_persist(address, bytes.end - bytes.start);
     return 0;
+}
+
+static long erase(struct inode *inode, struct extent extent)
+{
+    const struct extent pages = {PAGE_UP(extent.start), PAGE_DOWN(extent.end)};
+    TRY(zero(inode, (struct extent){extent.start, least(pages.start, extent.end)}));
+    TRY(zero(inode, (struct extent){most(pages.start, pages.end), extent.end}));
+    if (pages.start < pages.end)
+        inode->dense = least(inode->dense, pages.start);
+    return parts_discard(inode, pages);
+}
+
+static long erase_past_end(struct inode *inode, uint64_t end)
+{
+    return erase(inode, (struct extent){inode->size, PAGE_UP(end)});
 }
 
 static void set_size(struct inode *inode, uint64_t size)
 {
     __atomic_store_n(&inode->size, size, __ATOMIC_RELEASE);
-    inode->modified = wall_time();
-    if (inode->persistent)
-        inode_save(inode);
+    if (inode->shows_size)
+        show_size(inode);
+    if (inode->mode & (S_ISUID | S_ISGID))
+        inode->mode = rule_write(this_actor(), ownership_of(inode));
+    inode_touch(inode);
+}
+
+static void note_written(struct inode *inode, struct extent written)
+{
+    const uint64_t known = PAGE_UP(inode->dense), end = least(inode->size, OBJECT_SIZE);
+    if (PAGE_DOWN(written.start) > known || written.end <= inode->dense)
+        return;
+    inode->dense = least(written.end, OBJECT_SIZE);
+    /* It may have closed a gap. */
+    if (inode->dense > known && PAGE_UP(inode->dense) < end)
+        inode->dense = least(contents_find(inode, (struct extent){0, end}, false), end);
+}
+
+static long store(const struct inode *inode, char **window, struct extent whole, const char *from)
+{
+    EACH_PIECE(piece, whole)
+    {
+        char *address = (char *)TRY(part_address(inode, window, piece.start));
+        TRY(copy(address, from + (piece.start - whole.start), piece.end - piece.start));
+        if (inode->persistent)
+            twz_persist(address, piece.end - piece.start);
+    }
+    return 0;
 }
 
 long contents_write(struct inode *inode, char **window, uint64_t offset, const void *from,
                     size_t size)
 {
-    if (offset > OBJECT_SIZE || size > OBJECT_SIZE - offset)
-        return -EFBIG;
+    const struct extent whole = {offset, offset + size};
+    if (inode->seals & (SEALS_OF_WRITING | (whole.end > inode->size ? F_SEAL_GROW : 0)))
+        return -EPERM;
     TRY(materialise(inode));
-    TRY(map(inode, window));
+    if (whole.end > OBJECT_SIZE)
+        TRY(parts_make(inode, whole.end));
     if (offset > inode->size)
-        TRY(erase(inode, window, inode->size, offset));
-    TRY(copy(*window + offset, from, size));
-    if (inode->persistent)
-        twz_persist(*window + offset, size);
-    set_size(inode, most(inode->size, offset + size));
+        TRY(erase_past_end(inode, offset));
+    long result = store(inode, window, whole, from);
+    if (result < 0) {
+        erase_past_end(inode, whole.end);
+        return result;
+    }
+    note_written(inode, whole);
+    set_size(inode, most(inode->size, whole.end));
     return 0;
 }
 
 static long resize(struct inode *inode, uint64_t size)
 {
-    uint64_t old = inode->size;
-    char *window = NULL;
-    long result = 0;
+    const uint64_t old = inode->size;
+    if (size != old && inode->seals & (size < old ? F_SEAL_SHRINK : F_SEAL_GROW))
+        return -EPERM;
     if (size != old)
         TRY(materialise(inode));
-    if (size > old)
-        result = erase(inode, &window, old, size);
-    if (result == 0)
-        set_size(inode, size);
+    if (size > old) {
+        TRY(parts_make(inode, size));
+        TRY(erase_past_end(inode, size));
+    } else {
+        inode->dense = least(inode->dense, size);
+        inode->reserved = least(inode->reserved, size);
+    }
+    set_size(inode, size);
     if (size < old) /* only to free the memory, so failing is harmless */
-        erase(inode, &window, size, old);
-    return result;
+        erase_past_end(inode, old);
+    return 0;
 }
 
 long contents_resize(struct inode *inode, uint64_t size)
 {
-    if (size > OBJECT_SIZE)
+    if (size > FILE_SIZE_LIMIT)
         return -EFBIG;
     lock_data(inode);
     long result = resize(inode, size);
@@ -148,12 +184,78 @@ long contents_resize(struct inode *inode, uint64_t size)
     return result;
 }
 
-long contents_sync(struct inode *inode)
+static long punch(struct inode *inode, struct extent extent)
+{
+    if (inode->seals & SEALS_OF_WRITING)
+        return -EPERM;
+    TRY(materialise(inode));
+    if (PAGE_UP(extent.start) < PAGE_DOWN(extent.end))
+        inode->reserved = least(inode->reserved, PAGE_UP(extent.start));
+    extent.end = least(extent.end, PAGE_UP(inode->size));
+    TRY(extent.start < extent.end ? erase(inode, extent) : 0);
+    set_size(inode, inode->size);
+    return 0;
+}
+
+long contents_punch(struct inode *inode, struct extent extent)
+{
+    lock_data(inode);
+    long result = punch(inode, extent);
+    unlock_data(inode);
+    return result;
+}
+
+static long take_pages(const struct inode *inode, struct extent extent)
 {
     char *window = NULL;
-    if (inode->persistent && inode->mapped) {
-        TRY(map(inode, &window));
-        twz_persist(window, inode->size);
+    for (uint64_t at = PAGE_DOWN(extent.start); at < extent.end; at += TWZ_PAGE_SIZE)
+        TRY(swap_word((uint32_t *)TRY(part_address(inode, &window, at)), 0, 0));
+    return 0;
+}
+
+/* Clearing a pool's GiB would take days on gem5. So what continues the file's start is only checked
+ * against the free memory, and its pages are taken when they are first touched. */
+static long allocate(struct inode *inode, struct extent extent, bool grows)
+{
+    const struct twz_info info = twz_info();
+    const bool in_nvm = inode->persistent || TWZ_VIEW->header.checkpoints != 0;
+    TRY(materialise(inode));
+    const uint64_t wanted = (PAGE_UP(extent.end) - PAGE_DOWN(extent.start)) / TWZ_PAGE_SIZE;
+    const uint64_t vacant = in_nvm ? info.nvm_pages_free : info.dram_pages_free;
+    if (wanted > vacant && wanted - parts_count(inode, extent) > vacant)
+        return -ENOSPC;
+    if (extent.end > inode->size && (grows || inode->seals & F_SEAL_GROW))
+        TRY(resize(inode, extent.end));
+    if (PAGE_DOWN(extent.start) <= PAGE_UP(most(inode->dense, inode->reserved)))
+        inode->reserved = most(inode->reserved, extent.end);
+    else
+        TRY(take_pages(inode, (struct extent){extent.start, least(extent.end, inode->size)}));
+    set_size(inode, inode->size);
+    return 0;
+}
+
+long contents_allocate(struct inode *inode, struct extent extent, bool grows)
+{
+    lock_data(inode);
+    long result = allocate(inode, extent, grows);
+    unlock_data(inode);
+    return result;
+}
+
+long contents_flush(struct inode *inode, struct extent extent)
+{
+    char *window = NULL;
+    if (!inode->persistent || !inode->mapped)
+        return 0;
+    extent.end = least(extent.end, inode->size);
+    while (extent.start < extent.end) {
+        extent.start = most(extent.start, contents_find(inode, extent, true));
+        if (extent.start >= extent.end)
+            break;
+        const struct extent piece = first_piece(extent);
+        extent.start = most(piece.start + 1, least(contents_find(inode, piece, false), piece.end));
+        twz_persist((char *)TRY(part_address(inode, &window, piece.start)),
+                    extent.start - piece.start);
     }
     return 0;
 }

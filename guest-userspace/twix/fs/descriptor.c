@@ -1,8 +1,6 @@
-/* Opening, duplicating and closing. */
-#include <sys/ioctl.h>
-#include <twz/print.h>
+/* The table of descriptors: adding, duplicating and closing. */
+#include <linux/close_range.h>
 
-#include "../entry/task.h"
 #include "pfs.h"
 
 #define SPINS 64
@@ -59,13 +57,17 @@ struct file *file_new(const struct file_type *type, struct inode *inode, int fla
         file->inode = inode_hold(inode);
         file->flags = flags & KEPT_FLAGS;
         file->uses = 1;
+        inode->writers += is_writable(file);
     }
     return file;
 }
 
-struct file *file_new_nameless(const struct file_type *type, uint32_t mode, int flags)
+struct file *file_new_nameless(const struct file_type *type, uint32_t mode, int flags,
+                               const char *label)
 {
-    struct inode *inode = inode_new(NULL, mode | 0600);
+    struct inode *inode = inode_new(NULL, S_ISSOCK(mode) ? mode | 0777 : mode | 0600);
+    if (inode != NULL && label != NULL)
+        inode->label = shared_text(label);
     struct file *file = inode == NULL ? NULL : file_new(type, inode, flags);
     inode_release(inode);
     return file;
@@ -75,33 +77,39 @@ void file_release(struct file *file)
 {
     if (file == NULL || --file->uses != 0)
         return;
-    if (file->watched)
+    if (file->watchers != NULL)
         epoll_forget(file);
     if (file->inode->locks != NULL)
         drop_locks(file, file);
     if (file->type != NULL && file->type->close != NULL)
         file->type->close(file);
-    if (file->handle != 0)
+    if (file->handle != 0) {
         pfs_call(file->handle | PFS_CLOSE, 0, 0, 0);
-    else
+    } else {
+        file->inode->writers -= is_writable(file);
         inode_release(file->inode);
+    }
     shared_free(file, sizeof *file);
 }
 
 /* The lowest free one from `number` on */
 static long claim(unsigned number)
 {
-    while (number < DESCRIPTOR_LIMIT) {
+    const uint64_t limit = soft_limit(RLIMIT_NOFILE);
+    while (number < limit) {
         uint64_t *word = &taken[number / 64], seen = __atomic_load_n(word, __ATOMIC_RELAXED);
         uint64_t vacant = ~seen >> number % 64 << number % 64, wanted = seen | (vacant & -vacant);
         if (vacant == 0) {
             number = (number | 63) + 1;
             continue;
         }
+        const unsigned found = (number & -64U) + __builtin_ctzl(vacant);
+        if (found >= limit)
+            break;
         if (!threaded)
             *word = wanted;
         if (!threaded || __sync_bool_compare_and_swap(word, seen, wanted))
-            return (number & -64U) + __builtin_ctzl(vacant);
+            return found;
     }
     return -EMFILE;
 }
@@ -152,7 +160,7 @@ static bool is_open(const struct inode *inode)
     return false;
 }
 
-static long close_descriptor(unsigned number)
+long close_descriptor(unsigned number)
 {
     struct file *file = FILE_AT(number);
     struct descriptor *descriptor = &descriptors[number];
@@ -163,7 +171,7 @@ static long close_descriptor(unsigned number)
         descriptor->window = window_open(file->inode->object); /* as its creation did */
     if (descriptor->window != NULL && !is_open(file->inode))
         window_close(descriptor->window);
-    if (file->inode->locks != NULL)
+    if (file->inode->locks != NULL && !(file->flags & O_PATH))
         drop_locks(file, this_process);
     file_release(file);
     return 0;
@@ -219,66 +227,7 @@ void files_exit(void)
     file_release(working_file);
 }
 
-static long refuse_directory(struct file *file, struct transfer *transfer)
-{
-    (void)file, (void)transfer;
-    return -EISDIR;
-}
-
-static long open_by_kind(struct file *file, int flags)
-{
-    static const struct file_type only_a_name = {.read = refuse_directory};
-    struct inode *inode = file->inode;
-    if (flags & O_PATH) {
-        file->type = &only_a_name;
-        file->flags = O_PATH;
-        return 0;
-    }
-    switch (inode->mode & S_IFMT) {
-    case S_IFREG:
-        return flags & O_TRUNC && inode->size != 0 ? contents_resize(inode, 0) : 0;
-    case S_IFDIR:
-        file->type = &only_a_name;
-        return is_writable(file) || flags & O_CREAT ? -EISDIR : 0;
-    case S_IFIFO:
-        return fifo_open(file);
-    case S_IFCHR:
-        return device_open(file);
-    default:
-        return S_ISLNK(inode->mode) ? -ELOOP : -ENXIO;
-    }
-}
-
-static bool is_exclusive(int flags)
-{
-    return flags & O_CREAT && flags & O_EXCL;
-}
-
-static long open_own(int directory, const char *path, int flags, uint32_t mode, int following)
-{
-    struct place place;
-    if ((flags & O_TMPFILE) == O_TMPFILE)
-        return LACKS("O_TMPFILE", EOPNOTSUPP);
-    LOCKED;
-    TRY(resolve(directory, path, following, &place));
-    if (place.inode == NULL && flags & O_CREAT && place.needs_directory)
-        return -EISDIR;
-    if (is_exclusive(flags) || (place.inode == NULL && flags & O_CREAT))
-        TRY(create_at(&place, S_IFREG | (mode & 07777), NULL));
-    if (place.inode == NULL)
-        return -ENOENT;
-    if (flags & O_DIRECTORY && !S_ISDIR(place.inode->mode))
-        return -ENOTDIR;
-    struct file *file = file_new(NULL, place.inode, flags);
-    long result = file == NULL ? -ENOMEM : open_by_kind(file, flags);
-    if (result < 0) {
-        file_release(file);
-        return result;
-    }
-    return install(file, flags);
-}
-
-static long install_handle(pfs_handle handle, int flags)
+long install_handle(pfs_handle handle, int flags)
 {
     struct file *file = pfs_file_new(handle, flags);
     if (file == NULL)
@@ -294,24 +243,6 @@ static long install_handle(pfs_handle handle, int flags)
         return number;
     LOCKED;
     return install(file, flags);
-}
-
-SYSCALL(openat, int directory, const char *path, int flags, uint32_t mode)
-{
-    int following = flags & O_NOFOLLOW || is_exclusive(flags) ? AT_SYMLINK_NOFOLLOW : 0;
-    long result = ROUTE(open_own(directory, path, flags, mode, following), PFS_OPEN, flags,
-                        mode & ~creation_mask, {WAY(directory, path, following)});
-    return is_handle(result) ? install_handle(result, flags) : result;
-}
-
-SYSCALL(open, const char *path, int flags, uint32_t mode)
-{
-    return sys_openat(AT_FDCWD, path, flags, mode);
-}
-
-SYSCALL(creat, const char *path, uint32_t mode)
-{
-    return sys_openat(AT_FDCWD, path, O_CREAT | O_WRONLY | O_TRUNC, mode);
 }
 
 /* False if more is to be done, which needs the lock */
@@ -340,10 +271,31 @@ SYSCALL(close, int descriptor)
     return close_descriptor(descriptor);
 }
 
-static long duplicate(struct file *file, unsigned lowest, bool close_on_exec)
+SYSCALL(close_range, unsigned first, unsigned last, unsigned flags)
 {
-    if (lowest >= DESCRIPTOR_LIMIT)
+    if (flags & ~(CLOSE_RANGE_UNSHARE | CLOSE_RANGE_CLOEXEC) || first > last)
         return -EINVAL;
+    LOCKED;
+    if (flags & CLOSE_RANGE_UNSHARE && this_process->tasks->next != NULL)
+        return LACKS("a thread with descriptors of its own", EINVAL);
+    for (long each = first; (each = next_descriptor(each)) >= 0 && each <= last; each++) {
+        if (flags & CLOSE_RANGE_CLOEXEC)
+            descriptors[each].close_on_exec = true;
+        else
+            close_descriptor(each);
+    }
+    return 0;
+}
+
+long next_descriptor(unsigned from)
+{
+    while (from < descriptors_used && descriptors[from].file == NULL)
+        from++;
+    return from < descriptors_used ? (long)from : -ENOENT;
+}
+
+long duplicate(struct file *file, unsigned lowest, bool close_on_exec)
+{
     file->uses++;
     return install_from(lowest, file, close_on_exec);
 }
@@ -356,12 +308,12 @@ SYSCALL(dup, int descriptor)
 
 SYSCALL(dup3, unsigned descriptor, unsigned number, int flags)
 {
+    if (number == descriptor || flags & ~O_CLOEXEC)
+        return -EINVAL;
     LOCKED;
     struct file *file = FILE_AT(descriptor);
-    if (number >= DESCRIPTOR_LIMIT)
+    if (number >= soft_limit(RLIMIT_NOFILE))
         return -EBADF;
-    if (number == descriptor)
-        return -EINVAL;
     close_descriptor(number);
     return duplicate(file, number, flags & O_CLOEXEC);
 }
@@ -372,98 +324,3 @@ SYSCALL(dup2, unsigned descriptor, unsigned number)
         return file_at(descriptor) == NULL ? -EBADF : (long)number;
     return sys_dup3(descriptor, number, 0);
 }
-
-SYSCALL(fcntl, int descriptor, int command, uintptr_t argument)
-{
-    LOCKED;
-    struct file *file = FILE_AT(descriptor);
-    switch (command) {
-    case F_DUPFD:
-    case F_DUPFD_CLOEXEC:
-        return duplicate(file, argument, command == F_DUPFD_CLOEXEC);
-    case F_GETFD:
-        return descriptors[descriptor].close_on_exec;
-    case F_SETFD:
-        descriptors[descriptor].close_on_exec = argument & FD_CLOEXEC;
-        return 0;
-    case F_GETFL:
-        return file->flags;
-    case F_SETFL:
-        file->flags = (file->flags & ~CHANGEABLE_FLAGS) | ((int)argument & CHANGEABLE_FLAGS);
-        return file->handle == 0
-                   ? 0
-                   : pfs_call(file->handle | PFS_SET_APPEND, argument & O_APPEND, 0, 0);
-    case F_GETLK:
-    case F_SETLK:
-    case F_SETLKW:
-        return lock_records(file, command, (struct flock *)argument);
-    default:
-        return LACKS("fcntl other than for flags, duplicates and record locks", EINVAL);
-    }
-}
-
-/* Nothing is a terminal. */
-SYSCALL(ioctl, int descriptor, unsigned request, int *argument)
-{
-    LOCKED;
-    struct file *file = FILE_AT(descriptor);
-    int value;
-    uint64_t size;
-    switch (request) {
-    case FIOCLEX:
-    case FIONCLEX:
-        descriptors[descriptor].close_on_exec = request == FIOCLEX;
-        return 0;
-    case FIONBIO:
-        GET(value, argument);
-        file->flags = value ? file->flags | O_NONBLOCK : file->flags & ~O_NONBLOCK;
-        return 0;
-    case FIONREAD:
-        size = TRY(file_size(file));
-        value = (int)(file->in != NULL ? file->in->tail - file->in->head
-                                       : size - least(file->offset, size));
-        return PUT(argument, value);
-    case PFS_IOCTL_RECOVER:
-        return file->handle == 0 ? -ENOTTY : pfs_call(PFS_RECOVER, (uintptr_t)argument, 0, 0);
-    default:
-        return -ENOTTY;
-    }
-}
-
-long descriptor_named(struct name name)
-{
-    unsigned number = 0;
-    for (size_t n = 0; n < name.length; n++) {
-        if (name.text[n] < '0' || name.text[n] > '9' || number >= DESCRIPTOR_LIMIT)
-            return -ENOENT;
-        number = number * 10 + name.text[n] - '0';
-    }
-    return file_at(number) == NULL ? -ENOENT : (long)number;
-}
-
-/* /proc/self/fd, where a descriptor's number names its file */
-static long find_descriptor(struct inode *directory, struct name name, struct inode **found)
-{
-    (void)directory;
-    *found = file_at(TRY(descriptor_named(name)))->inode;
-    return 0;
-}
-
-static long next_descriptor(struct inode *directory, uint64_t *cursor, struct listing *found)
-{
-    (void)directory;
-    for (; *cursor < descriptors_used; ++*cursor) {
-        if (file_at(*cursor) != NULL) {
-            *found = (struct listing){.number = file_at(*cursor)->inode->number};
-            twz_format(found->text, sizeof found->text, "%lu", (*cursor)++);
-            return 1;
-        }
-    }
-    return 0;
-}
-
-const struct file_system descriptor_files = {
-    .number = 3,
-    .find = find_descriptor,
-    .next = next_descriptor,
-};

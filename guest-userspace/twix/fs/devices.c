@@ -1,4 +1,4 @@
-/* The console, null, zero and random devices, and the host's client.
+/* The console, null, zero, full and random devices, and the host's client.
  *
  * The console's input is a file that the host appends to. For a shell it has records of a 16-bit
  * length and that many bytes, which come when they are typed. An empty record is a terminal's
@@ -8,7 +8,6 @@
 #include <twz/abi/twix.h>
 #include <twz/m5ops.h>
 
-#include "../entry/task.h"
 #include "file.h"
 
 #define CHUNK 1024
@@ -33,7 +32,7 @@ bool console_fetch(void)
         feeder.offset += sizeof record.size + size;
         input.ended = size == 0;
         input.writers = record.size != LAST_RECORD;
-        channel_changed(&input);
+        source_changed(&input.source, POLLIN);
     }
     return input.writers != 0;
 }
@@ -82,7 +81,7 @@ static long write_console(struct file *file, struct transfer *transfer)
 
 static unsigned poll_console(const struct file *file)
 {
-    return channel_poll(file) | (input.ended ? POLLIN : 0) | POLLOUT | POLLWRNORM;
+    return (channel_poll(file) & ~POLLERR) | (input.ended ? POLLIN : 0) | POLLOUT | POLLWRNORM;
 }
 
 static long read_nothing(struct file *file, struct transfer *transfer)
@@ -96,6 +95,12 @@ static long write_away(struct file *file, struct transfer *transfer)
     (void)file;
     transfer->done = transfer->left;
     return 0;
+}
+
+static long refuse_write(struct file *file, struct transfer *transfer)
+{
+    (void)file, (void)transfer;
+    return -ENOSPC;
 }
 
 static long read_zeros(struct file *file, struct transfer *transfer)
@@ -153,10 +158,12 @@ static long write_client(struct file *file, struct transfer *transfer)
 /* By Linux's device numbers */
 long device_open(struct file *file)
 {
-    static const struct file_type null = {.read = read_nothing, .write = write_away};
-    static const struct file_type zero = {.read = read_zeros, .write = write_away};
-    static const struct file_type random = {.read = read_random, .write = write_away};
-    static const struct file_type console = {read_console, write_console, poll_console, NULL};
+    static const struct file_type null = {read_nothing, write_away, .seeking = STAYS_AT_START};
+    static const struct file_type zero = {read_zeros, write_away, .seeking = STAYS_AT_START};
+    static const struct file_type full = {read_zeros, refuse_write, .seeking = STAYS_AT_START};
+    static const struct file_type random = {read_random, write_away, .seeking = STAYS_AT_START};
+    static const struct file_type console = {read_console, write_console, poll_console,
+                                             .waiting = channel_waiting};
     static const struct file_type piped = {.read = read_piped, .write = write_console};
     static const struct file_type client = {.read = read_client, .write = write_client};
     switch (file->inode->device) {
@@ -166,13 +173,17 @@ long device_open(struct file *file)
     case makedev(1, 5):
         file->type = &zero;
         return 0;
+    case makedev(1, 7):
+        file->type = &full;
+        return 0;
     case makedev(1, 8):
     case makedev(1, 9):
         file->type = &random;
         return 0;
     case makedev(5, 1):
         file->type = input.readers != 0 ? &console : &piped;
-        file->in = &input;
+        file->channel = &input;
+        file->source = &input.source;
         return 0;
     case makedev(CLIENT_MAJOR, 0):
         file->type = &client;
@@ -180,6 +191,11 @@ long device_open(struct file *file)
     default:
         return -ENXIO;
     }
+}
+
+bool is_zero_device(const struct file *file)
+{
+    return S_ISCHR(file->inode->mode) && file->inode->device == makedev(1, 5);
 }
 
 long console_start(bool has_input)
@@ -193,6 +209,9 @@ long console_start(bool has_input)
     }
     if (!has_input)
         return 0;
-    attach_writer(&feeder, &input);
+    input.writers = 1;
+    input.capacity = CHANNEL_SIZE;
+    feeder.channel = &input;
+    feeder.source = &input.source;
     return timer_start();
 }

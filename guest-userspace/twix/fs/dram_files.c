@@ -1,6 +1,7 @@
 /* The volatile file system. Its directories lie in the shared object: one hash table for all names,
  * and a list for each directory in the order of creation. */
 #include <dirent.h>
+#include <linux/magic.h>
 
 #include "pfs.h"
 #include <twz/abi/twix.h>
@@ -109,39 +110,46 @@ static long create(struct inode *inode, const char *link_text)
 }
 
 /* Other processes may still have the object mapped, so its pages are freed first. */
-static void destroy(struct inode *inode)
+void dram_destroy(struct inode *inode)
 {
     if ((uintptr_t)inode->origin / TWZ_SLOT_SIZE == SLOT_SHARED)
         shared_free((void *)inode->origin, inode->size + 1);
     if (!twz_id_is_null(inode->object)) {
-        twz_obj_discard((struct twz_range){inode->object, TWZ_NULL_PAGE_SIZE, OBJECT_SIZE});
+        parts_discard(inode, (struct extent){0, inode->size});
         twz_obj_delete(inode->object, 0);
     }
 }
 
 const struct file_system dram_files = {
     .number = 1,
+    .magic = TMPFS_MAGIC,
     .find = find,
     .add = add,
     .remove = remove_name,
     .next = next,
     .create = create,
-    .destroy = destroy,
+    .destroy = dram_destroy,
 };
 
 static struct inode *inode_from(const struct archive *archive, const struct archive_entry *entry)
 {
-    const struct file_system *system = &dram_files;
-    if (S_ISDIR(entry->mode) && entry->device != 0 && entry->device != SPECIAL_PFS)
-        system = entry->device == SPECIAL_NVM ? &nvm_files : &descriptor_files;
-    struct inode *inode = inode_new(system, entry->mode);
+    static const struct file_system *const systems[] = {
+        &dram_files,
+        [SPECIAL_NVM] = &nvm_files,
+        [SPECIAL_PROC] = &proc_files,
+        [SPECIAL_SYS] = &sys_files,
+        [SPECIAL_PFS] = &dram_files,
+    };
+    struct inode *inode = inode_new(systems[S_ISDIR(entry->mode) ? entry->device : 0], entry->mode);
     if (inode != NULL) {
         inode->uses = 0;
         inode->user = entry->user;
         inode->group = entry->group;
         inode->device = entry->device;
-        inode->modified = entry->modified;
-        inode->size = entry->size;
+        inode->counted = inode->system == &dram_files;
+        inode->accessed = inode->modified = inode->changed = entry->modified;
+        inode->size = inode->dense = entry->size;
+        inode->packed = entry->data;
         inode->origin = (const char *)archive + entry->data;
     }
     return inode;
@@ -162,6 +170,7 @@ long unpack(const struct archive *archive)
         if (n != 0) {
             TRY(add(made[entry->parent], (struct name){text, strlen(text)}, made[n]));
             inode_set_parent(made[n], made[entry->parent]);
+            made[entry->parent]->subdirectories += S_ISDIR(entry->mode);
         }
     }
     root_directory = made[0];

@@ -7,9 +7,11 @@
 
 #include "inode.h"
 
-#define DESCRIPTOR_LIMIT 1024
-#define CHANGEABLE_FLAGS (O_APPEND | O_NONBLOCK)
-#define KEPT_FLAGS (O_ACCMODE | CHANGEABLE_FLAGS)
+#define DESCRIPTOR_LIMIT 16384
+#define LARGE_FILE 0100000 /* Linux's O_LARGEFILE, which open always adds */
+#define CHANGEABLE_FLAGS (O_APPEND | O_NONBLOCK | O_DIRECT | O_NOATIME)
+#define KEPT_FLAGS (O_ACCMODE | CHANGEABLE_FLAGS | O_SYNC | O_TMPFILE | O_NOFOLLOW | LARGE_FILE)
+#define AT_OFFSET (-1L) /* in place of a position: the file's own, which then moves */
 #define TRANSFER_LIMIT 0x7ffff000UL
 
 /* A program's buffers, as they are filled or drained */
@@ -26,27 +28,39 @@ static inline struct transfer one_buffer(void *buffer, size_t size)
     return (struct transfer){.at = buffer, .room = size, .left = least(size, TRANSFER_LIMIT)};
 }
 
-struct file;
-
 /* Of all but regular files. `read` and `write` may sleep. */
 struct file_type {
     long (*read)(struct file *file, struct transfer *transfer);
     long (*write)(struct file *file, struct transfer *transfer);
     unsigned (*poll)(const struct file *file); /* NULL if always ready */
     void (*close)(struct file *file);
+    long (*waiting)(const struct file *file); /* bytes to be read, for FIONREAD */
+    enum { CANNOT_SEEK, SEEKS, STAYS_AT_START } seeking;
+};
+
+/* What threads wait on for a file to become ready. The counts are EPOLLET's edges. */
+struct source {
+    struct event changes;
+    uint32_t arrivals, departures;
 };
 
 /* An open file description */
 struct file {
     const struct file_type *type; /* NULL for a regular file */
     struct inode *inode;
-    uint64_t offset; /* or an eventfd's count */
+    uint64_t offset; /* or what else its type needs, such as an eventfd's count */
     int flags;
     uint32_t uses;
-    struct channel *in, *out;
-    struct socket *socket;
+    struct source *source;
+    union {
+        struct channel *channel;
+        struct socket *socket;
+        struct timer *timer;
+        struct text *text;
+        struct interest *interests;
+    };
     uint64_t handle, number; /* below /pfs; its inode's number only once it is needed */
-    bool watched;            /* by epoll, at some time */
+    struct interest *watchers;
 };
 
 /* A cache line each, so that threads with different ones share none */
@@ -74,6 +88,15 @@ static inline struct file *file_at(unsigned descriptor)
         opened;                                                                                    \
     })
 
+/* The same, of one that is more than a path */
+#define OPEN_FILE_AT(descriptor)                                                                   \
+    ({                                                                                             \
+        struct file *usable = FILE_AT(descriptor);                                                 \
+        if (usable->flags & O_PATH)                                                                \
+            return -EBADF;                                                                         \
+        usable;                                                                                    \
+    })
+
 /* musl counts O_PATH as part of the mode, so it allows neither. */
 static inline bool is_readable(const struct file *file)
 {
@@ -87,12 +110,16 @@ static inline bool is_writable(const struct file *file)
 
 /* descriptor.c */
 struct file *file_new(const struct file_type *type, struct inode *inode, int flags);
-struct file *file_new_nameless(const struct file_type *type, uint32_t mode, int flags);
+struct file *file_new_nameless(const struct file_type *type, uint32_t mode, int flags,
+                               const char *label);
 void file_release(struct file *file);
 /* Gives the file a descriptor, or releases it. `flags` may have O_CLOEXEC. */
 long install(struct file *file, int flags);
 long install_pair(struct file *first, struct file *second, int flags, int *out);
-long descriptor_named(struct name name); /* in /proc/self/fd */
+long install_handle(uint64_t handle, int flags); /* of /pfs; without the lock */
+long duplicate(struct file *file, unsigned lowest, bool close_on_exec);
+long next_descriptor(unsigned from); /* that is open, or -ENOENT */
+long close_descriptor(unsigned number);
 void files_fork(void);
 void files_forget_other_threads(void);
 void files_exec(void);
@@ -114,40 +141,54 @@ long next_part(struct transfer *transfer, size_t size);
 void advance(struct transfer *transfer, size_t size);
 long scatter(struct transfer *transfer, const void *from, size_t size);
 long gather(struct transfer *transfer, void *to, size_t size);
+/* Without the lock: read or write, by any descriptor */
+long move_in(unsigned descriptor, struct transfer *transfer, long position);
+long move_out(unsigned descriptor, struct transfer *transfer, long position);
+/* With the lock: -EFBIG, and SIGXFSZ, if RLIMIT_FSIZE forbids a file of that size */
+long fit_size(uint64_t size);
+long sys_fstat(int descriptor, struct stat *out) CALL_LABEL(fstat);
+long sys_lseek(int descriptor, long distance, unsigned whence) CALL_LABEL(lseek);
 
-/* channel.c: a one-way stream, of bytes or of whole messages */
-#define CHANNEL_SIZE 0x10000UL
+/* channel.c: a one-way stream of bytes */
 struct channel {
-    struct event changes;
+    struct source source;
     uint64_t head, tail;
     char *data;
-    uint32_t readers, writers, uses;
+    uint32_t capacity; /* a power of two */
+    uint32_t readers, writers;
     uint32_t meetings; /* opens of a FIFO that found its other end */
-    bool has_messages;
-    bool ended; /* by shutdown */
+    bool ended;        /* for the next read, by Ctrl-D */
 };
-struct channel *channel_new(void);
-void channel_changed(struct channel *channel);
-void attach_reader(struct file *file, struct channel *channel);
-void attach_writer(struct file *file, struct channel *channel);
-/* -EAGAIN if the file does not block */
-long channel_await(struct channel *channel, const struct file *file, int flags);
+#define CHANNEL_SIZE 0x10000U
 long channel_read(struct file *file, struct transfer *transfer);
 long channel_write(struct file *file, struct transfer *transfer);
 unsigned channel_poll(const struct file *file);
-void channel_detach(struct file *file);
+long channel_waiting(const struct file *file);
 long fifo_open(struct file *file);
+bool is_pipe(const struct file *file);
+long pipe_resize(struct file *file, uint64_t size);
 
 /* devices.c */
 long device_open(struct file *file);
+bool is_zero_device(const struct file *file);
 long console_start(bool has_input);
 bool console_fetch(void); /* false if no more input can come */
 
-/* poll.c */
-void poll_wake(void);
-void epoll_forget(const struct file *file);
+/* poll.c. `edges` has POLLIN for an arrival, and POLLOUT for a departure. */
+void source_changed(struct source *source, unsigned edges);
+/* -EAGAIN if the file does not block, or at the deadline. `flags` are MSG_*. */
+long source_await(const struct file *file, int flags, uint64_t deadline);
+unsigned readiness(const struct file *file);
+/* Until any source changes. Gives 1 to look again, 0 when the time is up, or an error. */
+long wait_for_activity(uint64_t deadline);
+uint64_t deadline_in(int milliseconds);
 
-/* locks.c. The owner of a flock is its file, and of other locks their process. */
+extern struct source signal_source; /* of every signalfd */
+
+/* epoll.c */
+void epoll_forget(struct file *file);
+
+/* locks.c. The owner of a flock or an OFD lock is its file, and of other locks their process. */
 long lock_records(struct file *file, int command, struct flock *request);
 void drop_locks(struct file *file, const void *owner);
 extern bool has_locked; /* this process, or one that it was forked from */

@@ -8,10 +8,20 @@ struct inode *inode_new(const struct file_system *system, uint32_t mode)
     struct inode *inode = shared_new(sizeof *inode);
     if (inode != NULL) {
         inode->system = system;
-        inode->mode = mode;
+        set_ownership(inode, (struct ownership){mode, this_actor()->user, this_actor()->group});
+        inode->accessed = inode->modified = inode->changed = wall_time();
+        inode->counted = true;
         inode->uses = 1;
         inode->number = ++inodes_made;
     }
+    return inode;
+}
+
+struct inode *nameless_file(const char *label)
+{
+    struct inode *inode = inode_new(&dram_files, S_IFREG | 0777);
+    if (inode != NULL)
+        inode->label = shared_text(label);
     return inode;
 }
 
@@ -19,8 +29,9 @@ void inode_release(struct inode *inode)
 {
     while (inode != NULL && --inode->uses == 0 && inode->links == 0) {
         struct inode *parent = inode->parent;
-        if (inode->system != NULL)
+        if (inode->system != NULL && inode->system->destroy != NULL)
             inode->system->destroy(inode);
+        shared_free_text(inode->label);
         shared_free(inode, sizeof *inode);
         inode = parent;
     }
@@ -32,20 +43,26 @@ void inode_save(struct inode *inode)
         inode->system->save(inode);
 }
 
+void inode_touch(struct inode *inode)
+{
+    inode->modified = inode->changed = wall_time();
+    if (inode->persistent)
+        inode_save(inode);
+}
+
 void inode_unlinked(struct inode *inode)
 {
     inode_hold(inode)->links--;
+    inode->changed = wall_time();
     inode_save(inode);
     if (inode->links == 0 && inode->uses > 1 && inode->system->orphan != NULL)
         inode->system->orphan(inode);
     inode_release(inode);
 }
 
-void inode_set_parent(struct inode *directory, struct inode *parent)
+void inode_set_parent(struct inode *inode, struct inode *parent)
 {
-    struct inode *old = directory->parent;
-    if (S_ISDIR(directory->mode) && old != parent) {
-        directory->parent = inode_hold(parent);
-        inode_release(old);
-    }
+    struct inode *old = inode->parent;
+    inode->parent = parent == NULL ? NULL : inode_hold(parent);
+    inode_release(old);
 }

@@ -1,12 +1,14 @@
 /* Reading, writing and seeking. For a regular file that is a copy, without the lock or the kernel.
  */
-#include <unistd.h>
+#include <sys/socket.h>
 
-#include "../entry/task.h"
 #include "pfs.h"
 
-#define AT_OFFSET PFS_AT_POSITION /* the file's own, which then moves */
-#define CHUNK 2048
+#define KNOWN_RWF (RWF_HIPRI | RWF_DSYNC | RWF_SYNC | RWF_NOWAIT | RWF_APPEND)
+#define OVER_LIMIT 516 /* RLIMIT_FSIZE, whose signal needs the lock */
+#define AT_END 0x10000 /* among a transfer's flags, for RWF_APPEND */
+
+_Static_assert(AT_OFFSET == PFS_AT_POSITION, "passed on as it is");
 
 enum direction { IN, OUT };
 
@@ -87,17 +89,38 @@ static size_t claim(struct file *file, uint64_t *offset, size_t wanted)
     return size;
 }
 
-static long read_regular(struct file *file, char **window, struct transfer *transfer, long position)
+/* After a failure, a transfer goes on page by page, to find how much of it is possible. */
+static size_t within_pages(const struct transfer *transfer, uint64_t offset)
+{
+    return TWZ_PAGE_SIZE - most((uintptr_t)transfer->at % TWZ_PAGE_SIZE, offset % TWZ_PAGE_SIZE);
+}
+
+static __attribute__((cold)) long move_by_pages(struct inode *inode, char **window,
+                                                struct transfer *transfer, struct extent whole,
+                                                enum direction direction)
+{
+    for (uint64_t at; (at = whole.start + transfer->done) < whole.end;) {
+        size_t part = TRY(next_part(transfer, whole.end - at));
+        part = least(part, within_pages(transfer, at));
+        TRY(direction == IN ? contents_read(inode, window, at, transfer->at, part)
+                            : contents_write(inode, window, at, transfer->at, part));
+        advance(transfer, part);
+    }
+    return 0;
+}
+
+static inline __attribute__((always_inline)) long
+read_regular(struct file *file, char **window, struct transfer *transfer, long position)
 {
     uint64_t offset = position;
     size_t size = position == AT_OFFSET ? claim(file, &offset, transfer->left)
                                         : available(file->inode, offset, transfer->left);
     while (transfer->done < size) {
         long part = next_part(transfer, size - transfer->done);
-        long result = part < 0 ? part
-                               : contents_read(file->inode, window, offset + transfer->done,
-                                               transfer->at, part);
-        if (result < 0) {
+        if (part < 0 ||
+            contents_read(file->inode, window, offset + transfer->done, transfer->at, part) < 0) {
+            long result = move_by_pages(file->inode, window, transfer,
+                                        (struct extent){offset, offset + size}, IN);
             if (position == AT_OFFSET)
                 __atomic_fetch_sub(&file->offset, size - transfer->done, __ATOMIC_RELAXED);
             return result;
@@ -110,9 +133,15 @@ static long read_regular(struct file *file, char **window, struct transfer *tran
 static long write_parts(struct inode *inode, char **window, struct transfer *transfer,
                         uint64_t offset)
 {
-    while (transfer->left != 0) {
-        size_t part = TRY(next_part(transfer, transfer->left));
-        TRY(contents_write(inode, window, offset + transfer->done, transfer->at, part));
+    const uint64_t limit = least(soft_limit(RLIMIT_FSIZE), FILE_SIZE_LIMIT);
+    if (offset >= limit && transfer->left != 0)
+        return -EFBIG;
+    const struct extent whole = {offset, least(offset + transfer->left, limit)};
+    for (uint64_t at; (at = offset + transfer->done) < whole.end;) {
+        size_t part = TRY(next_part(transfer, whole.end - at));
+        long result = contents_write(inode, window, at, transfer->at, part);
+        if (result < 0)
+            return result == -EPERM ? result : move_by_pages(inode, window, transfer, whole, OUT);
         advance(transfer, part);
     }
     return 0;
@@ -123,14 +152,45 @@ static long write_regular(struct file *file, char **window, struct transfer *tra
 {
     struct inode *inode = file->inode;
     lock_data(inode);
-    uint64_t offset = file->flags & O_APPEND  ? inode->size
-                      : position == AT_OFFSET ? file->offset
-                                              : (uint64_t)position;
+    uint64_t offset = file->flags & O_APPEND || transfer->flags & AT_END ? inode->size
+                      : position == AT_OFFSET                            ? file->offset
+                                                                         : (uint64_t)position;
     long result = write_parts(inode, window, transfer, offset);
     if (position == AT_OFFSET && transfer->done != 0)
         file->offset = offset + transfer->done;
     unlock_data(inode);
-    return result;
+    return result == -EFBIG && offset >= soft_limit(RLIMIT_FSIZE) ? -OVER_LIMIT : result;
+}
+
+long fit_size(uint64_t size)
+{
+    if (size <= soft_limit(RLIMIT_FSIZE))
+        return 0;
+    raise_signal(SIGXFSZ);
+    return -EFBIG;
+}
+
+static __attribute__((cold)) long exceed_limit(void)
+{
+    LOCKED;
+    return fit_size(UINT64_MAX);
+}
+
+/* /pfs knows of no limit, and of no appending for one call. */
+static __attribute__((cold)) long fit_pfs_write(unsigned number, struct transfer *transfer,
+                                                long position)
+{
+    LOCKED;
+    struct file *file = FILE_AT(number);
+    const uint64_t size = TRY(file_size(file));
+    if (transfer->flags & AT_END && !(file->flags & O_APPEND))
+        return LACKS("RWF_APPEND below /pfs", EOPNOTSUPP);
+    const uint64_t offset = file->flags & O_APPEND  ? size
+                            : position == AT_OFFSET ? file->offset
+                                                    : (uint64_t)position;
+    TRY(transfer->left == 0 || !is_writable(file) ? 0 : fit_size(offset + 1));
+    transfer->left = least(transfer->left, soft_limit(RLIMIT_FSIZE) - offset);
+    return 0;
 }
 
 static bool allows(const struct file *file, enum direction direction)
@@ -145,12 +205,18 @@ static long move_special(unsigned number, struct transfer *transfer, long positi
     struct file *file = file_at(number);
     if (!allows(file, direction) || file->type == NULL)
         return -EBADF;
-    if (position != AT_OFFSET && file->type->poll != NULL)
+    if (position != AT_OFFSET && file->type->seeking == CANNOT_SEEK)
         return -ESPIPE;
     HOLD(file);
     long (*operation)(struct file *, struct transfer *) =
         direction == IN ? file->type->read : file->type->write;
-    return operation == NULL ? -EINVAL : operation(file, transfer);
+    if (operation == NULL || position == AT_OFFSET)
+        return operation == NULL ? -EINVAL : operation(file, transfer);
+    const uint64_t offset = file->offset;
+    file->offset = position;
+    long result = operation(file, transfer);
+    file->offset = offset;
+    return result;
 }
 
 static inline __attribute__((always_inline)) long move(unsigned number, struct transfer *transfer,
@@ -160,8 +226,12 @@ static inline __attribute__((always_inline)) long move(unsigned number, struct t
         return -EBADF;
     struct descriptor *descriptor = &descriptors[number];
     pfs_handle handle = handle_at(number);
-    if (handle != 0)
+    if (handle != 0) {
+        if (direction == OUT &&
+            (soft_limit(RLIMIT_FSIZE) != RLIM_INFINITY || transfer->flags & AT_END))
+            TRY(fit_pfs_write(number, transfer, position));
         return pfs_move(handle, direction == IN ? PFS_READ : PFS_WRITE, transfer, position);
+    }
     const bool guard = threaded; /* against a close by another thread */
     if (guard)
         __atomic_fetch_add(&descriptor->busy, 1, __ATOMIC_SEQ_CST);
@@ -175,7 +245,19 @@ static inline __attribute__((always_inline)) long move(unsigned number, struct t
         __atomic_fetch_sub(&descriptor->busy, 1, __ATOMIC_RELEASE);
     if (!regular)
         result = move_special(number, transfer, position, direction);
+    if (direction == OUT && result == -OVER_LIMIT)
+        return exceed_limit();
     return transfer->done != 0 ? (long)transfer->done : result;
+}
+
+long move_in(unsigned descriptor, struct transfer *transfer, long position)
+{
+    return move(descriptor, transfer, position, IN);
+}
+
+long move_out(unsigned descriptor, struct transfer *transfer, long position)
+{
+    return move(descriptor, transfer, position, OUT);
 }
 
 SYSCALL(read, int descriptor, void *buffer, size_t size)
@@ -202,95 +284,69 @@ SYSCALL(pwrite64, int descriptor, void *buffer, size_t size, long position)
     return position < 0 ? -EINVAL : move(descriptor, &transfer, position, OUT);
 }
 
-static long move_parts(int descriptor, const struct iovec *parts, int count, long position,
-                       enum direction direction)
+/* What is written is durable at once, or never, so RWF_SYNC adds nothing. */
+static long move_parts(int descriptor, const struct iovec *parts, size_t count, long position,
+                       int flags, enum direction direction)
 {
     struct transfer transfer;
+    if (position < AT_OFFSET)
+        return -EINVAL;
     TRY(transfer_start(&transfer, parts, count));
-    return move(descriptor, &transfer, position, direction);
+    if (flags & ~KNOWN_RWF)
+        return -EOPNOTSUPP;
+    transfer.flags = (flags & RWF_NOWAIT ? MSG_DONTWAIT : 0) | (flags & RWF_APPEND ? AT_END : 0);
+    return (direction == IN ? move_in : move_out)(descriptor, &transfer, position);
 }
 
-SYSCALL(readv, int descriptor, const struct iovec *parts, int count)
+SYSCALL(readv, int descriptor, const struct iovec *parts, size_t count)
 {
-    return move_parts(descriptor, parts, count, AT_OFFSET, IN);
+    return move_parts(descriptor, parts, count, AT_OFFSET, 0, IN);
 }
 
-SYSCALL(writev, int descriptor, const struct iovec *parts, int count)
+SYSCALL(writev, int descriptor, const struct iovec *parts, size_t count)
 {
-    return move_parts(descriptor, parts, count, AT_OFFSET, OUT);
+    return move_parts(descriptor, parts, count, AT_OFFSET, 0, OUT);
 }
 
-SYSCALL(preadv, int descriptor, const struct iovec *parts, int count, long position)
+SYSCALL(preadv, int descriptor, const struct iovec *parts, size_t count, long position)
 {
-    return position < 0 ? -EINVAL : move_parts(descriptor, parts, count, position, IN);
+    return position < 0 ? -EINVAL : move_parts(descriptor, parts, count, position, 0, IN);
 }
 
-SYSCALL(pwritev, int descriptor, const struct iovec *parts, int count, long position)
+SYSCALL(pwritev, int descriptor, const struct iovec *parts, size_t count, long position)
 {
-    return position < 0 ? -EINVAL : move_parts(descriptor, parts, count, position, OUT);
+    return position < 0 ? -EINVAL : move_parts(descriptor, parts, count, position, 0, OUT);
 }
 
-SYSCALL(lseek, int descriptor, long distance, int whence)
+SYSCALL(preadv2, int descriptor, const struct iovec *parts, size_t count, long position, long high,
+        int flags)
+{
+    (void)high;
+    return move_parts(descriptor, parts, count, position, flags, IN);
+}
+
+SYSCALL(pwritev2, int descriptor, const struct iovec *parts, size_t count, long position, long high,
+        int flags)
+{
+    (void)high;
+    return move_parts(descriptor, parts, count, position, flags, OUT);
+}
+
+SYSCALL(lseek, int descriptor, long distance, unsigned whence)
 {
     PASS_ON(descriptor, PFS_SEEK, distance, whence);
     LOCKED;
-    struct file *file = FILE_AT(descriptor);
-    uint64_t size = file->inode->size, offset = distance;
-    if (file->type != NULL && file->type->poll != NULL)
-        return -ESPIPE;
-    if (whence == SEEK_CUR || whence == SEEK_END)
-        offset += whence == SEEK_CUR ? file->offset : size;
-    else if ((whence == SEEK_DATA || whence == SEEK_HOLE) && offset >= size)
-        return -ENXIO;
-    else if (whence == SEEK_HOLE)
-        offset = size;
-    else if (whence != SEEK_SET && whence != SEEK_DATA)
+    struct file *file = OPEN_FILE_AT(descriptor);
+    const struct inode *inode = file->inode;
+    if (whence > SEEK_HOLE)
         return -EINVAL;
-    if ((long)offset < 0)
-        return -EINVAL;
-    return (long)(file->offset = offset);
-}
-
-SYSCALL(sendfile, int to, int from, long *position, size_t size)
-{
-    char chunk[CHUNK];
-    long start = position == NULL ? sys_lseek(from, 0, SEEK_CUR) : 0, result = 0, done = 0;
-    if (position != NULL)
-        GET(start, position);
-    if (start < 0)
-        return start == -EBADF ? -EBADF : -EINVAL;
-    while ((size_t)done < least(size, TRANSFER_LIMIT)) {
-        result = sys_pread64(from, chunk, least(sizeof chunk, size - done), start + done);
-        if (result > 0)
-            result = sys_write(to, chunk, result);
-        if (result <= 0)
-            break;
-        done += result;
+    if (file->type != NULL && file->type->seeking != SEEKS)
+        return file->type->seeking == CANNOT_SEEK ? -ESPIPE : 0;
+    uint64_t offset = TRY(rule_seek(file->offset, inode->size, distance, whence));
+    if (whence == SEEK_DATA || whence == SEEK_HOLE) {
+        const struct extent rest = {offset, inode->size};
+        offset = TRY(seek_found(offset, contents_find(inode, rest, whence == SEEK_DATA),
+                                inode->size, whence));
     }
-    start += done;
-    TRY(position == NULL ? sys_lseek(from, start, SEEK_SET) : PUT(position, start));
-    return done != 0 ? done : result;
-}
-
-SYSCALL(fsync, int descriptor)
-{
-    PASS_ON(descriptor, PFS_SYNC, 0, 0);
-    LOCKED;
-    return contents_sync(FILE_AT(descriptor)->inode);
-}
-
-SYSCALL(fdatasync, int descriptor)
-{
-    return sys_fsync(descriptor);
-}
-
-/* What `write` puts in NVM is durable already, and there is no cache to advise. */
-SYSCALL(sync, void)
-{
-    return 0;
-}
-
-SYSCALL(fadvise64, int descriptor)
-{
-    return file_at(descriptor) == NULL ? -EBADF : 0;
+    return (long)(file->offset = offset);
 }

@@ -1,12 +1,11 @@
-/* Advisory locks: fcntl's on ranges, and flock. Deadlocks are not detected. */
+/* Advisory locks: fcntl's on ranges, and flock. */
 #include <sys/file.h>
-#include <unistd.h>
 
-#include "../entry/task.h"
 #include "pfs.h"
 
-#define TO_THE_END ((uint64_t)INT64_MAX)
-#define FLOCK_BYTE (TO_THE_END + 1) /* beyond every range, as the two kinds never conflict */
+#define TO_THE_END (1UL << 63)
+#define CHAIN_LIMIT 10        /* of waiting processes, as on Linux */
+#define FLOCK_BYTE TO_THE_END /* beyond every range, as the two kinds never conflict */
 
 struct record_lock {
     struct record_lock *next;
@@ -56,6 +55,12 @@ static void cut_out(struct inode *inode, const struct record_lock *range,
             shared_free(each, sizeof *each);
         }
     }
+    /* Those who wait look again, and only then say for whom. */
+    for (struct process *each = all_processes; released.has_sleepers && each != NULL;
+         each = each->next) {
+        if (each->lock_awaited_of == range->owner)
+            each->lock_awaited_of = NULL;
+    }
     announce(&released);
 }
 
@@ -67,13 +72,51 @@ void drop_locks(struct file *file, const void *owner)
     cut_out(file->inode, &all, &none);
 }
 
+static bool would_deadlock(const void *owner)
+{
+    for (int steps = 0; owner != NULL && owner != this_process && steps < CHAIN_LIMIT; steps++) {
+        const struct process *process = all_processes;
+        while (process != NULL && process != owner)
+            process = process->next;
+        owner = process == NULL ? NULL : process->lock_awaited_of;
+    }
+    return owner == this_process;
+}
+
+static long wait_for(const struct record_lock *held, const struct record_lock *wanted)
+{
+    if (wanted->owner != this_process)
+        return await(&released, TWZ_FOREVER);
+    if (would_deadlock(held->owner))
+        return -EDEADLK;
+    this_process->lock_awaited_of = held->owner;
+    long result = await(&released, TWZ_FOREVER);
+    this_process->lock_awaited_of = NULL;
+    return result;
+}
+
+/* Makes it one with the owner's locks of its type that it touches. */
+static void widen(const struct inode *inode, struct record_lock *wanted)
+{
+    const struct record_lock given = *wanted;
+    for (const struct record_lock *each = inode->locks; each != NULL; each = each->next) {
+        if (each->owner == given.owner && each->number == given.number &&
+            each->type == given.type && each->pid == given.pid && each->start <= given.end &&
+            given.start <= each->end) {
+            wanted->start = least(wanted->start, each->start);
+            wanted->end = most(wanted->end, each->end);
+        }
+    }
+}
+
 static long acquire(struct file *file, struct record_lock wanted, bool wait)
 {
     struct inode *inode = file->inode;
     HOLD(file);
     has_locked = true;
-    while (obstacle(inode, &wanted) != NULL)
-        TRY(wait ? await(&released, TWZ_FOREVER) : -EAGAIN);
+    for (const struct record_lock *other; (other = obstacle(inode, &wanted)) != NULL;)
+        TRY(wait ? wait_for(other, &wanted) : -EAGAIN);
+    widen(inode, &wanted);
     struct record_lock *added = shared_new(sizeof *added), *spare = shared_new(sizeof *spare);
     long result = added == NULL || spare == NULL ? -ENOLCK : 0;
     if (result == 0)
@@ -89,22 +132,43 @@ static long acquire(struct file *file, struct record_lock wanted, bool wait)
     return result;
 }
 
+static long read_range(struct file *file, const struct flock *request, struct record_lock *wanted)
+{
+    const uint64_t size = TRY(file_size(file));
+    long start, other;
+    if ((unsigned)request->l_whence > SEEK_END)
+        return -EINVAL;
+    const uint64_t base[] = {[SEEK_CUR] = file->offset, [SEEK_END] = size};
+    if (__builtin_add_overflow(request->l_start, (long)base[request->l_whence], &start))
+        return -EOVERFLOW;
+    if (start < 0 || (request->l_len < 0 && start + request->l_len < 0))
+        return -EINVAL;
+    if (request->l_len > 0 && __builtin_add_overflow(start, request->l_len - 1, &other))
+        return -EOVERFLOW;
+    const uint64_t end = request->l_len == 0 ? TO_THE_END : (uint64_t)start + request->l_len;
+    wanted->start = least(start, end);
+    wanted->end = most(start, end);
+    wanted->number = file->number;
+    return 0;
+}
+
 long lock_records(struct file *file, int command, struct flock *given)
 {
+    const bool of_file = command >= F_OFD_GETLK;
+    const bool asks = command == F_GETLK || command == F_OFD_GETLK;
     struct flock request;
     GET(request, given);
-    uint64_t size = TRY(file_size(file));
-    uint64_t start = (uint64_t)request.l_start + (request.l_whence == SEEK_CUR   ? file->offset
-                                                  : request.l_whence == SEEK_END ? size
-                                                                                 : 0);
-    uint64_t other = request.l_len == 0 ? TO_THE_END : start + request.l_len;
-    const struct record_lock wanted = {NULL,           this_process,        this_process->pid,
-                                       request.l_type, least(start, other), most(start, other),
-                                       file->number};
-    if (wanted.end > TO_THE_END || wanted.type < F_RDLCK || wanted.type > F_UNLCK)
+    struct record_lock wanted = {.owner = of_file ? (void *)file : this_process,
+                                 .pid = of_file ? -1 : this_process->pid,
+                                 .type = request.l_type};
+    TRY(read_range(file, &request, &wanted));
+    if ((unsigned)wanted.type > (asks ? F_WRLCK : F_UNLCK) || (of_file && request.l_pid != 0))
         return -EINVAL;
-    if (command != F_GETLK)
-        return acquire(file, wanted, command == F_SETLKW);
+    if (!asks && wanted.type != F_UNLCK &&
+        !(wanted.type == F_RDLCK ? is_readable(file) : is_writable(file)))
+        return -EBADF;
+    if (!asks)
+        return acquire(file, wanted, command == F_SETLKW || command == F_OFD_SETLKW);
     const struct record_lock *found = obstacle(file->inode, &wanted);
     request.l_type = F_UNLCK;
     if (found != NULL)
@@ -120,10 +184,14 @@ SYSCALL(flock, int descriptor, int operation)
     if (kind != LOCK_SH && kind != LOCK_EX && kind != LOCK_UN)
         return -EINVAL;
     LOCKED;
-    struct file *file = FILE_AT(descriptor);
+    struct file *file = OPEN_FILE_AT(descriptor);
     int type = kind == LOCK_SH ? F_RDLCK : kind == LOCK_EX ? F_WRLCK : F_UNLCK;
     TRY(file_size(file));
     const struct record_lock whole = {NULL,       file,           0,           type,
                                       FLOCK_BYTE, FLOCK_BYTE + 1, file->number};
+    /* As on Linux, a lock is given up before it is changed, so that two upgrades cannot block. */
+    struct record_lock *none = NULL;
+    if (obstacle(file->inode, &whole) != NULL)
+        cut_out(file->inode, &whole, &none);
     return acquire(file, whole, kind == operation);
 }

@@ -1,24 +1,18 @@
-/* Calls that add, remove and list names. */
-#include <dirent.h>
-
+/* Calls that add and remove names. Their checks come in Linux's order. */
 #include "pfs.h"
 
-#define PERMISSIONS 07777U
-#define DOT_ENTRIES 2
-#define NO_REPLACE 1U
+#define NO_REPLACE 1U /* RENAME_, like the next two */
+#define EXCHANGE 2U
+#define WHITEOUT 4U
 
 uint32_t creation_mask = 022;
 
-static void touch(struct inode *directory)
-{
-    directory->modified = wall_time();
-    inode_save(directory);
-}
-
-static long add_name(struct place *place, struct inode *inode)
+/* In place of what had the name, which the caller then unlinks */
+static long add_name(const struct place *place, struct inode *inode)
 {
     struct inode *directory = place->directory;
     inode->links++;
+    inode->changed = wall_time();
     inode_save(inode);
     long result = directory->system->add(directory, place->name, inode);
     if (result < 0) {
@@ -27,16 +21,28 @@ static long add_name(struct place *place, struct inode *inode)
         return result;
     }
     inode_set_parent(inode, directory);
-    touch(directory);
+    directory->subdirectories += S_ISDIR(inode->mode);
+    inode_touch(directory);
     return 0;
 }
 
-static long remove_name(struct place *place)
+/* The name is gone from its directory. If the file `moves`, it has its new parent already. */
+static void forget_name(const struct place *place, bool moves)
 {
-    struct inode *directory = place->directory;
-    TRY(directory->system->remove(directory, place->name));
-    touch(directory);
-    inode_unlinked(place->inode);
+    struct inode *inode = place->inode;
+    place->directory->subdirectories -= S_ISDIR(inode->mode);
+    if (!moves && inode->uses != 0)
+        label_as_deleted(place);
+    if (!moves && !S_ISDIR(inode->mode) && inode->parent == place->directory)
+        inode_set_parent(inode, NULL);
+    inode_unlinked(inode);
+}
+
+static long remove_name(const struct place *place, bool moves)
+{
+    TRY(place->directory->system->remove(place->directory, place->name));
+    inode_touch(place->directory);
+    forget_name(place, moves);
     return 0;
 }
 
@@ -44,56 +50,95 @@ static long check_new(const struct place *place, uint32_t mode)
 {
     if (place->inode != NULL)
         return -EEXIST;
-    if (place->needs_directory && !S_ISDIR(mode))
+    if ((place->needs_directory && !S_ISDIR(mode)) || place->directory->system->add == NULL)
         return -ENOENT;
-    return place->directory->system->add == NULL ? -EPERM : 0;
+    return 0;
 }
 
-long create_at(struct place *place, uint32_t mode, const char *link_text)
+static long make_inode(struct inode *directory, uint32_t mode, const char *link_text,
+                       struct inode **made)
 {
-    TRY(check_new(place, mode));
-    const struct file_system *system = place->directory->system;
-    struct inode *inode = inode_new(system, link_text == NULL ? mode & ~creation_mask : mode);
+    TRY(permit(directory, W_OK | X_OK));
+    if ((S_ISCHR(mode) || S_ISBLK(mode)) && this_actor()->user != 0)
+        return -EPERM;
+    struct inode *inode = inode_new(directory->system, mode);
     if (inode == NULL)
         return -ENOSPC;
-    inode->modified = wall_time();
+    set_ownership(inode, rule_create(this_actor(), ownership_of(directory), mode));
     inode->size = link_text == NULL ? 0 : strlen(link_text);
-    long result = system->create(inode, link_text);
-    if (result == 0)
-        result = add_name(place, inode);
+    long result = inode->system->create(inode, link_text);
+    if (result < 0)
+        inode_release(inode);
+    *made = inode;
+    return result;
+}
+
+long create_at(struct place *place, uint32_t mode, uint32_t device, const char *link_text)
+{
+    struct inode *inode;
+    TRY(check_new(place, mode));
+    TRY(make_inode(place->directory, mode, link_text, &inode));
+    inode->device = device;
+    long result = add_name(place, inode);
     if (result == 0)
         place->inode = inode;
     inode_release(inode);
     return result;
 }
 
-static long create_own(int directory, const char *path, uint32_t mode, const char *link_text)
+long create_nameless(struct inode *directory, uint32_t mode, struct inode **made)
 {
-    struct place place;
-    LOCKED;
-    TRY(resolve(directory, path, AT_SYMLINK_NOFOLLOW, &place));
-    return create_at(&place, mode, link_text);
+    char name[32];
+    if (directory->system->create == NULL)
+        return -EOPNOTSUPP;
+    TRY(make_inode(directory, mode, NULL, made));
+    if (directory->system->orphan != NULL)
+        directory->system->orphan(*made);
+    twz_format(name, sizeof name, "#%lu", (*made)->number);
+    label_as_deleted(
+        &(struct place){.directory = directory, .name = {name, strlen(name)}, .inode = *made});
+    return 0;
 }
 
-static long create(int directory, const char *path, uint32_t mode, const char *link_text)
+static long create_own(int directory, const char *path, uint32_t mode, uint64_t detail)
 {
-    return ROUTE(create_own(directory, path, mode, link_text), PFS_MAKE,
-                 link_text == NULL ? mode & ~creation_mask : mode, (uintptr_t)link_text,
-                 {WAY(directory, path, AT_SYMLINK_NOFOLLOW)});
+    struct place place;
+    TRY(resolve(directory, path, THE_NAME, &place));
+    return S_ISLNK(mode) ? create_at(&place, mode, 0, (const char *)detail)
+                         : create_at(&place, mode, detail, NULL);
+}
+
+static long create_locking(int directory, const char *path, uint32_t mode, uint64_t detail)
+{
+    LOCKED;
+    return create_own(directory, path, mode, detail);
+}
+
+/* `detail` is a link's text or a device's number. */
+static long create(int directory, const char *path, uint32_t mode, uint64_t detail)
+{
+    return ROUTE(create_locking(directory, path, mode, detail), PFS_MAKE, mode, detail,
+                 {WAY(directory, path, THE_NAME)});
+}
+
+long create_locked(const char *path, uint32_t mode)
+{
+    int directory = AT_FDCWD;
+    return ROUTE(create_own(directory, path, mode, 0), PFS_MAKE, mode, 0,
+                 {WAY(directory, path, THE_NAME)}, .locked = true);
 }
 
 SYSCALL(mkdirat, int directory, const char *path, uint32_t mode)
 {
-    return create(directory, path, S_IFDIR | (mode & PERMISSIONS), NULL);
+    return create(directory, path, S_IFDIR | (mode & PERMISSIONS & ~creation_mask), 0);
 }
 
-SYSCALL(mknodat, int directory, const char *path, uint32_t mode)
+SYSCALL(mknodat, int directory, const char *path, uint32_t mode, unsigned device)
 {
-    if ((mode & S_IFMT) == 0)
-        mode |= S_IFREG;
-    if (!S_ISREG(mode) && !S_ISFIFO(mode) && !S_ISSOCK(mode))
-        return LACKS("making device files", EPERM);
-    return create(directory, path, mode & (S_IFMT | PERMISSIONS), NULL);
+    mode = (mode & S_IFMT ? mode : mode | S_IFREG) & (S_IFMT | PERMISSIONS) & ~creation_mask;
+    if (S_ISDIR(mode) || S_ISLNK(mode) || !is_known_type(mode))
+        return S_ISDIR(mode) ? -EPERM : -EINVAL;
+    return create(directory, path, mode, S_ISCHR(mode) || S_ISBLK(mode) ? device : 0);
 }
 
 SYSCALL(symlinkat, const char *target, int directory, const char *path)
@@ -101,7 +146,7 @@ SYSCALL(symlinkat, const char *target, int directory, const char *path)
     char text[PATH_MAX];
     if (TRY(copy_text(text, target, sizeof text)) == 0)
         return -ENOENT;
-    return create(directory, path, S_IFLNK | 0777, text);
+    return create(directory, path, S_IFLNK | 0777, (uintptr_t)text);
 }
 
 static long link_own(int old_directory, const char *old, int directory, const char *path, int flags)
@@ -110,55 +155,72 @@ static long link_own(int old_directory, const char *old, int directory, const ch
     struct place place;
     LOCKED;
     TRY(look_up(old_directory, old, flags, &inode));
-    TRY(resolve(directory, path, AT_SYMLINK_NOFOLLOW, &place));
-    TRY(check_new(&place, inode->mode));
+    TRY(resolve(directory, path, THE_NAME, &place));
+    TRY(check_new(&place, S_IFREG));
+    if (inode->system != place.directory->system)
+        return -EXDEV;
+    TRY(permit(place.directory, W_OK));
     if (S_ISDIR(inode->mode))
         return -EPERM;
-    if (inode->links == 0)
-        return -ENOENT;
-    return inode->system == place.directory->system ? add_name(&place, inode) : -EXDEV;
+    if ((inode->links == 0 && !inode->linkable) || inode->links >= MAX_LINKS)
+        return inode->links == 0 ? -ENOENT : -EMLINK;
+    TRY(add_name(&place, inode));
+    inode->linkable = false;
+    return 0;
 }
 
 SYSCALL(linkat, int old_directory, const char *old, int directory, const char *path, int flags)
 {
-    flags = flags & AT_SYMLINK_FOLLOW ? 0 : AT_SYMLINK_NOFOLLOW;
+    if (flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH))
+        return -EINVAL;
+    if (flags & AT_EMPTY_PATH && !is_root())
+        return -ENOENT;
+    flags = (flags & AT_EMPTY_PATH) | (flags & AT_SYMLINK_FOLLOW ? 0 : AT_SYMLINK_NOFOLLOW);
     return ROUTE(link_own(old_directory, old, directory, path, flags), PFS_LINK, 0, 0,
-                 {WAY(old_directory, old, flags), WAY(directory, path, AT_SYMLINK_NOFOLLOW)});
+                 {WAY(old_directory, old, flags), WAY(directory, path, THE_NAME)});
 }
 
-static long check_movable(const struct place *place)
+static long check_removal(const struct place *place, bool as_directory)
 {
+    TRY(rule_remove(this_actor(), ownership_of(place->directory), ownership_of(place->inode)));
+    if (S_ISDIR(place->inode->mode) != as_directory)
+        return as_directory ? -ENOTDIR : -EISDIR;
     if (place->directory->system->remove == NULL)
         return -EPERM;
-    return place->name.length == 0 || place->inode->system != place->directory->system ? -EBUSY : 0;
+    return place->inode->system != place->directory->system ? -EBUSY : 0;
 }
 
-static long check_removable(const struct place *place, bool as_directory)
+static long check_empty(struct inode *inode)
 {
-    struct inode *inode = place->inode;
     struct listing listing;
     uint64_t cursor = 0;
-    if (S_ISDIR(inode->mode) != as_directory)
-        return as_directory ? -ENOTDIR : -EISDIR;
-    TRY(check_movable(place));
-    return as_directory && TRY(inode->system->next(inode, &cursor, &listing)) ? -ENOTEMPTY : 0;
+    return S_ISDIR(inode->mode) && TRY(inode->system->next(inode, &cursor, &listing)) ? -ENOTEMPTY
+                                                                                      : 0;
 }
 
-static long unlink_own(int directory, const char *path, int flags)
+static long unlink_own(int directory, const char *path, bool as_directory)
 {
+    static const long unnamed[] = {[DOT] = -EINVAL, [DOT_DOT] = -ENOTEMPTY, [NAMELESS] = -EBUSY};
     struct place place;
     LOCKED;
-    TRY(resolve(directory, path, AT_SYMLINK_NOFOLLOW, &place));
+    TRY(resolve(directory, path, THE_NAME, &place));
+    if (place.ending != NAMED)
+        return as_directory ? unnamed[place.ending] : -EISDIR;
     if (place.inode == NULL)
         return -ENOENT;
-    TRY(check_removable(&place, flags & AT_REMOVEDIR));
-    return remove_name(&place);
+    if (place.needs_directory && !as_directory)
+        return S_ISDIR(place.inode->mode) ? -EISDIR : -ENOTDIR;
+    TRY(check_removal(&place, as_directory));
+    TRY(check_empty(place.inode));
+    return remove_name(&place, false);
 }
 
 SYSCALL(unlinkat, int directory, const char *path, int flags)
 {
+    if (flags & ~AT_REMOVEDIR)
+        return -EINVAL;
     return ROUTE(unlink_own(directory, path, flags), PFS_REMOVE, flags, 0,
-                 {WAY(directory, path, AT_SYMLINK_NOFOLLOW)});
+                 {WAY(directory, path, THE_NAME)});
 }
 
 static bool lies_within(const struct inode *inode, const struct inode *directory)
@@ -168,86 +230,83 @@ static bool lies_within(const struct inode *inode, const struct inode *directory
     return inode != NULL;
 }
 
+static long check_paths(const struct place *from, const struct place *to, unsigned flags)
+{
+    if (from->directory->system != to->directory->system)
+        return -EXDEV;
+    if (from->ending != NAMED || to->ending != NAMED)
+        return from->ending == NAMED && flags & NO_REPLACE ? -EEXIST : -EBUSY;
+    if (from->inode == NULL || (flags & EXCHANGE && to->inode == NULL))
+        return -ENOENT;
+    if (to->inode != NULL && flags & NO_REPLACE)
+        return -EEXIST;
+    const struct inode *arrival = flags & EXCHANGE ? to->inode : from->inode;
+    if ((from->needs_directory && !S_ISDIR(from->inode->mode)) ||
+        (to->needs_directory && !S_ISDIR(arrival->mode)))
+        return -ENOTDIR;
+    if (lies_within(to->directory, from->inode))
+        return -EINVAL;
+    if (to->inode != NULL && lies_within(from->directory, to->inode))
+        return flags & EXCHANGE ? -EINVAL : -ENOTEMPTY;
+    return 0;
+}
+
+/* A directory that moves has its ".." changed. */
+static long permit_move(const struct place *from, const struct place *to)
+{
+    return S_ISDIR(from->inode->mode) && from->directory != to->directory
+               ? permit(from->inode, W_OK)
+               : 0;
+}
+
+/* In DRAM, where replacing a name cannot fail */
+static long exchange(const struct place *from, const struct place *to)
+{
+    TRY(check_removal(to, S_ISDIR(to->inode->mode)));
+    TRY(permit_move(from, to));
+    TRY(permit_move(to, from));
+    if (from->directory->system != &dram_files)
+        return LACKS("exchanging two names below /nvm", EINVAL);
+    add_name(to, from->inode);
+    add_name(from, to->inode);
+    forget_name(from, true);
+    forget_name(to, true);
+    return 0;
+}
+
 static long rename_own(int old_directory, const char *old, int directory, const char *path,
                        unsigned flags)
 {
     struct place from, to;
-    if (flags & ~NO_REPLACE)
-        return LACKS("exchanging two names", EINVAL);
     LOCKED;
-    TRY(resolve(old_directory, old, AT_SYMLINK_NOFOLLOW, &from));
-    TRY(resolve(directory, path, AT_SYMLINK_NOFOLLOW, &to));
-    if (from.inode == NULL)
-        return -ENOENT;
-    TRY(check_movable(&from));
-    if (from.directory->system != to.directory->system)
-        return -EXDEV;
-    if (to.inode != NULL && flags & NO_REPLACE)
-        return -EEXIST;
+    TRY(resolve(old_directory, old, THE_NAME, &from));
+    TRY(resolve(directory, path, THE_NAME, &to));
+    TRY(check_paths(&from, &to, flags));
     if (to.inode == from.inode)
         return 0;
-    if (lies_within(to.directory, from.inode))
-        return -EINVAL;
-    if (to.inode != NULL && lies_within(from.directory, to.inode))
-        return -ENOTEMPTY;
-    if (to.needs_directory && !S_ISDIR(from.inode->mode))
-        return -ENOTDIR;
-    if (to.inode != NULL)
-        TRY(check_removable(&to, S_ISDIR(from.inode->mode)));
+    const bool is_directory = S_ISDIR(from.inode->mode);
+    TRY(check_removal(&from, is_directory));
+    if (flags & EXCHANGE)
+        return exchange(&from, &to);
+    TRY(to.inode == NULL ? permit(to.directory, W_OK) : check_removal(&to, is_directory));
+    TRY(permit_move(&from, &to));
+    TRY(to.inode == NULL ? 0 : check_empty(to.inode));
     TRY(add_name(&to, from.inode));
     if (to.inode != NULL)
-        inode_unlinked(to.inode);
-    return remove_name(&from);
+        forget_name(&to, false);
+    return remove_name(&from, true);
 }
 
 SYSCALL(renameat2, int old_directory, const char *old, int directory, const char *path,
         unsigned flags)
 {
-    return ROUTE(
-        rename_own(old_directory, old, directory, path, flags), PFS_RENAME, flags, 0,
-        {WAY(old_directory, old, AT_SYMLINK_NOFOLLOW), WAY(directory, path, AT_SYMLINK_NOFOLLOW)});
-}
-
-static long list(struct inode *directory, uint64_t *position, struct listing *listing)
-{
-    if (*position < DOT_ENTRIES) {
-        bool up = ++*position == DOT_ENTRIES;
-        listing->number = (up && directory->parent != NULL ? directory->parent : directory)->number;
-        listing->type = DT_DIR;
-        copy_text(listing->text, up ? ".." : ".", sizeof listing->text);
-        return 1;
-    }
-    uint64_t cursor = *position - DOT_ENTRIES;
-    long found = directory->system->next(directory, &cursor, listing);
-    *position = cursor + DOT_ENTRIES;
-    return found;
-}
-
-SYSCALL(getdents64, int descriptor, char *out, unsigned room)
-{
-    PASS_ON(descriptor, PFS_LIST, out, room);
-    LOCKED;
-    struct file *file = FILE_AT(descriptor);
-    struct listing listing;
-    uint64_t position = file->offset;
-    size_t done = 0;
-    if (!S_ISDIR(file->inode->mode))
-        return -ENOTDIR;
-    while (TRY(list(file->inode, &position, &listing))) {
-        struct dirent entry;
-        size_t size = offsetof(struct dirent, d_name) + 1 +
-                      copy_text(entry.d_name, listing.text, sizeof entry.d_name);
-        entry.d_ino = listing.number;
-        entry.d_off = (off_t)position;
-        entry.d_reclen = (size + 7) & -8UL;
-        entry.d_type = listing.type;
-        if (done + entry.d_reclen > room)
-            return done == 0 ? -EINVAL : (long)done;
-        TRY(copy(out + done, &entry, size));
-        done += entry.d_reclen;
-        file->offset = position;
-    }
-    return (long)done;
+    if (flags > EXCHANGE)
+        return (flags & ~NO_REPLACE) == WHITEOUT ? LACKS("RENAME_WHITEOUT", EINVAL) : -EINVAL;
+    long result = ROUTE(rename_own(old_directory, old, directory, path, flags), PFS_RENAME, flags,
+                        0, {WAY(old_directory, old, THE_NAME), WAY(directory, path, THE_NAME)});
+    return result == -EINVAL && flags & EXCHANGE && uses_pfs
+               ? LACKS("exchanging two names below /pfs", EINVAL)
+               : result;
 }
 
 SYSCALL(umask, uint32_t mask)
@@ -260,9 +319,9 @@ SYSCALL(mkdir, const char *path, uint32_t mode)
     return sys_mkdirat(AT_FDCWD, path, mode);
 }
 
-SYSCALL(mknod, const char *path, uint32_t mode)
+SYSCALL(mknod, const char *path, uint32_t mode, unsigned device)
 {
-    return sys_mknodat(AT_FDCWD, path, mode);
+    return sys_mknodat(AT_FDCWD, path, mode, device);
 }
 
 SYSCALL(symlink, const char *target, const char *path)

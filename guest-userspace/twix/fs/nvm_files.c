@@ -12,6 +12,7 @@
 #include "inode.h"
 
 #define BUCKETS 256
+#define NVM_MAGIC 0x6d766e74 /* "tnvm" */
 
 static SHARED struct inode *cached[BUCKETS];
 
@@ -53,8 +54,21 @@ static void save(struct inode *inode)
     char *window = inode->persistent ? window_open(inode->object) : NULL;
     if (window == NULL)
         return;
-    const struct attributes attributes = {inode->size, inode->modified, inode->links,
-                                          inode->user, inode->group,    inode->mode};
+    const bool is_sparse = inode->dense < least(inode->size, OBJECT_SIZE);
+    const struct attributes attributes = {
+        .size = inode->size,
+        .modified = inode->modified,
+        .links = inode->links,
+        .user = inode->user,
+        .group = inode->group,
+        .mode = inode->mode,
+        .accessed = inode->accessed,
+        .changed = inode->changed,
+        .reserved = inode->reserved,
+        .device = inode->device,
+        .flags = ATTRIBUTES_WHOLE | (is_sparse ? ATTRIBUTES_SPARSE : 0),
+    };
+    inode->bare = false;
     if (copy(twz_obj_meta(window), &attributes, sizeof attributes) == 0)
         twz_persist(twz_obj_meta(window), sizeof attributes);
 }
@@ -71,11 +85,18 @@ static long read_link(struct inode *inode, const char *from)
 
 static void take_attributes(struct inode *inode, const struct attributes *attributes)
 {
-    inode->size = least(attributes->size, OBJECT_SIZE);
+    const bool is_whole = attributes->flags & ATTRIBUTES_WHOLE;
+    const bool is_dense = is_whole && !(attributes->flags & ATTRIBUTES_SPARSE);
+    inode->size = least(attributes->size, FILE_SIZE_LIMIT);
+    inode->dense = is_dense ? least(inode->size, OBJECT_SIZE) : 0;
     inode->modified = attributes->modified;
+    inode->accessed = is_whole ? attributes->accessed : attributes->modified;
+    inode->changed = is_whole ? attributes->changed : attributes->modified;
+    inode->reserved = is_whole ? attributes->reserved : 0;
+    inode->device = is_whole ? attributes->device : 0;
     inode->links = most(attributes->links, 1);
-    inode->user = attributes->user;
-    inode->group = attributes->group;
+    inode->counted = false;
+    set_ownership(inode, (struct ownership){attributes->mode, attributes->user, attributes->group});
 }
 
 static long load(const struct twz_name *name, struct inode **found)
@@ -87,13 +108,15 @@ static long load(const struct twz_name *name, struct inode **found)
     if (copy(&attributes, twz_obj_meta(window), sizeof attributes) < 0)
         return -ENOENT; /* deleted through libtwz, or denied to this context */
     bool is_directory = name->kind == TWZ_KIND_DIRECTORY;
-    if (attributes.mode == 0)
+    const bool is_bare = attributes.mode == 0;
+    if (is_bare)
         attributes = (struct attributes){.size = is_directory ? 0 : OBJECT_SIZE,
                                          .mode = is_directory ? S_IFDIR | 0755 : S_IFREG | 0644};
     struct inode *inode = inode_new(&nvm_files, attributes.mode);
     if (inode == NULL)
         return -ENOMEM;
     inode->uses = 0;
+    inode->bare = is_bare;
     take_attributes(inode, &attributes);
     if (S_ISLNK(inode->mode) && read_link(inode, window) < 0) {
         shared_free(inode, sizeof *inode);
@@ -121,6 +144,14 @@ void nvm_refresh(void)
     }
 }
 
+void nvm_flush(void)
+{
+    for (struct inode **bucket = cached; bucket < cached + BUCKETS; bucket++) {
+        for (struct inode *inode = *bucket; inode != NULL; inode = inode->next_cached)
+            contents_flush(inode, (struct extent){0, inode->size});
+    }
+}
+
 static long find(struct inode *directory, struct name name, struct inode **found)
 {
     struct twz_name entry;
@@ -130,8 +161,6 @@ static long find(struct inode *directory, struct name name, struct inode **found
         inode = inode->next_cached;
     if (inode == NULL)
         TRY(load(&entry, &inode));
-    if (inode->parent == NULL)
-        inode_set_parent(inode, directory);
     *found = inode;
     return 0;
 }
@@ -200,6 +229,8 @@ static void destroy(struct inode *inode)
         link = &(*link)->next_cached;
     *link = inode->next_cached;
     shared_free((void *)inode->origin, inode->size + 1);
+    /* A later part may stay mapped somewhere, and must not keep its pages. */
+    parts_discard(inode, (struct extent){OBJECT_SIZE, inode->size});
     twz_obj_delete(inode->object, 0);
     twz_obj_untie(inode->object, TWZ_VIEW->entries[SLOT_SHARED].id);
     twz_obj_unmap(window_open(inode->object));
@@ -207,6 +238,7 @@ static void destroy(struct inode *inode)
 
 const struct file_system nvm_files = {
     .number = 2,
+    .magic = NVM_MAGIC,
     .find = find,
     .add = add,
     .remove = remove_name,

@@ -1,24 +1,18 @@
 /* From paths to inodes, and back. */
-#include <unistd.h>
-
-#include "../entry/task.h"
 #include "pfs.h"
-#include <twz/abi/twix.h>
 
 #define LINK_LIMIT 40
+#define DELETED " (deleted)"
 
 SHARED struct inode *root_directory;
-struct inode *working_directory;
-
-const char *link_text(const struct inode *link)
-{
-    return link->device == SPECIAL_EXECUTABLE ? executable_path : link->origin;
-}
 
 /* Puts a link's text in front of the rest of the path. */
-static long expand(char *path, const char *rest, const struct inode *link)
+static __attribute__((noinline)) long expand(char *path, const char *rest, struct inode *link)
 {
-    const char *text = link_text(link);
+    char made[PATH_MAX];
+    const char *text = link->system->read_link == NULL ? link->origin : made;
+    if (text == made)
+        TRY(link->system->read_link(link, made));
     size_t length = strlen(text), rest_size = strlen(rest) + 1;
     if (length + rest_size > PATH_MAX)
         return -ENAMETOOLONG;
@@ -32,44 +26,56 @@ static long step(struct place *place)
     struct name name = place->name;
     if (!S_ISDIR(directory->mode))
         return -ENOTDIR;
+    TRY(permit(directory, X_OK));
     if (name.length > NAME_MAX)
         return -ENAMETOOLONG;
     if (name.text[0] == '.' && (name.length == 1 || (name.length == 2 && name.text[1] == '.'))) {
         place->inode =
             name.length == 2 && directory->parent != NULL ? directory->parent : directory;
-        place->name.length = 0;
+        place->ending = name.length == 2 ? DOT_DOT : DOT;
         return 0;
     }
     if (directory->links == 0)
         return -ENOENT;
     place->inode = NULL;
+    place->ending = NAMED;
+    place->through = AT_MOUNT;
     long result = directory->system->find(directory, name, &place->inode);
+    if (result == 0 && place->inode->parent == NULL)
+        inode_set_parent(place->inode, directory);
     return result == -ENOENT ? 0 : result;
 }
 
-static long walk(struct place *place, bool follow)
+static const char *after_slashes(const char *text)
+{
+    while (*text == '/')
+        text++;
+    return text;
+}
+
+static bool follows(const char *rest, int flags)
+{
+    if ((flags & THE_NAME) == THE_NAME)
+        return *after_slashes(rest) != 0;
+    return *rest != 0 || !(flags & AT_SYMLINK_NOFOLLOW);
+}
+
+static long walk(struct place *place, int flags)
 {
     const char *at = place->path;
     for (int links = 0;;) {
         if (at == place->path && *at == '/') {
             place->inode = root_directory;
-            place->name.length = 0;
+            place->ending = NAMELESS;
         }
-        if (place->inode == pfs_mount) {
+        if (place->inode != NULL && is_below_pfs(place->inode)) {
             place->rest = at;
-            if (place->directory->system == &descriptor_files)
-                place->through = (int)descriptor_named(place->name);
-            else if (place->directory != pfs_mount)
-                place->through = AT_MOUNT;
             return -CROSSES;
         }
         place->needs_directory = *at == '/';
-        while (*at == '/')
-            at++;
+        at = after_slashes(at);
         if (*at == 0)
-            return place->needs_directory && place->inode != NULL && !S_ISDIR(place->inode->mode)
-                       ? -ENOTDIR
-                       : 0;
+            break;
         if (place->inode == NULL)
             return -ENOENT;
         const char *start = at;
@@ -78,14 +84,20 @@ static long walk(struct place *place, bool follow)
         place->directory = place->inode;
         place->name = (struct name){start, at - start};
         TRY(step(place));
-        if (place->inode != NULL && S_ISLNK(place->inode->mode) && (follow || *at != 0)) {
-            if (++links > LINK_LIMIT)
-                return -ELOOP;
+        if (place->inode == NULL || !S_ISLNK(place->inode->mode) || !follows(at, flags))
+            continue;
+        if (++links > LINK_LIMIT)
+            return -ELOOP;
+        if (place->inode->system->follow != NULL && TRY(place->inode->system->follow(place))) {
+            place->ending = NAMELESS;
+        } else {
             TRY(expand(place->path, at, place->inode));
             at = place->path;
             place->inode = place->directory;
         }
     }
+    const bool is_other = place->inode != NULL && !S_ISDIR(place->inode->mode);
+    return place->needs_directory && is_other && (flags & THE_NAME) != THE_NAME ? -ENOTDIR : 0;
 }
 
 long resolve(int directory, const char *path, int flags, struct place *place)
@@ -98,7 +110,8 @@ long resolve(int directory, const char *path, int flags, struct place *place)
     place->directory = place->inode;
     place->through = directory;
     place->name = (struct name){"", 0};
-    return walk(place, (flags & AT_SYMLINK_NOFOLLOW) == 0);
+    place->ending = NAMELESS;
+    return walk(place, flags);
 }
 
 long look_up(int directory, const char *path, int flags, struct inode **found)
@@ -118,107 +131,79 @@ static long prepend(char *path, char **start, struct name name)
     return copy(*start + 1, name.text, name.length);
 }
 
-long path_of(struct inode *directory, struct name name, char *path)
+long path_of(const struct inode *inode, pfs_handle handle, struct name name, char *path)
 {
     char backwards[PATH_MAX], *start = &backwards[PATH_MAX - 1];
     *start = 0;
-    if (name.length != 0 || directory == root_directory)
+    if (name.length != 0 || inode == root_directory)
         TRY(prepend(backwards, &start, name));
-    if (directory == pfs_mount) { /* so it is the working directory */
-        long place = TRY(pfs_call(working_handle | PFS_PATH, (uintptr_t)path, 0, 0));
+    if (handle != 0) {
+        long place = TRY(pfs_call(handle | PFS_PATH, (uintptr_t)path, 0, 0));
         if (path[place] != 0)
             TRY(prepend(backwards, &start, (struct name){path + place + 1, PATH_MAX - 2 - place}));
     }
-    for (; directory != root_directory; directory = directory->parent) {
-        struct inode *parent = directory->parent;
+    for (; inode != root_directory; inode = inode->parent) {
+        struct inode *parent = inode->parent;
         struct listing listing;
         uint64_t cursor = 0;
         do {
-            if (TRY(parent->system->next(parent, &cursor, &listing)) == 0)
+            if (parent == NULL || TRY(parent->system->next(parent, &cursor, &listing)) == 0)
                 return -ENOENT;
-        } while (listing.number != directory->number);
+        } while (listing.number != inode->number);
         TRY(prepend(backwards, &start, (struct name){listing.text, strlen(listing.text)}));
     }
     return copy_text(path, start, PATH_MAX);
 }
 
-SYSCALL(getcwd, char *out, size_t room)
+long label_of(const struct inode *inode, pfs_handle handle, char *path)
 {
-    char path[PATH_MAX];
-    LOCKED;
-    size_t size = TRY(path_of(working_directory, (struct name){"", 0}, path)) + 1;
-    if (size > room)
-        return -ERANGE;
-    TRY(copy(out, path, size));
-    return (long)size;
+    if (inode->system == NULL && (S_ISFIFO(inode->mode) || S_ISSOCK(inode->mode)))
+        return (long)strlen(twz_format(path, PATH_MAX, "%s:[%lu]",
+                                       S_ISFIFO(inode->mode) ? "pipe" : "socket", inode->number));
+    long length = path_of(inode, handle, (struct name){"", 0}, path);
+    if (length < 0 && is_below_pfs(inode))
+        return LACKS("the path of an open file below /pfs", ENOENT);
+    return length == -ENOENT && inode->label != NULL ? copy_text(path, inode->label, PATH_MAX)
+                                                     : length;
 }
 
-static void move_to(struct inode *directory, struct file *file)
+void label_as_deleted(const struct place *place)
 {
-    struct inode *old = working_directory;
-    struct file *old_file = working_file;
-    working_directory = inode_hold(directory);
-    working_file = file;
-    working_handle = file == NULL ? 0 : file->handle;
-    inode_release(old);
-    file_release(old_file);
+    char path[PATH_MAX + sizeof DELETED];
+    long length = path_of(place->directory, 0, place->name, path);
+    if (length < 0)
+        return;
+    memcpy(path + length, DELETED, sizeof DELETED);
+    shared_free_text(place->inode->label);
+    place->inode->label = shared_text(path);
 }
 
-static long enter_own(int from, const char *path, int flags)
+static long read_link(int directory, const char *path, int flags, char *out, int room)
 {
-    struct inode *directory;
-    LOCKED;
-    TRY(look_up(from, path, flags, &directory));
-    if (!S_ISDIR(directory->mode))
-        return -ENOTDIR;
-    move_to(directory, NULL);
-    return 0;
-}
-
-static long enter(int from, const char *path, int flags)
-{
-    long result = ROUTE(enter_own(from, path, flags), PFS_OPEN, O_PATH | O_DIRECTORY, 0,
-                        {WAY(from, path, flags)});
-    if (!is_handle(result))
-        return result;
-    struct file *file = pfs_file_new(result, O_PATH);
-    if (file == NULL)
-        return -ENOMEM;
-    result = pfs_on_file(file->handle, PFS_ACCESS, X_OK);
-    LOCKED;
-    if (result == 0)
-        move_to(pfs_mount, file);
-    else
-        file_release(file);
-    return result;
-}
-
-SYSCALL(chdir, const char *path)
-{
-    return enter(AT_FDCWD, path, 0);
-}
-
-SYSCALL(fchdir, int descriptor)
-{
-    return enter(descriptor, "", AT_EMPTY_PATH);
-}
-
-static long read_link(int directory, const char *path, char *out, int room)
-{
+    char made[PATH_MAX];
     struct inode *link;
     LOCKED;
-    TRY(look_up(directory, path, AT_SYMLINK_NOFOLLOW, &link));
-    if (!S_ISLNK(link->mode) || room <= 0)
+    TRY(look_up(directory, path, flags, &link));
+    if (!S_ISLNK(link->mode))
         return -EINVAL;
-    size_t length = least(strlen(link_text(link)), room);
-    TRY(copy(out, link_text(link), length));
+    const char *text = link->system->read_link == NULL ? link->origin : made;
+    if (text == made)
+        TRY(link->system->read_link(link, made));
+    size_t length = least(strlen(text), room);
+    TRY(copy(out, text, length));
     return (long)length;
 }
 
 SYSCALL(readlinkat, int directory, const char *path, char *out, int room)
 {
-    return ROUTE(read_link(directory, path, out, room), PFS_READ_LINK, (uintptr_t)out, room,
-                 {WAY(directory, path, AT_SYMLINK_NOFOLLOW)});
+    const int flags = AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH;
+    char first;
+    if (room <= 0)
+        return -EINVAL;
+    GET(first, path);
+    long result = ROUTE(read_link(directory, path, flags, out, room), PFS_READ_LINK, (uintptr_t)out,
+                        room, {WAY(directory, path, flags)});
+    return result == -EINVAL && first == 0 ? -ENOENT : result;
 }
 
 SYSCALL(readlink, const char *path, char *out, int room)

@@ -15,6 +15,11 @@ extern struct inode *pfs_mount;
 extern struct file *working_file; /* if the working directory is below /pfs */
 extern pfs_handle working_handle;
 
+static inline bool is_below_pfs(const struct inode *inode)
+{
+    return inode == pfs_mount || inode->system == &pfs_nodes;
+}
+
 /* route.c */
 struct way {
     int *directory;
@@ -81,8 +86,17 @@ struct file *pfs_file_new(pfs_handle handle, int flags);
 void pfs_file_end(struct file *file); /* the same */
 /* These need the lock. The first takes any file, and brings its offset and number up to date. */
 long file_size(struct file *file);
-long pfs_read_all(pfs_handle handle, void *to, size_t size, uint64_t offset);
 /* Closes the handle, and gives a nameless copy of its file if that may be executed. */
 long pfs_copy_executable(pfs_handle handle, struct inode **copied);
+/* Takes an O_PATH handle, and gives a held inode that stands for its FIFO, socket or device. */
+long pfs_node(pfs_handle handle, struct inode **node);
+long look_up_held(const char *path, struct inode **held); /* such an inode, or twix's own */
+
+/* pfs_maps.c */
+extern bool maps_pfs; /* this process, or one that it was forked from */
+/* Without the lock. /pfs cannot itself bring in a page of a mapping that it is given as a buffer.
+ */
+void touch_windows(uintptr_t start, size_t size);
+void windows_flush(void);
 
 #endif

@@ -1,6 +1,5 @@
 /* Sends a call on paths to /pfs if they lead there. The usual ways in, a path that starts with
  * "/pfs" and one from a directory below it, need no lock. Any other is found by twix's own walk. */
-#include "../entry/task.h"
 #include "pfs.h"
 
 #define MOUNT "/pfs"
@@ -9,8 +8,6 @@
 
 SHARED struct inode *pfs_mount;
 bool uses_pfs;
-struct file *working_file;
-pfs_handle working_handle;
 
 static bool has_two_ways(const struct route *route)
 {
@@ -20,6 +17,13 @@ static bool has_two_ways(const struct route *route)
 static char *rest_of(unsigned way)
 {
     return thread_scratch() + way * PATH_MAX;
+}
+
+/* twix itself serves a FIFO or device below /pfs, but the attributes stay there. */
+static __attribute__((cold)) pfs_handle node_handle_at(int descriptor)
+{
+    const struct file *file = file_at(descriptor);
+    return file == NULL || file->inode->system != &pfs_nodes ? 0 : file->inode->handle;
 }
 
 static inline bool starts_in_pfs(const struct way *way, struct pfs_path *path)
@@ -36,6 +40,8 @@ static inline bool starts_in_pfs(const struct way *way, struct pfs_path *path)
                (head[MOUNT_LENGTH] == '/' || head[MOUNT_LENGTH] == 0);
     }
     path->from = *way->directory == AT_FDCWD ? working_handle : handle_at(*way->directory);
+    if (path->from == 0)
+        path->from = node_handle_at(*way->directory);
     path->text = *way->path;
     return path->from != 0;
 }

@@ -1,28 +1,21 @@
-/* Sending, blocking and awaiting signals. Each is pending or not: none is queued. */
+/* The calls that send, handle, block and await signals. */
 #include <time.h>
 
 #include "../entry/task.h"
 
-#define STOPPING                                                                                   \
-    (SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
-#define HARMLESS                                                                                   \
-    (SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH))
-
 struct action actions[TWZ_SIGNALS];
-static uint64_t handled;
 
 void set_action(int number, struct action action)
 {
     uint64_t bit = SIGNAL_BIT(number);
     bool ignores = action.handler == (uintptr_t)SIG_IGN;
     actions[number - 1] = action;
-    handled = action.handler > (uintptr_t)SIG_IGN ? handled | bit : handled & ~bit;
+    this_process->handled &= ~bit;
+    this_process->handled |= action.handler > (uintptr_t)SIG_IGN ? bit : 0;
     this_process->ignored &= ~bit;
     if (ignores || (action.handler == (uintptr_t)SIG_DFL && bit & HARMLESS)) {
         this_process->ignored |= bit;
-        this_process->pending &= ~bit;
-        for (struct task *task = this_process->tasks; task != NULL; task = task->next)
-            task->pending &= ~bit;
+        drop_everywhere(this_process, bit);
     }
     if (number == SIGCHLD) {
         this_process->reaps_itself = ignores || action.flags & SA_NOCLDWAIT;
@@ -33,139 +26,56 @@ void set_action(int number, struct action action)
 /* For a new program */
 void reset_actions(void)
 {
-    while (handled != 0)
-        set_action(__builtin_ctzl(handled) + 1, (struct action){0});
-    this_process->ignored |= HARMLESS;
-}
-
-void ring(struct task *task)
-{
-    if (task == this_thread()->task)
-        this_thread()->attention = 1;
-    else
-        twz_syscall(TWZ_SYS_THREAD_SIGNAL, (uintptr_t)&task->state, DOORBELL, 0);
-}
-
-void ring_all(struct process *process)
-{
-    for (struct task *task = process->tasks; task != NULL; task = task->next)
-        ring(task);
-}
-
-static void offer(struct process *process, uint64_t signals)
-{
-    for (struct task *task = process->tasks; task != NULL && signals != 0; task = task->next) {
-        uint64_t accepted = signals & (~task->blocked | task->awaited);
-        if (accepted != 0)
-            ring(task);
-        signals &= ~accepted;
+    for (uint64_t left = this_process->handled; left != 0; left &= left - 1) {
+        const uint64_t bit = left & -left;
+        actions[__builtin_ctzl(bit)] = (struct action){0};
+        if (bit == SIGNAL_BIT(SIGCHLD))
+            this_process->reaps_itself = this_process->quiet_stops = false;
     }
+    this_process->handled = 0;
+    this_process->ignored |= HARMLESS;
 }
 
 /* The thread that was chosen for a signal may block it, or end, before it takes it. */
 void pass_on_signals(void)
 {
-    offer(this_process, this_process->pending);
-}
-
-static void resume_process(struct process *process, bool tell)
-{
-    process->pending &= ~STOPPING;
-    if (process->stopped) {
-        process->stopped = false;
-        process->status = 0;
-        process->has_news = tell;
-        announce(&process->changes);
-        if (tell)
-            tell_parent(process, CLD_CONTINUED, SIGCONT);
-    }
-}
-
-void send_signal(struct process *process, struct task *task, int number, struct sender sender)
-{
-    if (number == 0 || process->zombie)
-        return;
-    uint64_t bit = SIGNAL_BIT(number);
-    if (number == SIGCONT || number == SIGKILL)
-        resume_process(process, number == SIGCONT);
-    const struct task *judge = task != NULL ? task : process->tasks;
-    if (process->ignored & bit & ~judge->blocked ||
-        (task != NULL ? task->pending : process->pending) & bit)
-        return;
-    process->senders[number - 1] = sender;
-    if (task != NULL) {
-        task->pending |= bit;
-        if (bit & (~task->blocked | task->awaited))
-            ring(task);
-    } else {
-        process->pending |= bit;
-        offer(process, bit);
-    }
-}
-
-/* 0 if none of those is pending */
-int take_signal(uint64_t among, siginfo_t *info)
-{
-    struct task *task = this_thread()->task;
-    uint64_t *set = task->pending & among ? &task->pending : &this_process->pending;
-    if ((*set & among) == 0)
-        return 0;
-    int number = __builtin_ctzl(*set & among) + 1;
-    const struct sender *sender = &this_process->senders[number - 1];
-    *set &= ~SIGNAL_BIT(number);
-    *info = (siginfo_t){.si_signo = number, .si_code = sender->code};
-    info->si_pid = sender->pid;
-    info->si_status = sender->status;
-    return number;
-}
-
-bool is_interrupted(const struct task *task)
-{
-    const struct process *process = task->process;
-    return ((task->pending | process->pending) & (~task->blocked | task->awaited)) != 0 ||
-           task->doomed || process->ending || process->stopped;
-}
-
-long sleep_on(const volatile uint32_t *word, uint32_t value, uint64_t deadline)
-{
-    struct thread *self = this_thread();
-    long result = -RESTART;
-    self->attention = 0;
-    __asm__ volatile("" : : : "memory");
-    if (!is_interrupted(self->task)) {
-        /* A doorbell from now on changes the second word, or ends the call. */
-        const struct twz_sync waits[] = {{word, TWZ_SYNC_WAIT, value},
-                                         {&self->attention, TWZ_SYNC_WAIT, 0}};
-        result = twz_thread_sync(waits, 2, deadline);
-        result = result == 0 ? 1 : result == 1 || result == -TWZ_EINTR ? 0 : result;
-    }
-    if (result == -RESTART || self->restores_mask)
-        self->attention = 1;
-    return result;
+    offer_signals(this_process, this_process->pending.set);
 }
 
 void set_mask(uint64_t mask)
 {
     struct task *task = this_thread()->task;
     task->blocked = mask & ~UNBLOCKABLE;
-    if ((task->pending | this_process->pending) & ~task->blocked)
+    if ((task->pending.set | this_process->pending.set) & ~task->blocked)
         ring(task);
-    offer(this_process, this_process->pending & task->blocked);
+    offer_signals(this_process, this_process->pending.set & task->blocked);
 }
 
 /* `leave` puts the old mask back, after it has chosen the handlers to run. */
-long wait_under_mask(const uint64_t *mask)
+long wait_under_mask(const uint64_t *mask, size_t size)
 {
     struct thread *self = this_thread();
     uint64_t wanted;
     if (mask == NULL)
         return 0;
+    if (size != sizeof wanted)
+        return -EINVAL;
     GET(wanted, mask);
     self->saved_mask = self->task->blocked;
     self->restores_mask = true;
     self->attention = 1;
     set_mask(wanted);
     return 0;
+}
+
+long keep_own_mask(long result)
+{
+    struct thread *self = this_thread();
+    if (self->restores_mask && !(result == 0 && is_interrupted(self->task))) {
+        self->restores_mask = false;
+        set_mask(self->saved_mask);
+    }
+    return self->restores_mask ? -RESTART_UNHANDLED : result;
 }
 
 SYSCALL(rt_sigaction, int number, const struct action *new, struct action *old, size_t size)
@@ -177,6 +87,7 @@ SYSCALL(rt_sigaction, int number, const struct action *new, struct action *old, 
     struct action before = actions[number - 1], action;
     if (new != NULL) {
         GET(action, new);
+        action.mask &= ~UNBLOCKABLE;
         set_action(number, action);
     }
     return old == NULL ? 0 : PUT(old, before);
@@ -195,36 +106,44 @@ SYSCALL(rt_sigprocmask, int how, const uint64_t *new, uint64_t *old, size_t size
     return old == NULL ? 0 : PUT(old, before);
 }
 
-SYSCALL(rt_sigpending, uint64_t *out)
+SYSCALL(rt_sigpending, uint64_t *out, size_t size)
 {
     const struct task *task = this_thread()->task;
-    uint64_t pending = (task->pending | this_process->pending) & task->blocked;
-    return PUT(out, pending);
+    uint64_t pending = (task->pending.set | this_process->pending.set) & task->blocked;
+    return size > sizeof pending ? -EINVAL : copy(out, &pending, size);
 }
 
-SYSCALL(rt_sigsuspend, const uint64_t *mask)
+static long suspend(const uint64_t *mask, size_t size)
 {
     static const uint32_t never;
     {
         LOCKED;
-        TRY(wait_under_mask(mask));
+        TRY(wait_under_mask(mask, size));
     }
     while (sleep_on(&never, 0, TWZ_FOREVER) != -RESTART)
         continue;
     return -RESTART_UNHANDLED;
 }
 
-SYSCALL(pause, void)
+SYSCALL(rt_sigsuspend, const uint64_t *mask, size_t size)
 {
-    return sys_rt_sigsuspend(NULL);
+    return mask == NULL ? -EFAULT : suspend(mask, size);
 }
 
-SYSCALL(rt_sigtimedwait, const uint64_t *set, siginfo_t *out, const struct timespec *timeout)
+SYSCALL(pause, void)
+{
+    return suspend(NULL, 0);
+}
+
+SYSCALL(rt_sigtimedwait, const uint64_t *set, siginfo_t *out, const struct timespec *timeout,
+        size_t size)
 {
     struct task *task = this_thread()->task;
     struct event never = {0};
     uint64_t wanted, deadline;
     siginfo_t info;
+    if (size != sizeof wanted)
+        return -EINVAL;
     GET(wanted, set);
     TRY(deadline_after(timeout, &deadline));
     LOCKED;
@@ -241,41 +160,93 @@ SYSCALL(rt_sigtimedwait, const uint64_t *set, siginfo_t *out, const struct times
     return number;
 }
 
-SYSCALL(kill, int pid, unsigned number)
+static bool may_signal(const struct task *target, int number)
 {
-    if (number > TWZ_SIGNALS)
+    const uint32_t *theirs = target->identity.users;
+    const uint32_t real = own_user(TWZ_REAL), effective = own_user(TWZ_EFFECTIVE);
+    return effective == 0 || target->process == this_process || real == theirs[TWZ_REAL] ||
+           real == theirs[TWZ_SAVED] || effective == theirs[TWZ_REAL] ||
+           effective == theirs[TWZ_SAVED] ||
+           (number == SIGCONT && target->process->session == this_process->session);
+}
+
+static long send_checked(struct process *process, struct task *task, struct notice notice)
+{
+    if ((unsigned)notice.number > TWZ_SIGNALS)
         return -EINVAL;
+    if (!may_signal(task != NULL ? task : leader_of(process), notice.number))
+        return -EPERM;
+    return send_signal(process, task, notice);
+}
+
+static long send_to_process(int pid, struct notice notice)
+{
+    const struct task *task = pid > 0 ? task_find(pid) : NULL;
+    struct process *process = task != NULL ? task->process : pid > 0 ? process_find(pid) : NULL;
+    return process == NULL ? -ESRCH : send_checked(process, NULL, notice);
+}
+
+SYSCALL(kill, int pid, int number)
+{
     LOCKED;
+    const struct notice notice = own_notice(number, SI_USER);
+    if (pid > 0)
+        return send_to_process(pid, notice);
     long result = -ESRCH;
     for (struct process *each = all_processes; each != NULL; each = each->next) {
-        if (pid > 0     ? each->pid == pid
-            : pid == -1 ? each != this_process
-                        : each->group == (pid == 0 ? this_process->group : -pid)) {
-            send_signal(each, NULL, (int)number, (struct sender){SI_USER, this_process->pid, 0});
-            result = 0;
+        if (pid == -1 ? each != this_process
+                      : each->group == (pid == 0 ? this_process->group : -(long)pid)) {
+            long sent = send_checked(each, NULL, notice);
+            result = result == 0 || (pid == -1 && sent == -EPERM) ? 0 : sent;
         }
     }
     return result;
 }
 
-SYSCALL(tgkill, int pid, int tid, unsigned number)
+/* A `pid` of 0 stands for any. */
+static long send_to_task(int pid, int tid, struct notice notice)
 {
-    if (number > TWZ_SIGNALS)
+    if (tid <= 0)
         return -EINVAL;
-    LOCKED;
-    for (struct process *each = all_processes; each != NULL; each = each->next) {
-        for (struct task *task = each->tasks; task != NULL; task = task->next) {
-            if (task->tid == tid && (pid == -1 || pid == each->pid)) {
-                send_signal(each, task, (int)number,
-                            (struct sender){SI_TKILL, this_process->pid, 0});
-                return 0;
-            }
-        }
-    }
-    return -ESRCH;
+    struct task *task = task_find(tid);
+    if (task == NULL || (pid != 0 && pid != task->process->pid))
+        return -ESRCH;
+    return send_checked(task->process, task, notice);
 }
 
-SYSCALL(tkill, int tid, unsigned number)
+SYSCALL(tgkill, int pid, int tid, int number)
 {
-    return sys_tgkill(-1, tid, number);
+    LOCKED;
+    return pid <= 0 ? -EINVAL : send_to_task(pid, tid, own_notice(number, SI_TKILL));
+}
+
+SYSCALL(tkill, int tid, int number)
+{
+    LOCKED;
+    return send_to_task(0, tid, own_notice(number, SI_TKILL));
+}
+
+/* Only to itself may a thread pass a signal off as the kernel's, or as sent by kill. */
+static long read_notice(int target, int number, const siginfo_t *given, struct notice *notice)
+{
+    GET(*notice, given);
+    notice->number = number;
+    const bool pretends = notice->code >= 0 || notice->code == SI_TKILL;
+    return pretends && target != this_thread()->task->tid ? -EPERM : 0;
+}
+
+SYSCALL(rt_sigqueueinfo, int pid, int number, const siginfo_t *given)
+{
+    struct notice notice;
+    TRY(read_notice(pid, number, given, &notice));
+    LOCKED;
+    return send_to_process(pid, notice);
+}
+
+SYSCALL(rt_tgsigqueueinfo, int pid, int tid, int number, const siginfo_t *given)
+{
+    struct notice notice;
+    TRY(pid <= 0 || tid <= 0 ? -EINVAL : read_notice(tid, number, given, &notice));
+    LOCKED;
+    return send_to_task(pid, tid, notice);
 }

@@ -1,68 +1,36 @@
-/* execve. The new program and stack are built as new objects, so a failure changes nothing. A
- * program's pages are shared with its file until they are written. */
-#include <elf.h>
+/* execve. The new program and stack are built as new objects, so a failure changes nothing. Set-ID
+ * bits count for nothing, as on a file system mounted `nosuid`. */
 #include <twz/view.h>
 
-#include "../entry/task.h"
-#include "../fs/pfs.h"
-#include "../memory/memory.h"
+#include "launch.h"
 
-#define HEADER_LIMIT 32
-#define SCRIPT_LINE 256
-#define NULL_GUARD 0x10000UL
-#define RANDOM_SIZE 16
-/* The arguments' text lies above the stack, and starts within a page so that a short list takes no
- * page of its own. */
-#define STACK_TOP (TWZ_SLOT_SIZE - ARGUMENT_LIMIT - TWZ_PAGE_SIZE / 4)
-#define STACK_SLOT_START (TWZ_SLOT_STACK * TWZ_SLOT_SIZE)
-#define SCRATCH_START (SLOT_SCRATCH * TWZ_SLOT_SIZE)
-
-struct image {
-    struct inode *inode;
-    uintptr_t bias, end, headers_address;
-    Elf64_Ehdr header;
-    Elf64_Phdr segments[HEADER_LIMIT];
-};
-
-struct launch {
-    const char *path;
-    char *const *arguments, *const *environment;
-    const char *prefix[3]; /* replaces a script's first argument */
-    char line[SCRIPT_LINE];
-    struct image program, interpreter;
-    twz_id program_object, stack_object;
-    uintptr_t stack_pointer;
-    struct inode *copies[3]; /* of files below /pfs: a script, a program and its interpreter */
-    unsigned copy_count;
-};
-
-TABLE char executable_path[PATH_MAX];
-
-static long read_at(struct inode *inode, uint64_t offset, void *to, size_t size)
+static long copy_from_pfs(struct launch *launch, pfs_handle handle, const char *given,
+                          struct inode **found)
 {
-    char *window = NULL;
-    if (offset > inode->size || size > inode->size - offset)
-        return -ENOEXEC;
-    return size == 0 ? 0 : contents_read(inode, &window, offset, to, size);
+    char path[PATH_MAX];
+    TRY(pfs_copy_executable(handle, &launch->held[launch->held_count++]));
+    *found = launch->held[launch->held_count - 1];
+    const struct name name = {given, strlen(given)};
+    if (*given == '/' || path_of(working_directory, working_handle, name, path) >= 0)
+        (*found)->label = shared_text(*given == '/' ? given : path);
+    return 0;
 }
 
-static long find_executable(struct launch *launch, const char *given, struct place *place)
+static long find_executable(struct launch *launch, int directory, const char *given, int flags,
+                            struct inode **found)
 {
-    int directory = AT_FDCWD;
     const char *path = given;
-    place->inode = NULL;
-    long result = TRY(ROUTE(resolve(directory, path, 0, place), PFS_OPEN, O_RDONLY, 0,
-                            {WAY(directory, path, 0)}, .locked = true));
-    if (is_handle(result)) {
-        TRY(pfs_copy_executable(result, &launch->copies[launch->copy_count++]));
-        place->inode = launch->copies[launch->copy_count - 1];
-        place->directory = *given == '/' ? root_directory : working_directory;
-        given += *given == '/';
-        place->name = (struct name){given, strlen(given)};
-    }
-    if (place->inode == NULL)
-        return -ENOENT;
-    return S_ISREG(place->inode->mode) && place->inode->mode & 0111 ? 0 : -EACCES;
+    const int opening = O_RDONLY | (flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0);
+    long result = ROUTE(look_up(directory, path, flags, found), PFS_OPEN, opening, 0,
+                        {WAY(directory, path, flags)}, .locked = true);
+    if (is_handle(TRY(result == -ENXIO ? -EACCES : result)))
+        return copy_from_pfs(launch, result, given, found);
+    launch->held[launch->held_count++] = inode_hold(*found);
+    if (!S_ISREG((*found)->mode) || (*found)->system->open != NULL)
+        return S_ISLNK((*found)->mode) ? -ELOOP : -EACCES;
+    TRY(permit(*found, X_OK));
+    /* Linux counts no writer for a memfd's own descriptor. */
+    return (*found)->writers != 0 && (*found)->links != 0 ? -ETXTBSY : 0;
 }
 
 static bool is_blank(char c)
@@ -71,14 +39,9 @@ static bool is_blank(char c)
 }
 
 /* After "#!" come an interpreter and at most one argument, which may hold blanks. */
-static long follow_script(struct launch *launch, struct place *place)
+static long read_script_line(struct launch *launch, char *at)
 {
-    char *at = launch->line, *end = at;
-    size_t size = least(place->inode->size, SCRIPT_LINE - 1), count = 0;
-    TRY(read_at(place->inode, 0, at, size));
-    at[size] = 0;
-    if (at[0] != '#' || at[1] != '!')
-        return 0;
+    char *end = at;
     while (*end != 0 && *end != '\n')
         end++;
     while (is_blank(end[-1]))
@@ -88,218 +51,132 @@ static long follow_script(struct launch *launch, struct place *place)
         at++;
     if (*at == 0)
         return -ENOEXEC;
-    launch->prefix[count++] = at;
+    const char *interpreter = at;
     while (*at != 0 && !is_blank(*at))
         at++;
     while (is_blank(*at))
         *at++ = 0;
+    if (launch->prefix_count == 0)
+        launch->prefix[launch->prefix_count++] = launch->path;
     if (*at != 0)
-        launch->prefix[count++] = at;
-    launch->prefix[count] = launch->path;
-    return find_executable(launch, launch->prefix[0], place);
+        launch->prefix[launch->prefix_count++] = at;
+    launch->prefix[launch->prefix_count++] = interpreter;
+    return 0;
 }
 
-#define EACH_SEGMENT(segment, image, type)                                                         \
-    for (const Elf64_Phdr *(segment) = (image)->segments;                                          \
-         (segment) < (image)->segments + (image)->header.e_phnum; (segment)++)                     \
-        if ((segment)->p_type == (type))
-
-static long read_image(struct image *image, struct inode *inode, uintptr_t base, uintptr_t limit)
+static long follow_scripts(struct launch *launch, struct inode **inode)
 {
-    const Elf64_Ehdr *header = &image->header;
-    TRY(read_at(inode, 0, &image->header, sizeof image->header));
-    if (memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 || header->e_ident[EI_CLASS] != ELFCLASS64 ||
-        header->e_machine != EM_X86_64 || (header->e_type != ET_EXEC && header->e_type != ET_DYN) ||
-        header->e_phentsize != sizeof(Elf64_Phdr) || header->e_phnum > HEADER_LIMIT)
-        return -ENOEXEC;
-    TRY(read_at(inode, header->e_phoff, image->segments, header->e_phnum * sizeof(Elf64_Phdr)));
-    image->inode = inode;
-    image->bias = header->e_type == ET_DYN ? base : 0;
-    image->end = image->headers_address = 0;
-    EACH_SEGMENT(segment, image, PT_LOAD)
-    {
-        uintptr_t start = image->bias + segment->p_vaddr;
-        if (start < most(NULL_GUARD, image->end) || start > limit ||
-            segment->p_memsz > limit - start || segment->p_filesz > segment->p_memsz ||
-            (start - segment->p_offset) % TWZ_PAGE_SIZE != 0 || segment->p_offset > inode->size ||
-            segment->p_filesz > inode->size - segment->p_offset)
-            return -ENOEXEC;
-        if (header->e_phoff - segment->p_offset < segment->p_filesz)
-            image->headers_address = start + header->e_phoff - segment->p_offset;
-        image->end = start + segment->p_memsz;
+    for (unsigned depth = 0;; depth++) {
+        char *line = launch->lines[depth];
+        TRY(read_at(*inode, 0, line, least((*inode)->size, SCRIPT_LINE - 1)));
+        if (line[0] != '#' || line[1] != '!')
+            return 0;
+        TRY(depth == SCRIPT_DEPTH ? -ELOOP : read_script_line(launch, line));
+        TRY(find_executable(launch, AT_FDCWD, launch->prefix[launch->prefix_count - 1], 0, inode));
     }
-    return image->end == 0 ? -ENOEXEC : 0;
 }
 
 static long read_interpreter(struct launch *launch)
 {
     EACH_SEGMENT(segment, &launch->program, PT_INTERP)
     {
-        struct place place;
-        char path[SCRIPT_LINE] = {0};
+        struct inode *inode;
+        char path[PATH_MAX] = {0};
         TRY(read_at(launch->program.inode, segment->p_offset, path,
                     least(segment->p_filesz, sizeof path - 1)));
-        TRY(find_executable(launch, path, &place));
-        return read_image(&launch->interpreter, place.inode, INTERPRETER_BASE, OBJECT_SIZE);
+        TRY(find_executable(launch, AT_FDCWD, path, 0, &inode));
+        long result = read_image(&launch->interpreter, inode, INTERPRETER_BASE, OBJECT_SIZE);
+        return result == -ENOEXEC ? -ELIBBAD : result;
     }
     return 0;
-}
-
-static struct twz_range pages_of(twz_id object, uintptr_t start, uint64_t size)
-{
-    return (struct twz_range){object, PAGE_DOWN(start), PAGE_UP(start + size) - PAGE_DOWN(start)};
-}
-
-static long load(const struct image *image, twz_id object)
-{
-    EACH_SEGMENT(segment, image, PT_LOAD)
-    {
-        uintptr_t start = image->bias + segment->p_vaddr;
-        if (segment->p_filesz != 0 &&
-            contents_copy_pages(image->inode, PAGE_DOWN(segment->p_offset),
-                                pages_of(object, start, segment->p_filesz)) < 0)
-            return -ENOMEM;
-    }
-    return 0;
-}
-
-/* Once the image is in the program's slot */
-static long finish(const struct image *image, twz_id object)
-{
-    EACH_SEGMENT(segment, image, PT_LOAD)
-    {
-        uintptr_t start = image->bias + segment->p_vaddr, end = start + segment->p_filesz;
-        if (segment->p_memsz > segment->p_filesz)
-            TRY(clear((void *)end, PAGE_UP(end) - end));
-        if ((segment->p_flags & PF_W) == 0 && segment->p_memsz != 0)
-            TRY(twz_obj_protect(pages_of(object, start, segment->p_memsz),
-                                TWZ_READ | (segment->p_flags & PF_X ? TWZ_EXEC : 0)));
-    }
-    return 0;
-}
-
-/* Text goes upwards from STACK_TOP, through the scratch slot. */
-static long push_text(char **top, const char *text)
-{
-    long length =
-        copy_text(*top, text, SCRATCH_START + STACK_TOP + ARGUMENT_LIMIT - (uintptr_t)*top);
-    *top += TRY(length == -ENAMETOOLONG ? -E2BIG : length == -ENOSPC ? -ENOMEM : length) + 1;
-    return 0;
-}
-
-/* Gives their number. */
-static long push_texts(char **top, char *const *list, size_t skipped)
-{
-    size_t count = 0;
-    for (uintptr_t text; list != NULL; count++) {
-        GET(text, (const void *)&list[count]);
-        if (text == 0)
-            break;
-        if (count >= skipped)
-            TRY(push_text(top, (const char *)text));
-    }
-    return (long)(count - least(count, skipped));
-}
-
-static uintptr_t final_address(const void *scratch)
-{
-    return (uintptr_t)scratch - SCRATCH_START + STACK_SLOT_START;
-}
-
-static long build_stack(struct launch *launch)
-{
-    char *text = (char *)(SCRATCH_START + STACK_TOP), *top = text;
-    size_t arguments = 0;
-    for (; arguments < 3 && launch->prefix[arguments] != NULL; arguments++)
-        TRY(push_text(&top, launch->prefix[arguments]));
-    arguments += TRY(push_texts(&top, launch->arguments, arguments != 0));
-    size_t variables = TRY(push_texts(&top, launch->environment, 0));
-    const char *path = top;
-    TRY(push_text(&top, launch->path));
-    const uint64_t random[RANDOM_SIZE / sizeof(uint64_t)] = {random_word(), random_word()};
-    PUT(top, random);
-
-    const struct image *program = &launch->program;
-    const Elf64_auxv_t facts[] = {
-        {AT_PHDR, {program->headers_address}},
-        {AT_PHENT, {sizeof(Elf64_Phdr)}},
-        {AT_PHNUM, {program->header.e_phnum}},
-        {AT_ENTRY, {program->bias + program->header.e_entry}},
-        {AT_BASE, {launch->interpreter.bias}},
-        {AT_PAGESZ, {TWZ_PAGE_SIZE}},
-        {AT_CLKTCK, {100}},
-        {AT_RANDOM, {final_address(top)}},
-        {AT_EXECFN, {final_address(path)}},
-        {AT_UID, {user_id}},
-        {AT_EUID, {user_id}},
-        {AT_GID, {group_id}},
-        {AT_EGID, {group_id}},
-        {AT_SECURE, {0}},
-        {AT_NULL, {0}},
-    };
-    size_t size = (arguments + variables + 3) * sizeof(uint64_t) + sizeof facts;
-    if (size > ARGUMENT_LIMIT)
-        return -E2BIG;
-    uint64_t *word = (uint64_t *)(((uintptr_t)text - size) & -16UL);
-    TRY(clear(word, size));
-    launch->stack_pointer = final_address(word);
-    *word++ = arguments;
-    for (size_t n = 0; n < arguments + variables; n++) {
-        word[n + (n >= arguments)] = final_address(text);
-        text += strlen(text) + 1;
-    }
-    return PUT(word + arguments + variables + 2, facts);
 }
 
 static long build(struct launch *launch)
 {
-    TRY(private_object(TWZ_SLOT_PROGRAM, &launch->program_object));
-    TRY(private_object(TWZ_SLOT_STACK, &launch->stack_object));
-    TRY(load(&launch->program, launch->program_object));
-    TRY(load(&launch->interpreter, launch->program_object));
+    TRY(arena_new(launch->map, TWZ_SLOT_PROGRAM, &launch->program_object));
+    TRY(arena_new(launch->map, TWZ_SLOT_STACK, &launch->stack_object));
+    TRY(load_image(&launch->program, launch->program_object));
+    TRY(load_image(&launch->interpreter, launch->program_object));
     twz_view_set(TWZ_VIEW, SLOT_SCRATCH, launch->stack_object, TWZ_RW);
     long result = build_stack(launch);
     twz_view_set(TWZ_VIEW, SLOT_SCRATCH, (twz_id){0}, 0);
     return result == -ENOSPC ? -ENOMEM : result;
 }
 
-static long prepare(struct launch *launch)
+static long prepare(struct launch *launch, int directory, const char *path, int flags)
 {
-    struct place place;
-    TRY(find_executable(launch, launch->path, &place));
-    TRY(follow_script(launch, &place));
-    TRY(read_image(&launch->program, place.inode, MOVABLE_BASE, INTERPRETER_BASE));
+    struct inode *inode;
+    TRY(find_executable(launch, directory, path, flags, &inode));
+    TRY(follow_scripts(launch, &inode));
+    /* The interpreter could not open the script. */
+    if (launch->prefix_count != 0 && launch->path != path && descriptors[directory].close_on_exec)
+        return -ENOENT;
+    TRY(read_image(&launch->program, inode, MOVABLE_BASE, INTERPRETER_BASE));
     TRY(read_interpreter(launch));
-    char path[PATH_MAX];
-    if (path_of(place.directory, place.name, path) < 0)
-        path[0] = 0;
+    TRY(space_new(&launch->map));
     long result = build(launch);
     if (result == 0)
         result = end_other_threads();
-    if (result < 0) {
-        give_up_object(launch->program_object);
-        give_up_object(launch->stack_object);
-        return result;
+    if (result < 0)
+        space_discard(launch->map);
+    return result;
+}
+
+static long lay_out(const struct launch *launch)
+{
+    unsigned stack_rights = TWZ_RW;
+    EACH_SEGMENT(segment, &launch->program, PT_GNU_STACK)
+    {
+        stack_rights |= segment->p_flags & PF_X ? TWZ_EXEC : 0;
     }
-    copy_text(executable_path, path, PATH_MAX);
-    const char *name = launch->path;
-    for (const char *at = name; *at != 0; at++)
-        name = *at == '/' ? at + 1 : name;
-    set_process_name(name);
-    return 0;
+    TRY(memory_exec(launch->map, launch->program_object, launch->stack_object));
+    LAYOUT->heap_start = LAYOUT->heap_end = PAGE_UP(launch->program.end);
+    LAYOUT->environment = launch->environment_start;
+    LAYOUT->environment_end = launch->environment_end;
+    TRY(map_image(&launch->program));
+    TRY(map_image(&launch->interpreter));
+    TRY(stack_resize());
+    return regions_change(LAYOUT->stack_start, STACK_END, TWZ_RIGHTS, stack_rights);
+}
+
+static void take_name(const char *path)
+{
+    char *name = this_thread()->task->name;
+    for (const char *at = path; *at != 0; at++)
+        path = *at == '/' ? at + 1 : path;
+    memset(name, 0, NAME_SIZE);
+    copy_text(name, path, NAME_SIZE - 1);
+}
+
+static void save_effective_ids(void)
+{
+    struct twz_identity identity = this_thread()->task->identity;
+    for (unsigned role = TWZ_SAVED; role < TWZ_ROLES; role++) {
+        identity.users[role] = identity.users[TWZ_EFFECTIVE];
+        identity.groups[role] = identity.groups[TWZ_EFFECTIVE];
+    }
+    if (memcmp(&identity, &this_thread()->task->identity,
+               offsetof(struct twz_identity, supplementary)))
+        take_identity(&identity);
 }
 
 static void commit(const struct launch *launch)
 {
     struct thread *self = this_thread();
-    memory_exec(launch->program_object, launch->stack_object, PAGE_UP(launch->program.end));
-    if (finish(&launch->program, launch->program_object) < 0 ||
-        finish(&launch->interpreter, launch->program_object) < 0 ||
-        twz_obj_protect(range_at(TWZ_NULL_PAGE_SIZE, NULL_GUARD), 0) < 0)
-        end_process(SIGBUS);
-    this_process->programs_run++;
+    abandon_futexes();
+    const long result = lay_out(launch);
     stop_borrowing();
+    if (result < 0)
+        end_process(SIGBUS);
+    set_program(this_process, launch->program.inode, (const char *)launch->command,
+                launch->environment_start - launch->command);
+    take_name(launch->path);
+    this_process->has_executed = true;
+    this_process->undumpable = false;
+    this_process->programs_run++;
+    save_effective_ids();
     files_exec();
+    timers_drop(false);
     reset_actions();
     self->clear_tid = NULL;
     self->alternate = (stack_t){0};
@@ -310,24 +187,40 @@ static void commit(const struct launch *launch)
                                          .rsp = launch->stack_pointer};
 }
 
-long execute(const char *path, char *const *arguments, char *const *environment)
+static long run_launch(struct launch *launch, int directory, const char *path, int flags)
 {
-    char own_path[PATH_MAX];
+    LOCKED;
+    long result = prepare(launch, directory, path, flags);
+    if (result == 0)
+        commit(launch);
+    for (unsigned n = 0; n < launch->held_count; n++)
+        inode_release(launch->held[n]);
+    return result;
+}
+
+long execute(int directory, const char *path, char *const *arguments, char *const *environment,
+             int flags)
+{
+    char own_path[PATH_MAX], by_descriptor[PATH_MAX];
     TRY(copy_text(own_path, path, sizeof own_path));
     struct launch launch = {.path = own_path, .arguments = arguments, .environment = environment};
-    {
-        LOCKED;
-        long result = prepare(&launch);
-        if (result == 0)
-            commit(&launch);
-        for (unsigned n = 0; n < launch.copy_count; n++)
-            inode_release(launch.copies[n]);
-        TRY(result);
-    }
+    if (directory != AT_FDCWD && own_path[0] != '/')
+        launch.path =
+            twz_format(by_descriptor, sizeof by_descriptor,
+                       own_path[0] == 0 ? "/dev/fd/%d%s" : "/dev/fd/%d/%s", directory, own_path);
+    TRY(run_launch(&launch, directory, own_path, flags));
     leave(&this_thread()->start, 0);
+}
+
+SYSCALL(execveat, int directory, const char *path, char *const *arguments, char *const *environment,
+        int flags)
+{
+    if (flags & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW))
+        return -EINVAL;
+    return execute(directory, path, arguments, environment, flags);
 }
 
 SYSCALL(execve, const char *path, char *const *arguments, char *const *environment)
 {
-    return execute(path, arguments, environment);
+    return execute(AT_FDCWD, path, arguments, environment, 0);
 }

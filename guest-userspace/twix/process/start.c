@@ -2,10 +2,7 @@
  * system, and executes the real program. */
 #include <twz/view.h>
 
-#include "../entry/task.h"
-#include "../fs/file.h"
 #include "../memory/memory.h"
-#include <twz/abi/twix.h>
 
 #define FAILED_TO_START 127
 
@@ -24,9 +21,12 @@ static void require(long result)
 
 static _Noreturn void run_program(char *const *arguments)
 {
-    static char *const environment[] = {"PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-                                        "HOME=/root", NULL};
-    require(execute((const char *)archive + archive->program, arguments, environment));
+    char *environment[ARCHIVE_VARIABLES + 1], *text = (char *)archive + archive->environment;
+    size_t count = 0;
+    for (; *text != 0 && count < ARCHIVE_VARIABLES; text += strlen(text) + 1)
+        environment[count++] = text;
+    environment[count] = NULL;
+    require(execute(AT_FDCWD, (const char *)archive + archive->program, arguments, environment, 0));
     __builtin_unreachable();
 }
 
@@ -39,6 +39,9 @@ void start(const uint64_t *stack)
     require(twz_view_set(TWZ_VIEW, SLOT_ARCHIVE, root.id, TWZ_READ));
     require(twz_obj_create(&shared, TWZ_RW | TWZ_VOLATILE));
     require(twz_view_set(TWZ_VIEW, SLOT_SHARED, shared, TWZ_RW));
+    /* So that a wild pointer such as 0xdeadbeef faults */
+    TWZ_VIEW->entries[SLOT_TWIX].rights |= TWZ_REACH(2 * THREAD_LIMIT * THREAD_AREA_SIZE >> 20);
+    TWZ_VIEW->entries[SLOT_ARCHIVE].rights |= TWZ_REACH(((root.offset + root.size) >> 20) + 1);
     heap_in_nvm = archive->flags & ARCHIVE_HEAP_IN_NVM;
     struct twz_origin origin = {0};
     require(twz_syscall(TWZ_SYS_ORIGIN, (uintptr_t)&origin, 0, 0));
@@ -52,6 +55,7 @@ void start(const uint64_t *stack)
     all_processes = this_process = process_new(NULL);
     require(this_process == NULL ? -ENOMEM : 0);
     self->task = this_process->tasks;
+    note_actor(self);
     require(twz_syscall(TWZ_SYS_THREAD_SELF, (uintptr_t)&self->task->state, 0, 0));
     require(unpack(archive));
     lock();

@@ -1,17 +1,14 @@
 /* What a program can ask about the machine and about itself. */
+#include <linux/capability.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
+#include <sys/random.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
-#include "../entry/task.h"
 #include "../fs/file.h"
-#include "../memory/memory.h"
-
-#define NAME_SIZE 16
 
 static SHARED uint64_t random_state;
-static char process_name[NAME_SIZE];
 
 void random_start(uint64_t seed)
 {
@@ -27,8 +24,11 @@ uint64_t random_word(void)
     return word ^ word >> 31;
 }
 
-SYSCALL(getrandom, char *buffer, size_t size)
+SYSCALL(getrandom, char *buffer, size_t size, unsigned flags)
 {
+    if (flags & ~(GRND_NONBLOCK | GRND_RANDOM | GRND_INSECURE) ||
+        (flags & GRND_RANDOM && flags & GRND_INSECURE))
+        return -EINVAL;
     size = least(size, TRANSFER_LIMIT);
     for (size_t done = 0; done < size; done += sizeof(uint64_t)) {
         uint64_t word = random_word();
@@ -37,10 +37,9 @@ SYSCALL(getrandom, char *buffer, size_t size)
     return (long)size;
 }
 
-/* C libraries choose their calls by the release. */
 SYSCALL(uname, struct utsname *out)
 {
-    static const struct utsname names = {"Linux", "twzsim", "4.19.0", "twix", "x86_64", "(none)"};
+    static const struct utsname names = {"Linux", HOST_NAME, RELEASE, "twix", "x86_64", "(none)"};
     return PUT(out, names);
 }
 
@@ -57,116 +56,61 @@ SYSCALL(sysinfo, struct sysinfo *out)
     return copy(out, &facts, offsetof(struct sysinfo, __reserved));
 }
 
-SYSCALL(sched_getaffinity, int pid, size_t size, uint64_t *out)
+static long set_name(const char *given)
 {
-    (void)pid;
-    const uint64_t cores = (1UL << twz_info().cores) - 1;
-    if (size < sizeof cores)
-        return -EINVAL;
-    PUT(out, cores);
-    return sizeof cores;
+    char name[NAME_SIZE] = {0};
+    long length = copy_text(name, given, NAME_SIZE - 1);
+    TRY(length == -ENAMETOOLONG ? 0 : length);
+    return PUT(this_thread()->task->name, name);
 }
 
-SYSCALL(getcpu, unsigned *core_out, unsigned *node)
+SYSCALL(prctl, int option, uint64_t argument)
 {
-    twz_id state;
-    unsigned core = TRY(twz_syscall(TWZ_SYS_THREAD_SELF, (uintptr_t)&state, 0, 0));
-    if (node != NULL)
-        TRY(clear(node, sizeof *node));
-    return core_out == NULL ? 0 : PUT(core_out, core);
-}
-
-SYSCALL(prlimit64, int pid, unsigned resource, const struct rlimit *new, struct rlimit *old)
-{
-    (void)pid;
-    struct rlimit wanted, limit = {RLIM_INFINITY, RLIM_INFINITY};
-    if (resource >= RLIM_NLIMITS)
-        return -EINVAL;
-    if (resource == RLIMIT_NOFILE)
-        limit.rlim_cur = limit.rlim_max = DESCRIPTOR_LIMIT;
-    else if (resource == RLIMIT_STACK)
-        limit.rlim_cur = limit.rlim_max = TWZ_STACK_SIZE - ARGUMENT_LIMIT - TWZ_PAGE_SIZE;
-    else if (resource == RLIMIT_CORE)
-        limit.rlim_cur = limit.rlim_max = 0;
-    if (new != NULL) {
-        GET(wanted, new);
-        if (wanted.rlim_cur != limit.rlim_cur)
-            return LACKS("changing resource limits", EPERM);
+    struct process *process = this_process;
+    void *out = (void *)argument;
+    LOCKED;
+    const int adopts = process->adopts;
+    switch (option) {
+    case PR_GET_NAME:
+        return PUT(out, this_thread()->task->name);
+    case PR_SET_NAME:
+        return set_name(out);
+    case PR_GET_PDEATHSIG:
+        return PUT(out, process->death_signal);
+    case PR_SET_PDEATHSIG:
+        TRY(argument > TWZ_SIGNALS ? -EINVAL : 0);
+        process->death_signal = (int)argument;
+        return 0;
+    case PR_GET_CHILD_SUBREAPER:
+        return PUT(out, adopts);
+    case PR_SET_CHILD_SUBREAPER:
+        process->adopts = argument != 0;
+        return 0;
+    case PR_GET_DUMPABLE:
+        return !process->undumpable;
+    case PR_SET_DUMPABLE:
+        TRY(argument > 1 ? -EINVAL : 0);
+        process->undumpable = argument == 0;
+        return 0;
+    case PR_GET_NO_NEW_PRIVS:
+        return process->no_new_privileges;
+    case PR_SET_NO_NEW_PRIVS: /* No program gains any, in any case. */
+        TRY(argument != 1 ? -EINVAL : 0);
+        process->no_new_privileges = true;
+        return 0;
+    case PR_CAPBSET_READ:
+        return argument <= CAP_LAST_CAP ? 1 : -EINVAL;
+    case PR_GET_KEEPCAPS:
+    case PR_GET_SECCOMP:
+        return 0;
+    default:
+        return LACKS("an option of prctl", EINVAL);
     }
-    return old == NULL ? 0 : PUT(old, limit);
 }
 
-SYSCALL(getrlimit, unsigned resource, struct rlimit *old)
+SYSCALL(personality, unsigned wanted)
 {
-    return sys_prlimit64(0, resource, NULL, old);
-}
-
-SYSCALL(setrlimit, unsigned resource, const struct rlimit *new)
-{
-    return sys_prlimit64(0, resource, new, NULL);
-}
-
-void set_process_name(const char *name)
-{
-    copy_text(process_name, name, NAME_SIZE - 1);
-}
-
-SYSCALL(prctl, int option, char *name)
-{
-    if (option == PR_GET_NAME)
-        return PUT(name, process_name);
-    if (option != PR_SET_NAME)
-        return LACKS("prctl other than for a name", EINVAL);
-    set_process_name(name);
-    return 0;
-}
-
-/* The kernel holds them for /pfs, which alone heeds them. Real and effective are the same. */
-uint32_t user_id, group_id;
-
-#define GIVES(name, value)                                                                         \
-    SYSCALL(name, void)                                                                            \
-    {                                                                                              \
-        return value;                                                                              \
-    }
-GIVES(getuid, user_id)
-GIVES(geteuid, user_id)
-GIVES(getgid, group_id)
-GIVES(getegid, group_id)
-GIVES(getgroups, 0)
-
-/* For one thread, as on Linux: C libraries repeat it in the others. */
-static long become(uint32_t user, uint32_t group)
-{
-    TRY(twz_syscall(TWZ_SYS_SET_CREDENTIALS, user, group, 0));
-    user_id = user;
-    group_id = group;
-    return 0;
-}
-
-SYSCALL(setuid, uint32_t id)
-{
-    return become(id, group_id);
-}
-
-SYSCALL(setgid, uint32_t id)
-{
-    return become(user_id, id);
-}
-
-static long give_thrice(uint32_t id, uint32_t *real, uint32_t *effective, uint32_t *saved)
-{
-    PUT(real, id);
-    PUT(effective, id);
-    return PUT(saved, id);
-}
-
-SYSCALL(getresuid, uint32_t *real, uint32_t *effective, uint32_t *saved)
-{
-    return give_thrice(user_id, real, effective, saved);
-}
-
-SYSCALL(getresgid, uint32_t *real, uint32_t *effective, uint32_t *saved)
-{
-    return give_thrice(group_id, real, effective, saved);
+    /* Addresses are never random. */
+    const bool is_ours = wanted == UINT32_MAX || (wanted & ~ADDR_NO_RANDOMIZE) == PER_LINUX;
+    return is_ours ? ADDR_NO_RANDOMIZE : LACKS("other personalities", EINVAL);
 }

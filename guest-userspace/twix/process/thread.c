@@ -1,8 +1,4 @@
-/* A thread's life, and futexes. */
-#include <linux/futex.h>
-#include <time.h>
-
-#include "../entry/task.h"
+/* A thread's life. */
 #include "../fs/file.h"
 
 #define THREAD_AREAS ((uintptr_t)twix_thread_areas)
@@ -98,6 +94,15 @@ void end_thread(void)
 {
     struct thread *self = this_thread();
     struct task **link = &this_process->tasks;
+    abandon_futexes();
+    drop_signals(&self->task->pending, UINT64_MAX);
+    if (self->task == *link && self->task->next == NULL) {
+        this_process->own = usage_of(this_process);
+        this_process->remains = *self->task;
+        leave_resources();
+    } else {
+        this_process->own.time += task_time(self->task);
+    }
     while (*link != self->task)
         link = &(*link)->next;
     *link = self->task->next;
@@ -147,57 +152,4 @@ SYSCALL(arch_prctl, int code, uint64_t address)
         return -EPERM;
     self->fs = address;
     return 0;
-}
-
-SYSCALL(sched_yield, void)
-{
-    return twz_syscall(TWZ_SYS_THREAD_YIELD, 0, 0, 0);
-}
-
-static long futex_wait(const uint32_t *word, uint32_t value, uint64_t deadline)
-{
-    for (;;) {
-        uint32_t now;
-        GET(now, word);
-        if (now != value)
-            return -EAGAIN;
-        long result = sleep_on(word, value, deadline);
-        if (result == -RESTART && deadline != TWZ_FOREVER)
-            return -RESTART_UNHANDLED;
-        if (result != 0)
-            return result < 0 ? result : 0;
-    }
-}
-
-/* Waiters must expect to wake for no reason, so a requeue or a set of bits simply wakes more. */
-SYSCALL(futex, const uint32_t *word, int operation, int value, const void *timeout,
-        const uint32_t *other, uint32_t third)
-{
-    (void)other;
-    uint64_t deadline;
-    uint32_t now;
-    if ((uintptr_t)word % sizeof *word != 0)
-        return -EINVAL;
-    switch (operation & FUTEX_CMD_MASK) {
-    case FUTEX_WAIT:
-        TRY(deadline_after(timeout, &deadline));
-        return futex_wait(word, value, deadline);
-    case FUTEX_WAIT_BITSET:
-        TRY(deadline_on(operation & FUTEX_CLOCK_REALTIME ? CLOCK_REALTIME : CLOCK_MONOTONIC,
-                        timeout, &deadline));
-        return futex_wait(word, value, deadline);
-    case FUTEX_WAKE:
-        return twz_wake(word, value > 0 ? value : 1);
-    case FUTEX_WAKE_BITSET:
-        return twz_wake(word, third == FUTEX_BITSET_MATCH_ANY ? (uint32_t)value : TWZ_WAKE_ALL);
-    case FUTEX_CMP_REQUEUE:
-        GET(now, word);
-        if (now != third)
-            return -EAGAIN;
-        __attribute__((fallthrough));
-    case FUTEX_REQUEUE:
-        return twz_wake(word, least((uint64_t)value + (uint32_t)(uintptr_t)timeout, TWZ_WAKE_ALL));
-    default:
-        return LACKS("priority-inheriting futexes and FUTEX_WAKE_OP", ENOSYS);
-    }
 }

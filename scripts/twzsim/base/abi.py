@@ -29,10 +29,13 @@ SETTINGS_FILE = "checkpoint"
 # checkpoint_store.h
 RING_LIMIT = 0x40000
 ENDED = 256
+SAVED_ARENA = 0x100000000
 SAVED_EXPENDABLE = 1
 SAVED_LISTENER = 2
 SAVED_ASLEEP = 4
 SAVED_KEEPS_FRAME = 8
+SAVED_CYCLES = 16
+SAVED_IDENTITY = 32
 
 # directory.h
 NAME_LIMIT = 255
@@ -75,6 +78,15 @@ FOT_VERSION = 0x10000
 # limits.h
 MAX_CORES = 8
 
+# map.h
+REGIONS = 0x10000
+REGION_LEVELS = 8
+REGION_SHARED = 8
+REGION_FILE = 16
+REGION_IN_NVM = 32
+PART_SIZE = 0x3cfff000
+META_OFFSET = 0x3d000000
+
 # object.h
 PAGE_SIZE = 0x1000
 NULL_PAGE_SIZE = 0x1000
@@ -99,7 +111,8 @@ OBJECT_META_SIZE = 256
 
 # pfs_format.h
 PFS_MAGIC = 0xa1a5346505a5754
-PFS_VERSION = 1
+PFS_VERSION = 2
+PFS_OLDEST_VERSION = 1
 PFS_BLOCK = 0x1000
 PFS_VALID = 1
 PFS_DIRTY = 2
@@ -146,12 +159,15 @@ INTERPRETER_BASE = 0x38000000
 CLIENT_MAJOR = 240
 RECORD_LIMIT = 1024
 LAST_RECORD = 0xffff
+ATTRIBUTES_WHOLE = 1
+ATTRIBUTES_SPARSE = 2
 ARCHIVE_FILE = "root"
 ARCHIVE_HEAP_IN_NVM = 1
 ARCHIVE_CONSOLE_INPUT = 2
+ARCHIVE_VARIABLES = 512
 SPECIAL_NVM = 1
-SPECIAL_DESCRIPTORS = 2
-SPECIAL_EXECUTABLE = 3
+SPECIAL_PROC = 2
+SPECIAL_SYS = 3
 SPECIAL_PFS = 4
 
 # isa.h
@@ -230,6 +246,7 @@ class Cause(IntEnum):
     DENIED = 4
     UNMAPPED = 5
     NO_MEMORY = 6
+    PAST_END = 7
 
 
 class Area(IntEnum):
@@ -255,6 +272,13 @@ class RootKind(IntEnum):
     OBJECT = 0
     PROTECTION = 1
     PAGE = 2
+
+
+class MapAction(IntEnum):
+    DISCARD = 0
+    PROTECT = 1
+    MOVE = 2
+    COPY = 4
 
 
 class PfsKind(IntEnum):
@@ -310,7 +334,17 @@ class Syscall(IntEnum):
     CLIENT_SEND = 4136
     CLIENT_RECEIVE = 4137
     ORIGIN = 4138
-    END = 4139
+    MAP = 4139
+    OBJECT_SURVEY = 4140
+    SET_IDENTITY = 4141
+    THREAD_CYCLES = 4142
+    THREAD_BIND = 4143
+    END = 4144
+
+
+class Survey(IntEnum):
+    PAGE = 1
+    HOLE = 2
 
 
 class HostFile(IntEnum):
@@ -723,6 +757,49 @@ class Request(Layout):
         ("strings_size", c.c_uint64),
         ("executable_size", c.c_uint64),
         ("has_input", c.c_uint64),
+        ("variable_count", c.c_uint64),
+    )
+
+
+class Region(Layout):
+    __slots__ = ()
+    _fields_ = (
+        ("start", c.c_uint64),
+        ("end", c.c_uint64),
+        ("origin", c.c_uint64),
+        ("source", Id),
+        ("flags", c.c_uint32),
+        ("library", c.c_uint32),
+        ("next", c.c_uint16 * 8),
+    )
+
+
+class ViewEntry(Layout):
+    __slots__ = ()
+    _fields_ = (
+        ("id", Id),
+        ("rights", c.c_uint32),
+        ("library", c.c_uint32 * 2),
+        ("mapped", c.c_uint32),
+    )
+
+
+class Map(Layout):
+    __slots__ = ()
+    _fields_ = (
+        ("library", c.c_uint64 * 16),
+        ("regions", Region * 65536),
+        ("arenas", ViewEntry * 131072),
+    )
+
+
+class MapRequest(Layout):
+    __slots__ = ()
+    _fields_ = (
+        ("action", c.c_uint64),
+        ("start", c.c_uint64),
+        ("size", c.c_uint64),
+        ("argument", c.c_uint64),
     )
 
 
@@ -740,15 +817,16 @@ class PfsInode(Layout):
     _fields_ = (
         ("state", c.c_uint32),
         ("lock", c.c_uint32),
-        ("size", c.c_uint64),
+        ("gap_8", c.c_uint8 * 8),
         ("root", c.c_uint64),
-        ("parent", c.c_uint64),
+        ("gap_24", c.c_uint8 * 8),
         ("modified", c.c_int64),
         ("gap_40", c.c_uint8 * 8),
-        ("mode", c.c_uint32),
-        ("links", c.c_uint32),
-        ("opens", c.c_uint32),
-        ("windows", c.c_uint32),
+        ("mode", c.c_uint16),
+        ("links", c.c_uint16),
+        ("opens", c.c_uint16),
+        ("gap_54", c.c_uint8 * 2),
+        ("accessed", c.c_int64),
     )
 
 
@@ -828,6 +906,11 @@ class Attributes(Layout):
         ("user", c.c_uint32),
         ("group", c.c_uint32),
         ("mode", c.c_uint32),
+        ("accessed", c.c_int64),
+        ("changed", c.c_int64),
+        ("reserved", c.c_uint64),
+        ("device", c.c_uint32),
+        ("flags", c.c_uint32),
     )
 
 
@@ -852,7 +935,7 @@ class Archive(Layout):
         ("flags", c.c_uint32),
         ("program", c.c_uint32),
         ("entry_count", c.c_uint32),
-        ("reserved", c.c_uint32),
+        ("environment", c.c_uint32),
         ("entries", ArchiveEntry * 0),
     )
 

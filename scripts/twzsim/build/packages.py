@@ -7,7 +7,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 from importlib.metadata import version
@@ -35,7 +35,9 @@ class Package(BaseModel):
     environment: dict[str, str] = {}
     optional: bool = False  # a program is built without it if it cannot be had
     downloads: dict[str, str]
-    include: str
+    include: str | None = None
+    programs: list[str] = []  # executables for the guest
+    libraries: list[str] = []  # folders of those that they load, before the host's
     sources: list[str] = []
     excluded: list[str] = []  # patterns, of those
     search: list[str] = []  # folders of headers that only the sources need
@@ -186,8 +188,20 @@ def _package(name: str) -> Package:
 def header_flags(name: str) -> list[str]:
     """Downloads the package, and compiles nothing."""
     package = _package(name)
-    include = _one(_unpacked(name, package), package.include)
-    return [f"-isystem{include}", f"-DPACKAGE_{name.upper()}"]
+    files = _unpacked(name, package)
+    include = [f"-isystem{_one(files, package.include)}"] if package.include else []
+    return [*include, f"-DPACKAGE_{name.upper()}"]
+
+
+def programs(names: Sequence[str]) -> Iterator[tuple[Path, list[Path]]]:
+    """Each comes with the folders of its own libraries."""
+    for name, package in [(name, _package(name)) for name in names]:
+        for pattern in package.programs:
+            files = _unpacked(name, package)
+            yield (
+                _one(files, pattern),
+                [_one(files, each) for each in package.libraries],
+            )
 
 
 def use(names: Sequence[str]) -> Uses:

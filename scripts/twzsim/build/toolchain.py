@@ -74,6 +74,7 @@ TWIX_FLAGS = [
     "-fpie",
     "-mgeneral-regs-only",
     "-ffunction-sections",
+    "-Wno-missing-field-initializers",  # Linux's structures end in padding
 ]
 
 # These must match gem5's opt build.

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from twzsim.base import processes, units
 from twzsim.errors import InputError
+from twzsim.guest import surroundings
 from twzsim.machine import presets
 from twzsim.run import engines
 from twzsim.run.options import Options
@@ -43,7 +44,7 @@ def add_program(parser: ArgumentParser) -> None:
     parser.add_argument(
         "program",
         metavar="PROGRAM",
-        help="a workload, a C or C++ file, a static Linux executable, or rootfs:PATH;"
+        help="a workload, a C or C++ file, a Linux executable, or rootfs:PATH;"
         " its arguments follow --",
     )
     parser.add_argument(
@@ -78,6 +79,15 @@ def add_guest(parser: ArgumentParser) -> None:
     parser.add_argument("--nvm", type=Path, metavar="IMAGE", help="keep the NVM in this file")
     parser.add_argument("--os", metavar="twz|linux|all", help="the guest's system (default: twz)")
     parser.add_argument("--rootfs", type=Path, metavar="FILE", help="a tar or cpio file to be /")
+    parser.add_argument(
+        "--file",
+        action="append",
+        metavar="PATH[:GUEST_PATH]",
+        help="a file or folder for the guest",
+    )
+    parser.add_argument(
+        "--env", action="append", metavar="NAME[=VALUE]", help="a variable for the program"
+    )
     parser.add_argument("--gdb", action="store_true", help="wait for gdb (run and shell)")
 
 
@@ -105,4 +115,6 @@ def options(arguments: Namespace) -> Options:
         os=given.get("os"),
         client=given.get("client"),
         cut_at=given.get("cut_at"),
+        env=surroundings.split_variables(given.get("env") or []),
+        files=given.get("file") or [],
     )

@@ -29,7 +29,9 @@ def execute(arguments: Namespace) -> dict[str, Any]:
         words = ["-i", "+m"]  # the guest has no terminal, and so no job control
     console = Console(shows_output=not arguments.json)
     try:
-        result = single.run_source(lookup.shell(options.rootfs), words, options, console)
+        result = single.run_source(
+            options.surround(lookup.shell(options.rootfs)), words, options, console
+        )
     except GuestError as error:
         if not arguments.json:
             error.details.pop("console", None)  # it has been shown

@@ -17,7 +17,7 @@ from twzsim.crash import cuts
 from twzsim.crash.checkpoint_cuts import Cutter
 from twzsim.errors import GuestError, InputError
 from twzsim.guest import checkpoint_settings as checkpoints
-from twzsim.guest import identity, lookup, manifests
+from twzsim.guest import identity, lookup
 from twzsim.guest.symbols import Symbols
 from twzsim.run import engines, folders, image_runs, inert
 from twzsim.run.job import Job
@@ -155,7 +155,7 @@ def _run(campaign: Campaign, options: Options, image: Path | None) -> dict[str, 
         options.kernels(["twz"]).get("twz"),
         lookup.find(campaign.program, root_file=options.rootfs),
     )
-    source = manifests.with_client(source, options.client)
+    source = options.surround(source)
     if source.manifest.client and not checkpoints.enabled(machine):
         raise InputError("crash takes a client only with checkpoint.interval")
     if not machine.number("nvm.size"):

@@ -17,7 +17,7 @@ from twzsim.base.paths import ROOT
 from twzsim.build import compiler, libc_rule, packages, toolchain
 from twzsim.build.cache import keep
 from twzsim.errors import HostError, InputError
-from twzsim.guest import executables, file_tree
+from twzsim.guest import executables, file_tree, surroundings
 from twzsim.guest.file_tree import Node, Tree
 from twzsim.guest.lookup import add_busybox
 from twzsim.guest.manifests import Source
@@ -86,10 +86,12 @@ def _without_libc(source: Source, flags: list[str], libraries: Path, heap: str) 
     """None if the program has to run under twix."""
     wanted, files = source.manifest.libc, source.manifest.sources
     needs_twix = source.root is not None or heap == "nvm" or bool(source.manifest.packages)
+    needs_twix |= bool(source.host_files.nodes or source.environment or source.manifest.env)
     needs_twix |= any(file.endswith(compiler.CXX_SUFFIXES) for file in files)
     if wanted is False and needs_twix:
         raise InputError(
-            f"{source.name} has libc = false, but C++, packages, --rootfs and guest.heap need twix"
+            f"{source.name} has libc = false, but C++, packages, --rootfs, --file, --env and"
+            " guest.heap need twix"
         )
     if wanted or needs_twix or source.built is not None:
         return None
@@ -110,12 +112,13 @@ def _root_archive(source: Source, data: bytes, heap: str) -> Path:
         except InputError as error:
             raise packages.UnavailableError(f"{source.name} needs busybox: {error}") from error
     tree.add_system_files()
+    source.host_files.lay_over(tree)
     path, own = source.path_in_root, None
     if path is None:
         path, own = file_tree.program_path(source.name), Node(stat.S_IFREG | 0o755, data)
         tree.add(path, own)
     flags = abi.ARCHIVE_HEAP_IN_NVM * (heap == "nvm") | abi.ARCHIVE_CONSOLE_INPUT * source.has_input
-    table, files = tree.archive(path, flags, own)
+    table, files = tree.archive(path, flags, surroundings.variables(source), own)
     parts = [keep(table, ".table"), keep(files, ".files"), *([keep(data, ".elf")] if own else [])]
     return keep(" ".join(part.name for part in parts).encode(), PARTS)
 
@@ -132,6 +135,7 @@ def _client(source: Source) -> Path | None:
 def compile_program(source: Source, libraries: Path, pointers: str, heap: str) -> Program:
     """`libraries` is an engine's folder; then come the values of guest.pointers and guest.heap."""
     flags = ["-DTWZ_HARDWARE_POINTERS"] if pointers == "hardware" else []
+    source = surroundings.with_packages(source)
     bare = _without_libc(source, flags, libraries, heap)
     data = bare or source.built or hosted(source, source.manifest.sources, flags, libraries)
     link = ["-pie", "-T", str(ROOT / "guest-userspace/module.ld"), str(libraries / "libmodule.a")]
@@ -149,6 +153,7 @@ def compile_program(source: Source, libraries: Path, pointers: str, heap: str) -
         has_set_up=any(b"\0.twz.setup\0" in image for image in images),
         client=_client(source),
         needs_nvm=source.manifest.needs_nvm,
+        facts=surroundings.facts(source),
     )
     if bare:
         return program

@@ -8,7 +8,6 @@ from elftools.elf.elffile import ELFFile
 
 from twzsim.base import abi
 from twzsim.errors import InputError
-from twzsim.guest.file_tree import Tree, shown
 
 MAGIC = b"\x7fELF"
 
@@ -19,13 +18,12 @@ def base_of(path: Path) -> int:
         return abi.MOVABLE_BASE if ELFFile(file)["e_type"] == "ET_DYN" else 0
 
 
-def check(name: str, data: bytes, root: Tree | None) -> None:
+def check(name: str, data: bytes) -> None:
     try:
         elf = ELFFile(io.BytesIO(data))
         if elf["e_machine"] != "EM_X86_64" or elf.elfclass != 64:
             raise InputError(f"{name} is not for x86-64")
         segments = list(elf.iter_segments())
-        interpreters = [each.data().rstrip(b"\0") for each in elf.iter_segments("PT_INTERP")]
     except (ELFError, OverflowError, ValueError) as error:
         raise InputError(f"{name} is a damaged ELF file") from error
     loaded = [each for each in segments if each["p_type"] == "PT_LOAD"]
@@ -35,8 +33,3 @@ def check(name: str, data: bytes, root: Tree | None) -> None:
         raise InputError(f"{name} is cut short")
     if any(each["p_vaddr"] + each["p_memsz"] > abi.INTERPRETER_BASE for each in loaded):
         raise InputError(f"{name} reaches above {abi.INTERPRETER_BASE:#x}, the limit for a program")
-    if interpreters and (root is None or root.find(interpreters[0]) is None):
-        raise InputError(
-            f"{name} is dynamically linked; link it with -static, or give a --rootfs that has"
-            f" {shown(interpreters[0])} and its libraries"
-        )

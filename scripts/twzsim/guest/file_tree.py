@@ -13,10 +13,23 @@ from twzsim.errors import InputError
 PROGRAM_FOLDER = b"/usr/local/bin"
 _PATH_LIMIT = 4095
 _LINK_LIMIT = 40
-_ENTRY_LIMIT = 500_000
+ENTRY_LIMIT = 500_000
+SIZE_LIMIT = 900 << 20  # the archive is one object
+MOUNTS = {
+    b"proc": abi.SPECIAL_PROC,
+    b"sys": abi.SPECIAL_SYS,
+    b"nvm": abi.SPECIAL_NVM,
+    b"pfs": abi.SPECIAL_PFS,
+}
+_SETTINGS = {
+    b"/etc/passwd": b"root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n",
+    b"/etc/group": b"root:x:0:\nnogroup:x:65534:\n",
+    b"/etc/hosts": b"127.0.0.1 localhost twzsim\n",
+}
 _DEVICES = {
     b"null": 0x103,
     b"zero": 0x105,
+    b"full": 0x107,
     b"random": 0x108,
     b"urandom": 0x109,
     b"console": 0x501,
@@ -37,8 +50,8 @@ class Node:
     children: dict[bytes, "Node"] = field(default_factory=dict)
 
 
-def symbolic_link(text: bytes, device: int = 0) -> Node:
-    return Node(stat.S_IFLNK | 0o777, text, device)
+def symbolic_link(text: bytes) -> Node:
+    return Node(stat.S_IFLNK | 0o777, text)
 
 
 def program_path(name: str) -> bytes:
@@ -53,6 +66,15 @@ def shown(path: bytes) -> str:
 def joined(parts: Iterable[bytes]) -> bytes:
     """Each fills whole pages."""
     return b"".join(piece for part in parts for piece in (part, bytes(-len(part) % abi.PAGE_SIZE)))
+
+
+def _before_the_boot(times: Iterable[int]) -> dict[int, int]:
+    """Moves each back as little as it must. Their order stays, which is what make goes by."""
+    moved, latest = {}, abi.EPOCH
+    for time in sorted(set(times), reverse=True):
+        moved[time] = min(time, latest)
+        latest = moved[time] - 1
+    return moved
 
 
 class Tree:
@@ -116,23 +138,24 @@ class Tree:
         for number, name in enumerate((b"stdin", b"stdout", b"stderr")):
             self.add(b"/dev/" + name, symbolic_link(b"/proc/self/fd/%d" % number))
         self.add(b"/dev/fd", symbolic_link(b"/proc/self/fd"))
-        self.add(b"/proc/self/exe", symbolic_link(b"", abi.SPECIAL_EXECUTABLE))
-        for path, kind in (
-            (b"/proc/self/fd", abi.SPECIAL_DESCRIPTORS),
-            (b"/nvm", abi.SPECIAL_NVM),
-            (b"/pfs", abi.SPECIAL_PFS),
-        ):
-            node = Node(device=kind)
-            self.add(path, node)
-            if node.children:
+        for name, kind in MOUNTS.items():
+            node = Node(stat.S_IFDIR | (0o755 if name in (b"nvm", b"pfs") else 0o555), device=kind)
+            self.add(name, node)
+            if node.children and name in (b"nvm", b"pfs"):
                 raise InputError(
-                    f"the root file system has files in {shown(path)}, which is twix's"
+                    f"the root file system has files in {shown(b'/' + name)}, which is twix's"
                 )
-        for path, mode in ((b"/tmp", 0o1777), (b"/root", 0o700)):
+            node.children = {}  # as a mount hides them
+        for path, mode in ((b"/tmp", 0o1777), (b"/dev/shm", 0o1777), (b"/root", 0o700)):
             if self.find(path) is None:
                 self.add(path, Node(stat.S_IFDIR | mode))
+        for path, text in _SETTINGS.items():
+            if self.find(path) is None:
+                self.add(path, Node(stat.S_IFREG | 0o644, text))
 
-    def archive(self, program: bytes, flags: int, last: Node | None = None) -> tuple[bytes, bytes]:
+    def archive(
+        self, program: bytes, flags: int, environment: Iterable[bytes], last: Node | None = None
+    ) -> tuple[bytes, bytes]:
         """The table, and the files' data without `last`'s, which is to follow it.
 
         The second part is then the same whatever the program. `joined` makes the archive.
@@ -140,8 +163,8 @@ class Tree:
         entries = [(0, b"", self.root)]
         for number, (_, _, node) in enumerate(entries):  # grows as it goes
             entries += [(number, name, child) for name, child in node.children.items()]
-        if len(entries) > _ENTRY_LIMIT:
-            raise InputError(f"a root file system is limited to {_ENTRY_LIMIT:,} files")
+        if len(entries) > ENTRY_LIMIT:
+            raise InputError(f"a root file system is limited to {ENTRY_LIMIT:,} files")
         start = sizeof(abi.Archive) + sizeof(abi.ArchiveEntry) * len(entries)
         rest = bytearray()
 
@@ -150,6 +173,7 @@ class Tree:
             return start + len(rest) - len(data)
 
         header = abi.Archive(flags=flags, program=append(program + b"\0"), entry_count=len(entries))
+        header.environment = append(b"".join(text + b"\0" for text in [*environment, b""]))
         table = [bytes(header)]
         names = [append(name + b"\0") for _, name, _ in entries]
         places = {n: append(n.data + b"\0") for _, _, n in entries if stat.S_ISLNK(n.mode)}
@@ -158,6 +182,9 @@ class Tree:
         for node in [*files, *([last] if last else [])]:
             places[node] = end + -end % abi.PAGE_SIZE
             end = places[node] + len(node.data)
+        if end > abi.OBJECT_DATA_SIZE:
+            raise InputError(f"the guest's files exceed {abi.OBJECT_DATA_SIZE >> 20} MiB")
+        dates = _before_the_boot(node.modified for _, _, node in entries)
         numbers: dict[Node, int] = {}
         for number, (parent, _, node) in enumerate(entries):
             entry = abi.ArchiveEntry(parent=parent, name=names[number])
@@ -167,6 +194,6 @@ class Tree:
                 entry.mode, entry.device = node.mode, node.device
                 entry.user, entry.group = node.user, node.group
                 entry.data, entry.size = places.get(node, 0), len(node.data)
-                entry.modified = max(-(1 << 33), min(node.modified, 1 << 33)) * 10**9
+                entry.modified = max(-(1 << 33), dates[node.modified]) * 10**9
             table.append(bytes(entry))
         return b"".join(table) + rest, joined(node.data for node in files)

@@ -36,7 +36,13 @@ def _digest(parts: Iterable[bytes]) -> bytes:
 
 def contents(source: Source) -> bytes:
     own = _own_files(source) if source.built is None else [source.built]
-    return _digest([_digest(own), _digest(_files_of(source.root) if source.root else ())])
+    root = _files_of(source.root) if source.root else ()
+    environment = (os.fsencode(f"{name}={value}") for name, value in source.environment.items())
+    given = (
+        f"{place} {source.host_files.facts[place]['sha256']}".encode()
+        for place in source.host_files.given
+    )
+    return _digest([_digest(own), _digest([*root, *environment, *given])])
 
 
 def of(name: str, arguments: Sequence[str], *rest: bytes) -> int:

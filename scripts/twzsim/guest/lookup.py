@@ -10,7 +10,7 @@ from pathlib import Path
 from twzsim.base.paths import RESULT_MARKER, WORKLOADS
 from twzsim.build import compiler
 from twzsim.errors import InputError, unknown
-from twzsim.guest import executables, file_tree, rootfs
+from twzsim.guest import executables, file_tree, host_files, rootfs
 from twzsim.guest.file_tree import Node, Tree
 from twzsim.guest.manifests import MANIFEST, Source, Table, from_folder, one_file
 
@@ -40,13 +40,16 @@ def _from_executable(path: Path, root: Tree | None) -> Source:
     try:
         with path.open("rb") as file:
             data = file.read(len(executables.MAGIC))
-            data += file.read(rootfs.SIZE_LIMIT) if data == executables.MAGIC else b""
+            data += file.read(file_tree.SIZE_LIMIT) if data == executables.MAGIC else b""
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
     if not data.startswith(executables.MAGIC):
         raise InputError(f"{path} is neither a C or C++ file nor a Linux executable")
-    executables.check(str(path), data, root)
-    return Source(path.name, path.parent.resolve(), one_file(path.name), root, data)
+    executables.check(str(path), data)
+    source = Source(path.name, path.parent.resolve(), one_file(path.name), root, data)
+    if (loader := host_files.loader_of(data)) and not (root and root.find(loader)):
+        source.host_files.add_libraries(path, data)
+    return source
 
 
 def _from_root(name: str, root: Tree | None) -> Source:
@@ -56,7 +59,12 @@ def _from_root(name: str, root: Tree | None) -> Source:
     if node is None or not stat.S_ISREG(node.mode) or not node.mode & 0o111:
         raise InputError(f"the root file system has no executable file {name}")
     if not node.data.startswith(b"#!"):
-        executables.check(name, node.data, root)
+        executables.check(name, node.data)
+    if (loader := host_files.loader_of(node.data)) and root.find(loader) is None:
+        raise InputError(
+            f"{name} is dynamically linked, and the root file system has no"
+            f" {file_tree.shown(loader)}"
+        )
     manifest = one_file(name)
     return Source(Path(name).name, Path.cwd(), manifest, root, node.data, os.fsencode(name))
 
@@ -105,8 +113,9 @@ def add_busybox(root: Tree) -> None:
     found = shutil.which("busybox")
     if found is None:
         raise InputError("install busybox-static, or give a --rootfs that has /bin/sh")
-    data = _from_executable(Path(found), root).built or b""
-    root.add(b"/bin/busybox", Node(stat.S_IFREG | 0o755, data))
+    busybox = _from_executable(Path(found), root)
+    busybox.host_files.lay_over(root)
+    root.add(b"/bin/busybox", Node(stat.S_IFREG | 0o755, busybox.built or b""))
     for applet in subprocess.run(
         [found, "--list"], capture_output=True, check=False
     ).stdout.split():

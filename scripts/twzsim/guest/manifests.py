@@ -10,6 +10,7 @@ from twzsim.base import abi
 from twzsim.base.files import read_model
 from twzsim.errors import InputError
 from twzsim.guest.file_tree import Tree
+from twzsim.guest.host_files import HostFiles
 
 MANIFEST = "workload.toml"
 _TAKEN_NAMES = (abi.ARCHIVE_FILE, abi.SETTINGS_FILE)  # in the boot image
@@ -100,6 +101,7 @@ class Manifest(BaseModel):
     libc: bool | None = None  # None: if the sources or the run need it
     packages: list[str] = []  # of workloads/packages.toml; they need the C library
     busybox: bool = False  # in /bin, unless there is a --rootfs; it needs libc = true
+    env: dict[str, str] = {}  # it needs the C library too
     needs_nvm: bool = False  # under twz
     modules: dict[str, Module] = {}
     client: str | None = None  # a Python file; see docs/checkpoints.md
@@ -117,6 +119,8 @@ class Source:
     built: bytes | None = field(default=None, repr=False)  # in place of the manifest's sources
     path_in_root: bytes | None = None  # if it is there already
     has_input: bool = False
+    host_files: HostFiles = field(default_factory=HostFiles, repr=False)
+    environment: dict[str, str] = field(default_factory=dict)
 
 
 def one_file(name: str) -> Manifest:

@@ -1,7 +1,8 @@
 """A built program, as the files that go into the boot image."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from twzsim.base import abi
 from twzsim.guest import file_tree
@@ -29,6 +30,7 @@ class LinuxStart:
     path: bytes  # of the program, in the guest
     fetched: bool  # after the boot; if not, the root file system has it
     has_input: bool
+    environment: tuple[bytes, ...]
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Program:
     linux: LinuxStart | None = None
     client: Path | None = None
     needs_nvm: bool = False
+    facts: dict[str, Any] = field(default_factory=dict, compare=False)  # for the provenance
 
     @property
     def files(self) -> tuple[BootFile, ...]:

@@ -15,9 +15,8 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 
 from twzsim.errors import InputError
-from twzsim.guest.file_tree import Node, Tree, shown
+from twzsim.guest.file_tree import SIZE_LIMIT, Node, Tree, shown
 
-SIZE_LIMIT = 900 << 20  # the archive is one object
 _OPENERS: dict[bytes, Callable[[Path], io.BufferedIOBase]] = {
     b"\x1f\x8b": gzip.GzipFile,
     b"BZh": bz2.BZ2File,
@@ -176,7 +175,7 @@ def read(path: Path) -> Tree:
             raise _not_an_archive(data)
         if not tree.root.children:
             raise InputError("it holds no files")
-        tree.add_system_files()
+        tree.copy().add_system_files()  # to refuse early what is in their way
     except InputError as error:
         raise InputError(f"cannot use {path} as a root file system: {error}") from error
     except (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError, tarfile.TarError) as error:

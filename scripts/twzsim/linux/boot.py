@@ -173,11 +173,12 @@ def request(program: Program, arguments: Sequence[str], piped: bytes = b"") -> b
     """What guest-linux/init.c reads after the boot."""
     start = program.linux
     assert start
-    words = [start.path, *map(os.fsencode, [program.name, *arguments])]
+    words = [*start.environment, start.path, *map(os.fsencode, [program.name, *arguments])]
     strings = b"".join(word + b"\0" for word in words)
     data = program.executable.read_bytes() if program.executable and start.fetched else b""
     head = abi.Request(
         strings_size=len(strings),
+        variable_count=len(start.environment),
         executable_size=len(data),
         has_input=start.has_input or bool(piped),
     )

@@ -12,7 +12,7 @@ from twzsim.base.paths import ROOT
 from twzsim.build import compiler
 from twzsim.build.cache import keep
 from twzsim.errors import HostError, InputError
-from twzsim.guest import compiling, executables, file_tree, lookup, manifests
+from twzsim.guest import compiling, executables, file_tree, lookup, manifests, surroundings
 from twzsim.guest.file_tree import Node, Tree
 from twzsim.guest.manifests import Source
 from twzsim.guest.programs import LinuxStart, Program
@@ -61,13 +61,13 @@ def cpio(tree: Tree) -> bytes:
     return bytes(archive)
 
 
-def _initramfs(root: Tree | None) -> bytes:
-    tree = root.copy() if root else Tree()
-    if root is None:
+def _initramfs(source: Source) -> bytes:
+    tree = source.root.copy() if source.root else Tree()
+    if source.root is None:
         lookup.add_busybox(tree)
     tree.add_system_files()
-    for folder in (b"/sys", file_tree.PROGRAM_FOLDER):
-        tree.find(folder, create=True)
+    source.host_files.lay_over(tree)
+    tree.find(file_tree.PROGRAM_FOLDER, create=True)
     init = _ours("init.c", "-O2", "-D_GNU_SOURCE", "-s")
     tree.add(os.fsencode(INIT), Node(stat.S_IFREG | 0o755, init))
     return cpio(tree)
@@ -82,6 +82,7 @@ def compile_program(source: Source) -> Program:
     check(source)
     assert source.manifest.linux
     files = source.manifest.linux.sources or source.manifest.sources
+    source = surroundings.with_packages(source)
     data = source.built or compiling.hosted(source, files, [], None)
     path = source.path_in_root or file_tree.program_path(source.name)
     return Program(
@@ -89,8 +90,13 @@ def compile_program(source: Source) -> Program:
         keep(data, ".elf") if data.startswith(executables.MAGIC) else None,
         (),
         has_set_up=b"\0.twz.setup\0" in data,
-        root=keep(_initramfs(source.root), ".cpio"),
+        root=keep(_initramfs(source), ".cpio"),
         linux=LinuxStart(
-            keep(_loader(), ".elf"), path, source.path_in_root is None, source.has_input
+            keep(_loader(), ".elf"),
+            path,
+            source.path_in_root is None,
+            source.has_input,
+            tuple(surroundings.variables(source)),
         ),
+        facts=surroundings.facts(source),
     )

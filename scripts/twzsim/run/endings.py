@@ -49,6 +49,7 @@ _CAUSES: dict[int, str] = {
     abi.Cause.DENIED: "access denied",
     abi.Cause.UNMAPPED: "nothing is mapped there",
     abi.Cause.NO_MEMORY: "memory is full",
+    abi.Cause.PAST_END: "past the end of the mapped file",
 }
 
 

@@ -38,6 +38,10 @@ _CONDITIONS = {
     "simple-cpu": _Condition(
         "only the O3 CPU has a pipeline", lambda job: job.engine.choice.cpu != "o3"
     ),
+    "atomic-cpu": _Condition(
+        "gem5's atomic CPU never waits for memory",
+        lambda job: job.engine.choice.gem5 and job.engine.choice.cpu == "atomic",
+    ),
     "software-pointers": _Condition(
         "guest.pointers is software, so the program has no fotlea",
         lambda job: job.machine.values["guest.pointers"] == "software" and _lacks_fotlea(job),

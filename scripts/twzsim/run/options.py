@@ -1,6 +1,6 @@
 """The options that every simulating command shares, checked before anything is built."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import fspath
 from pathlib import Path
@@ -10,6 +10,7 @@ from elftools.elf.elffile import ELFFile
 
 from twzsim.build.cache import keep
 from twzsim.errors import InputError, unknown
+from twzsim.guest import manifests, surroundings
 from twzsim.guest.compiling import compile_program
 from twzsim.guest.manifests import Source
 from twzsim.guest.programs import Program
@@ -73,6 +74,8 @@ class Options:
     client: Path | None = None  # for `run` and `crash`
     cut_at: str | None = None  # for `run`: a time after power-on
     input: bytes | str | None = None  # the program's; by default, what is piped to this process
+    env: Mapping[str, str] = field(default_factory=dict)
+    files: Sequence[str] = ()  # each as --file takes it
 
     def __post_init__(self) -> None:
         """The API's users may give any path as a string."""
@@ -82,6 +85,14 @@ class Options:
         for name in ("gem5", "machine"):  # a name or a path
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, fspath(getattr(self, name)))
+        files = [self.files] if isinstance(self.files, str | Path) else self.files
+        object.__setattr__(self, "files", tuple(map(fspath, files)))
+        object.__setattr__(self, "env", {name: str(value) for name, value in self.env.items()})
+
+    def surround(self, source: Source) -> Source:
+        return surroundings.surround(
+            manifests.with_client(source, self.client), self.files, self.env
+        )
 
     def parameters(self) -> Parameters:
         changes = parse_all(self.set)
@@ -127,6 +138,8 @@ class Options:
         names = ("engine", "cpu", "gem5", "machine", "kernel", "nvm", "rootfs", "os", "client")
         given = [(f"--{name}", str(getattr(self, name))) for name in names if getattr(self, name)]
         given += [("--set", f"{key}={value}") for key, value in self.set.items()]
+        given += [("--env", f"{name}={value}") for name, value in self.env.items()]
+        given += [("--file", file) for file in self.files]
         return [word for pair in given for word in pair]
 
 

@@ -129,6 +129,7 @@ def collect(job: Job, folder: Path, seconds: float) -> Result:
         "program": job.program.name,
         "arguments": list(job.arguments),
         "guest": digest(job.kernel_file, *(file.path for file in job.program.files)),
+        **job.program.facts,
         "boot_instructions": begin["instructions"],
         **({"linux": linux_logs.facts(kernel_log(folder))} if job.program.linux else {}),
     }

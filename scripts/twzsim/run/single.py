@@ -46,7 +46,7 @@ def _late_cut(options: Options, machine: Parameters, folder: Path) -> str:
 
 def run(program: str, arguments: Sequence[str], options: Options) -> Result:
     source = lookup.find(program, root_file=options.rootfs)
-    return run_source(manifests.with_client(source, options.client), arguments, options)
+    return run_source(options.surround(source), arguments, options)
 
 
 def run_source(

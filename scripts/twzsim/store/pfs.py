@@ -19,6 +19,7 @@ from twzsim.store.nvm_image import PAGE
 
 _LINES_AT, _LINE_SIZE = abi.PfsHashBlock.lines.offset, sizeof(abi.PfsLine)
 _LINK_TEXT_LIMIT = 4095
+_SPECIAL_TYPES = (stat.S_IFIFO, stat.S_IFSOCK, stat.S_IFCHR, stat.S_IFBLK)
 _MASK = (1 << 64) - 1
 
 
@@ -132,7 +133,8 @@ class _Checker:
             return inode
         is_link = stat.S_ISLNK(inode.mode) and inode.root and 0 < inode.size <= _LINK_TEXT_LIMIT
         largest = PAGE * abi.PFS_FANOUT**abi.PFS_MAX_HEIGHT
-        if not (is_link or (stat.S_ISREG(inode.mode) and inode.size <= largest)):
+        is_special = stat.S_IFMT(inode.mode) in _SPECIAL_TYPES and not inode.root
+        if not (is_link or is_special or (stat.S_ISREG(inode.mode) and inode.size <= largest)):
             raise self._damage("an inode has a bad type or size", offset)
         self.summary.files += 1
         if inode.root:
@@ -205,9 +207,10 @@ class _Checker:
         version, root = head.version, head.root
         if head.magic != abi.PFS_MAGIC:
             raise self._damage("there is no superblock", 0)
-        if version != abi.PFS_VERSION:
+        if not abi.PFS_OLDEST_VERSION <= version <= abi.PFS_VERSION:
             raise InputError(
-                f"{self._medium.name} has /pfs in format {version}; this reads {abi.PFS_VERSION}"
+                f"{self._medium.name} has /pfs in format {version};"
+                f" this reads up to {abi.PFS_VERSION}"
             )
         if not stat.S_ISDIR(self._inode(root, 0).mode):
             raise self._damage("the root is no directory", root)
@@ -217,7 +220,8 @@ class _Checker:
             if directory not in self._inodes or not stat.S_ISDIR(self._inodes[directory].mode):
                 raise self._damage("a rename's log leads to no directory", directory)
         self.summary.unfinished += sum(
-            inode.links != self._links[offset] for offset, inode in self._inodes.items()
+            (inode.opens if version == 1 else inode.links) != self._links[offset]
+            for offset, inode in self._inodes.items()
         )
         self.summary.blocks_used = 1 + len(self._kinds)
         return self.summary

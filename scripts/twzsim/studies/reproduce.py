@@ -52,8 +52,10 @@ def reproduce(tables: Sequence[str], scale: int, options: Options, draw: Draw) -
         raise InputError(f"--scale must be from 1 to {MAX_SCALE}")
     if options.nvm:
         raise InputError("reproduce always starts from an empty NVM, so it takes no --nvm")
-    if options.rootfs:
-        raise InputError("reproduce runs its own programs, so it takes no --rootfs")
+    if options.rootfs or options.files or options.env:
+        raise InputError(
+            "reproduce runs its own programs, so it takes no --rootfs, --file or --env"
+        )
     preset, displaced = (options.machine, []) if options.machine else _default_machine(entries)
     options = replace(options, machine=preset)
     machine, runs = options.parameters(), _runs(tables, scale, options)

@@ -13,7 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from twzsim.base.files import as_model, as_typed, read_toml
 from twzsim.errors import InputError, unknown
-from twzsim.guest import boot_image, lookup, manifests
+from twzsim.guest import boot_image, lookup, manifests, surroundings
 from twzsim.machine import presets
 from twzsim.machine.parameters import Parameters, Value, declared, flatten, parameter, parse_all
 from twzsim.run import engines
@@ -48,6 +48,8 @@ class SweepFile(BaseModel):
     os: str = "twz"
     nvm: str | None = None
     rootfs: str | None = None
+    files: list[str] = []
+    env: dict[str, Word] = {}
     timeout: str | int | float | None = None
     slurm: Slurm = Slurm()
     set: dict[str, Any] = {}
@@ -102,13 +104,15 @@ def _axis(key: str, given: object) -> list[Any]:
     return values
 
 
-def _source(file: SweepFile, folder: Path, rootfs: Path | None) -> manifests.Source:
+def _source(file: SweepFile, folder: Path, options: Options) -> manifests.Source:
     if (file.workload is None) == (file.table is None):
         raise InputError("give exactly one of workload and table")
     if file.table is not None and file.table not in lookup.tables():
         raise unknown("sweepable table", file.table, lookup.tables())
-    rootfs = rootfs or (folder / file.rootfs if file.rootfs else None)
-    return lookup.find(file.workload or f"{lookup.BUILT_IN}{file.table}", folder, rootfs)
+    rootfs = options.rootfs or (folder / file.rootfs if file.rootfs else None)
+    source = lookup.find(file.workload or f"{lookup.BUILT_IN}{file.table}", folder, rootfs)
+    source = surroundings.surround(source, file.files, file.env, folder)
+    return surroundings.surround(source, options.files, options.env)
 
 
 def _check_grid(file: SweepFile, axes: Mapping[str, list[Any]], fixed: set[str]) -> None:
@@ -157,7 +161,7 @@ def _changes(file: SweepFile, options: Options) -> dict[str, Value]:
 
 
 def _expand(file: SweepFile, path: Path, options: Options) -> Spec:
-    source, changes = _source(file, path.parent, options.rootfs), _changes(file, options)
+    source, changes = _source(file, path.parent, options), _changes(file, options)
     grid = flatten(file.grid)
     systems = systems_of(options.os or file.os)
     if "os" in grid and (options.os or "os" in file.model_fields_set):

@@ -1,27 +1,10 @@
 /* The host's busybox tar, unmodified, packs a tree and unpacks it elsewhere. Each core has a
- * process and a tree of its own. As in a source tree, most files are small and a few are large. */
+ * process and a tree of its own. */
 #include <spawn.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "../../lib/fs/harness.h"
-
-#define FILES 64 /* in each tree */
-#define WIDTH 8
-
-static struct path file_in(const char *tree, unsigned thread, uint64_t number)
-{
-    return path_of("%s.%u/%lu/%lu/%lu.c", tree, thread, number / WIDTH / WIDTH,
-                   number / WIDTH % WIDTH, number);
-}
-
-/* 512 bytes to 64 KiB, with about a uniform logarithm */
-static uint64_t size_of(uint64_t number)
-{
-    uint64_t random = fold(0, number);
-    const uint64_t least = 512 << draw(&random, 7);
-    return (least + draw(&random, least)) & -8UL;
-}
+#include "../../lib/fs/source_tree.h"
 
 static void tar(const char *row, unsigned thread, char *action, const char *tree, char *member)
 {
@@ -38,19 +21,13 @@ static void tar(const char *row, unsigned thread, char *action, const char *tree
 
 static void work(unsigned thread)
 {
-    for (uint64_t n = 0; n < FILES * scale; n++) {
-        const struct path path = file_in("source", thread, n);
-        if (n % WIDTH == 0)
-            make_folders(&path);
-        make_file(path.text, n, size_of(n));
-    }
+    make_tree("source", thread);
     meet();
     if (thread == 0)
         twz_setup_done();
     tar("tar_pack", thread, "-cf", "source", ".");
     tar("tar_unpack", thread, "-xf", "copy", NULL);
-    for (uint64_t n = 0; n < FILES * scale; n++)
-        check_file(thread, file_in("copy", thread, n).text, n, size_of(n));
+    check_tree("copy", thread);
 }
 
 int main(int argc, char **argv)

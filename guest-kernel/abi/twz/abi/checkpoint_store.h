@@ -65,9 +65,11 @@ struct twz_root {
     } backups[2];
 };
 
+#define TWZ_SAVED_ARENA (1UL << 32) /* its pages get their protection from a map */
+
 struct twz_saved_object {
     twz_id id, owner;
-    uint64_t flags;
+    uint64_t flags; /* the object's, and the one above */
     uint64_t has_thread;
 };
 
@@ -75,9 +77,13 @@ struct twz_saved_object {
 #define TWZ_SAVED_LISTENER 2U
 #define TWZ_SAVED_ASLEEP 4U
 #define TWZ_SAVED_KEEPS_FRAME 8U /* waking gives it no result */
+#define TWZ_SAVED_CYCLES 0x10U
+#define TWZ_SAVED_IDENTITY 0x20U
 
-/* The serials of its attached contexts follow, with 0 for the root context, and then for each word
- * that it sleeps on, the object's serial and the offset below the operation's index. */
+/* The serials of its attached contexts follow, with 0 for the root context. With TWZ_SAVED_CYCLES
+ * come its cycles and the cores that it is kept from, and with TWZ_SAVED_IDENTITY that structure.
+ * Last, for each word that it sleeps on, the object's serial and the offset below the
+ * operation's index. */
 struct twz_saved_thread {
     char floating_point[512];
     struct twz_registers registers;

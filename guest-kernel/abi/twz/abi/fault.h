@@ -42,6 +42,7 @@ enum twz_cause {
     TWZ_CAUSE_DENIED,
     TWZ_CAUSE_UNMAPPED,
     TWZ_CAUSE_NO_MEMORY,
+    TWZ_CAUSE_PAST_END, /* of a region's source */
 };
 
 struct twz_fault {

@@ -23,6 +23,8 @@ struct twz_way_in {
 
 /* One slot of DRAM, zeroed on first touch and lost with the boot. It starts with a twz_files. */
 #define TWZ_FILES_MEMORY (TWZ_PROTECTED_BASE + 32 * TWZ_SLOT_SIZE)
+/* At the top of that slot, each seat's supplementary groups */
+#define TWZ_FILES_GROUPS ((struct twz_groups *)(TWZ_FILES_MEMORY + TWZ_SLOT_SIZE) - TWZ_MAX_THREADS)
 /* All of TWZ_AREA_FILES, in large pages */
 #define TWZ_FILES_NVM (TWZ_PROTECTED_BASE + 64 * TWZ_SLOT_SIZE)
 #define TWZ_FILES_NVM_LIMIT (64 * TWZ_SLOT_SIZE)

@@ -15,6 +15,7 @@ struct twz_request {
     uint64_t strings_size;
     uint64_t executable_size; /* 0 if the root file system has it */
     uint64_t has_input;
+    uint64_t variable_count; /* of the strings */
 };
 
 #endif

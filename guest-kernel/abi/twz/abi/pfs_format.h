@@ -11,7 +11,8 @@
 #include <stdint.h>
 
 #define PFS_MAGIC 0x0a1a5346505a5754UL /* "TWZPFS\x1a\n" */
-#define PFS_VERSION 1
+#define PFS_VERSION 2
+#define PFS_OLDEST_VERSION 1 /* a mount brings it up to date */
 #define BLOCK 4096UL
 
 /* recovery.c */
@@ -28,13 +29,21 @@ struct superblock {
 
 enum kind { INODE, SHORT_NAME, LONG_NAME, DIRECTORY, HASH_BLOCK, KINDS };
 
-/* contents.c. Each mount recomputes `lock`, `links`, `opens` and `windows`, so none is flushed. */
+/* contents.c. Each mount recomputes `lock` and the four counts, so none of those is flushed.
+ * Times are in ns since 1970. */
 struct inode {
     uint32_t state;
     uint32_t lock;
-    uint64_t size;
+    union {
+        uint64_t size;
+        uint64_t device;           /* of a device's file */
+        int64_t directory_changed; /* a directory's `changed` */
+    };
     uint64_t root; /* a directory's first hash block, or a pointer to data with the tree's height */
-    uint64_t parent; /* of a directory; the root's is 0 */
+    union {
+        uint64_t parent; /* of a directory; the root's is 0 */
+        int64_t changed;
+    };
     int64_t modified;
     union {
         struct {
@@ -42,10 +51,14 @@ struct inode {
         };
         uint64_t owner;
     };
-    uint32_t mode;
-    uint32_t links;
-    uint32_t opens;
-    uint32_t windows; /* the first one's handle number, plus 1 */
+    uint16_t mode;
+    uint16_t links; /* its names */
+    uint16_t opens; /* format 1 has `links` here, and neither `changed` nor `accessed` */
+    union {
+        uint16_t windows; /* the first one's handle number, plus 1 */
+        uint16_t subdirectories;
+    };
+    int64_t accessed;
 };
 
 /* In a pointer to data or to an index node, which is 512 such pointers */

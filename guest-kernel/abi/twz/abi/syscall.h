@@ -63,7 +63,19 @@ enum twz_syscall {
     TWZ_SYS_CLIENT_RECEIVE,
 
     TWZ_SYS_ORIGIN, /* struct twz_origin * */
+
+    TWZ_SYS_MAP,           /* struct twz_map_request *, for the view's map */
+    TWZ_SYS_OBJECT_SURVEY, /* struct twz_range *, enum twz_survey */
+    TWZ_SYS_SET_IDENTITY,  /* struct twz_identity * */
+    TWZ_SYS_THREAD_CYCLES, /* twz_id * of its state; returns for how many it has been on a core */
+    TWZ_SYS_THREAD_BIND,   /* the same, and a bit for each core that it may run on */
     TWZ_SYS_END,
+};
+
+enum twz_survey {
+    TWZ_SURVEY_COUNT,      /* returns how many of the range's pages are there */
+    TWZ_SURVEY_FIRST_PAGE, /* returns the offset of the first that is, or the range's end */
+    TWZ_SURVEY_FIRST_HOLE, /* the same, of the first that is not */
 };
 
 enum twz_host_file {

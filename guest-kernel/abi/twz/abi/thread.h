@@ -21,6 +21,21 @@ struct twz_start {
  * it outside the root context. */
 #define TWZ_EXPENDABLE 1U
 
+/* A thread's credentials. One that has user 0 among `users`, in the root context, may take any.
+ * Another may only rearrange those that it has. */
+#define TWZ_MAX_GROUPS 64
+enum twz_role { TWZ_REAL, TWZ_EFFECTIVE, TWZ_SAVED, TWZ_FOR_FILES, TWZ_ROLES };
+
+struct twz_groups {
+    uint32_t count;
+    uint32_t ids[TWZ_MAX_GROUPS];
+};
+
+struct twz_identity {
+    uint32_t users[TWZ_ROLES], groups[TWZ_ROLES];
+    struct twz_groups supplementary;
+} __attribute__((aligned(8)));
+
 /* The base of a thread's state object, which programs can only read. The object is private to the
  * spawner's context, and lasts until it is deleted and the thread has ended. */
 struct twz_thread_state {

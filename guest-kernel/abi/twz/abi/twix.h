@@ -19,8 +19,14 @@ struct attributes {
     uint32_t links;
     uint32_t user, group;
     uint32_t mode; /* 0 in an object that a program named through libtwz */
+    /* Without ATTRIBUTES_WHOLE, both times are `modified`. */
+    int64_t accessed, changed;
+    uint64_t reserved; /* bytes from the start that fallocate has promised */
+    uint32_t device, flags;
 };
-_Static_assert(sizeof(struct attributes) == 32, "layout");
+#define ATTRIBUTES_WHOLE 1U
+#define ATTRIBUTES_SPARSE 2U /* it may have a hole */
+_Static_assert(sizeof(struct attributes) == 64, "one cache line, whose stores persist in order");
 
 /* The boot file with the root file system: a header, the entries with parents before children,
  * NUL-terminated strings, and the files' data, each from a page boundary. Offsets count from the
@@ -28,12 +34,13 @@ _Static_assert(sizeof(struct attributes) == 32, "layout");
 #define ARCHIVE_FILE "root"
 #define ARCHIVE_HEAP_IN_NVM 1U
 #define ARCHIVE_CONSOLE_INPUT 2U
+#define ARCHIVE_VARIABLES 512 /* the most in the environment */
 
-/* In `device`, for what twix provides itself */
-#define SPECIAL_NVM 1U         /* a directory */
-#define SPECIAL_DESCRIPTORS 2U /* a directory */
-#define SPECIAL_EXECUTABLE 3U  /* a symbolic link */
-#define SPECIAL_PFS 4U         /* a directory */
+/* In `device`, for the directories that twix fills itself */
+#define SPECIAL_NVM 1U
+#define SPECIAL_PROC 2U
+#define SPECIAL_SYS 3U
+#define SPECIAL_PFS 4U
 
 struct archive_entry {
     uint32_t parent;
@@ -49,7 +56,7 @@ struct archive {
     uint32_t flags;
     uint32_t program; /* its path */
     uint32_t entry_count;
-    uint32_t reserved;
+    uint32_t environment; /* its strings, ended by an empty one */
     struct archive_entry entries[];
 };
 

@@ -11,14 +11,21 @@
 /* The slots between are a runtime's, such as twix. The first program may be linked for one. */
 #define TWZ_SLOT_FIRST_FREE 32U
 
+/* Addresses end here. Only a map reaches past the view's own slots; see <twz/abi/map.h>. */
+#define TWZ_USER_SLOTS (1U << 17)
+
 #define TWZ_STACK_SIZE (8UL << 20)
 #define TWZ_TRANSLATIONS 1024U
 #define TWZ_MAX_RESUMABLE 256U /* views; every boot must find room for their threads */
 
+/* With the rights of a slot below TWZ_SLOT_FIRST_FREE: from there on, an absent page stays so. */
+#define TWZ_REACH(mebibytes) ((uint32_t)(mebibytes) << 16)
+
 struct twz_view_entry {
     twz_id id;
     uint32_t rights; /* none in an empty entry, so write it last */
-    uint32_t library[3];
+    uint32_t library[2];
+    uint32_t mapped; /* not 0 if the map governs the slot all the same */
 };
 
 struct twz_view_header {
@@ -29,7 +36,8 @@ struct twz_view_header {
     /* Where a resumable view's thread starts after a reboot, with the argument in RDI */
     uint64_t resume_entry, resume_stack, resume_argument;
 
-    uint32_t library[7];
+    uint32_t library[6];
+    uint32_t map_slot;    /* where the view's map is, or 0 */
     uint32_t checkpoints; /* the kernel's, like `boot` */
 };
 #define TWZ_CHECKPOINTS_ON 1U

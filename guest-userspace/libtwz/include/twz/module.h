@@ -25,7 +25,7 @@
 
 static inline bool twz_is_user_range(uintptr_t address, uint64_t size)
 {
-    const uint64_t limit = TWZ_VIEW_SLOTS * TWZ_SLOT_SIZE;
+    const uint64_t limit = TWZ_USER_SLOTS * TWZ_SLOT_SIZE;
     return address <= limit && size <= limit - address;
 }
 

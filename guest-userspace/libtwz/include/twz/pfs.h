@@ -21,26 +21,26 @@ enum pfs_operation {
     PFS_SEEK,       /* distance, whence */
     PFS_LIST,       /* buffer for getdents64, its size */
     PFS_RESIZE,     /* size */
-    PFS_ALLOCATE,   /* offset, size */
+    PFS_ALLOCATE,   /* offset, size; of a mapping, it shows the page at that offset */
     PFS_SYNC,       /* offset, size; a mapping's offsets count from its start */
     PFS_SET_APPEND, /* 1 or 0 */
-    PFS_MAP,        /* struct pfs_mapping *; gives the mapping's handle */
+    PFS_MAP,        /* struct pfs_mapping *; gives the mapping's handle, which can map too */
     PFS_PATH,       /* PATH_MAX bytes for a directory's path; gives where in them it starts */
 
     /* On no handle */
     PFS_RECOVER, /* struct pfs_report *; for root */
 
     /* On a struct pfs_request *, with what its `a` and `b` hold */
-    PFS_OPEN,      /* flags, mode; gives a handle */
+    PFS_OPEN,      /* flags, mode; gives a handle. A FIFO, socket or device needs O_PATH. */
     PFS_STAT,      /* struct stat * */
     PFS_STATFS,    /* struct statfs * */
     PFS_ACCESS,    /* rights */
-    PFS_MAKE,      /* mode, a symbolic link's text */
+    PFS_MAKE,      /* mode, a symbolic link's text or a device's number */
     PFS_REMOVE,    /* AT_REMOVEDIR or 0 */
     PFS_READ_LINK, /* buffer, its size */
     PFS_CHMOD,     /* mode */
     PFS_CHOWN,     /* user, group */
-    PFS_SET_TIME,  /* ns since 1970, and 0, UTIME_NOW or UTIME_OMIT */
+    PFS_SET_TIME,  /* ns since 1970, and 0, UTIME_NOW or UTIME_OMIT; or see PFS_BOTH_TIMES */
     PFS_TRUNCATE,  /* size */
     PFS_LINK,      /* from the first path to the second */
     PFS_RENAME,    /* the same; RENAME_NOREPLACE or 0 */
@@ -48,6 +48,7 @@ enum pfs_operation {
 };
 
 #define PFS_AT_POSITION (-1L) /* the handle's own, which then moves */
+#define PFS_BOTH_TIMES (-1L)  /* after the address of utimensat's two times */
 #define PFS_DEVICE 4
 
 /* An absolute link, or ".." at the root, took path N out of the file system: the result is
@@ -68,8 +69,9 @@ struct pfs_request {
 
 struct pfs_mapping {
     uint64_t offset, size; /* whole pages */
-    uint64_t writable;
-    twz_id window; /* the answer: an object with those pages at its base */
+    uint32_t writable;
+    uint32_t on_demand; /* some pages are absent until PFS_ALLOCATE; else holes are filled now */
+    twz_id window;      /* the answer: an object with those pages at its base */
 };
 
 /* What a mark-and-sweep pass found */

@@ -15,6 +15,12 @@ struct twz_view *twz_view_new(unsigned flags);
 struct twz_view *twz_view_copy(unsigned flags);
 /* Fills a slot below TWZ_SLOT_FIRST_FREE, or with no rights empties it. `view` may be TWZ_VIEW. */
 int twz_view_set(struct twz_view *view, unsigned slot, twz_id id, unsigned rights);
+/* For a runtime with a map: takes a slot from TWZ_SLOT_FIRST_FREE on out of twz_obj_map's hands.
+ * The first fails if an object is mapped there. The second takes any slot, or gives 0, and
+ * twz_obj_id then names `id` in it. */
+bool twz_view_claim(unsigned slot);
+unsigned twz_view_claim_for(twz_id id, unsigned rights);
+void twz_view_give_back(unsigned slot);
 /* Moves the calling thread to another view. It returns only an error. */
 int twz_become(const struct twz_start *start);
 

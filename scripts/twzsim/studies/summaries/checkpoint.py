@@ -9,18 +9,19 @@ from twzsim.run.results import Result, Row
 from twzsim.studies.plotting import Plots
 from twzsim.studies.table_runs import Measured, Run
 
-APPLICATIONS = ("kv", "sqlite", "wordcount", "kmeans", "redis")
+APPLICATIONS = ("kv", "sqlite", "wordcount", "kmeans", "redis", "memcached")
+_OWN_TABLES = ("server", "memcached", "rocksdb")
 PARTS = ("pause_ipi", "pause_tree", "pause_pages", "pause_commit")
 _STAGES = ("incremental", "full", "restore")
 
-# Wu et al., SOSP 2023, all for hybrid copy at 1 ms. Their Memcached stands beside our kv.
+# Wu et al., SOSP 2023, all for hybrid copy at 1 ms.
 _PUBLISHED = {
     "pause_idle": 25,
-    "pause_kv": 100,  # section 7.3
-    "faults_kv": 182,
-    "hot_dirty_kv": 156,
-    "hot_kv": 395,
-    "faults_avoided_kv": 46,  # Table 4
+    "pause_memcached": 100,  # section 7.3
+    "faults_memcached": 182,
+    "hot_dirty_memcached": 156,
+    "hot_memcached": 395,
+    "faults_avoided_memcached": 46,  # Table 4
     "faults_redis": 11,
     "hot_dirty_redis": 89,
     "hot_redis": 241,
@@ -34,6 +35,9 @@ _PUBLISHED = {
 }
 _PUBLISHED_LOG_LOSS = 64
 _PUBLISHED_SAVING = 49  # section 7.4
+# Section 7.5.2, in per cent: the loss of throughput, and the rise of the two write latencies
+_FIGURE_14 = {"1ms": (10, 22, 69), "5ms": (2, 6, 32)}
+_PUBLISHED_OVER_LOG = 2.5
 _TABLE_3 = {  # the least and the most of each stage, in us
     "context": (0.82, 3.28, 2.87, 17.67, 5.65, 20.04),
     "thread": (0.15, 0.29, 0.56, 1.41, 1.33, 1.49),
@@ -43,8 +47,9 @@ _TABLE_3 = {  # the least and the most of each stage, in us
     "view": (0.41, 1.68, 144.28, 180.50, 6.47, 26.57),
 }
 _NOTES = [
-    "checkpoint: kv was sized to dirty about as many pages as the paper's Memcached, so those"
-    " counts agree by design.",
+    "checkpoint: kv is a hash table of ours, which shows what the pause and overhead depend on.",
+    "checkpoint: the paper says that 1 ms adds 11 to 160 us to Memcached's latencies. Its RocksDB"
+    " log was in DRAM on FreeBSD, and ours is in NVM on twix.",
     "checkpoint: overhead is the time that the work takes beyond a run without checkpoints, whose"
     " memory is DRAM. A loss is of throughput.",
     "checkpoint: the paper gives 18 to 21% for Redis's loss, 64 to 78% with its log, and 1.9 to 2.2"
@@ -130,6 +135,41 @@ def _redis_rows(measured: Measured, bases: dict[str, Result]) -> Iterator[Row]:
             yield _row("redis_set_over_log", variant, sets["log"] / cycles, "x")
 
 
+def _latency_rows(measured: Measured) -> Iterator[Row]:
+    """The paper's Figure 11"""
+    for run, part in measured:
+        for row in part.rows if run.group in ("latency", "latency_base") else ():
+            if row.table == "memcached":
+                variant = _interval(run) if run.group == "latency" else "none"
+                yield replace(row, table=TABLE, row=f"memcached_{row.row}", variant=variant)
+
+
+def _rocksdb_rows(measured: Measured) -> Iterator[Row]:
+    names = {"rocksdb_base": "none", "rocksdb_log": "log"}
+    found = {
+        names.get(run.group, _interval(run)): _own(part)
+        for run, part in measured
+        if run.group.startswith("rocksdb")
+    }
+    for variant, own in found.items():
+        for name in ("throughput", "write_p50", "write_p99"):
+            yield replace(own[name], table=TABLE, row=f"rocksdb_{name}", variant=variant)
+        if variant == "none":
+            continue
+        over = {name: own[name].value / row.value for name, row in found["none"].items()}
+        changes = {
+            "loss": 1 - over["throughput"],
+            "write_p50_rise": over["write_p50"] - 1,
+            "write_p99_rise": over["write_p99"] - 1,
+        }
+        published = _FIGURE_14.get(variant, [None] * len(changes))
+        for (name, change), theirs in zip(changes.items(), published, strict=True):
+            yield _row(f"rocksdb_{name}", variant, 100 * change, "%", theirs)
+        if variant == "1ms":
+            ratio = own["throughput"].value / found["log"]["throughput"].value
+            yield _row("rocksdb_over_log", variant, ratio, "x", _PUBLISHED_OVER_LOG)
+
+
 def _synchrony_rows(measured: Measured) -> Iterator[Row]:
     servers = {
         (_interval(run), run.machine.values["checkpoint.external_synchrony"]): (
@@ -175,8 +215,9 @@ def add(result: Result, measured: Measured, plots: Plots) -> None:
     for row in rows:
         if row.variant == "hybrid" and row.row in _PUBLISHED and at_1ms:
             row.published = _PUBLISHED[row.row]
+    rows += [*_latency_rows(measured), *_rocksdb_rows(measured)]
     rows += [*_synchrony_rows(measured), *_object_rows(measured)]
-    result.rows = [row for row in result.rows if row.table not in (TABLE, "server")] + rows
+    result.rows = [row for row in result.rows if row.table not in (TABLE, *_OWN_TABLES)] + rows
 
     machine = next(run.machine for run, _ in measured if run.group == "kv")
     shown = machine.shown()

@@ -27,6 +27,9 @@ _CLAIMS = [
     ("fileserver", True, "ext4-dax", "NOVA", 1),
     ("ycsb_a", False, "ext4-dax", "SplitFS", 1.36),
     ("tar_unpack", False, "ext4-dax", "ext4-dax", 2),
+    ("git_add", False, "ext4-dax", "ext4-dax", 1),
+    ("git_commit", False, "ext4-dax", "PMFS", 1.48),
+    ("git_reset", False, "ext4-dax", "ext4-dax", 1),
 ]
 _SATURATED = 80  # per cent of the media's time
 

@@ -1,3 +1,3 @@
 CFLAGS = -O2 -g -Wall -D_GNU_SOURCE -pthread
-posix: main.o files.o floats.o memory.o processes.o random_files.o signals.o sockets.o threads.o vectors.o
+posix: $(patsubst %.c,%.o,$(notdir $(wildcard $(VPATH)/*.c)))
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -lm

@@ -45,11 +45,25 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } parts[] = {
-        {"files", files},     {"floats", floats},
-        {"memory", memory},   {"processes", processes},
-        {"signals", signals}, {"random_files", random_files},
-        {"sockets", sockets}, {"signal_storm", signal_storm},
-        {"threads", threads}, {"vectors", vectors},
+        {"files", files},
+        {"floats", floats},
+        {"memory", memory},
+        {"processes", processes},
+        {"signals", signals},
+        {"random_files", random_files},
+        {"sockets", sockets},
+        {"signal_storm", signal_storm},
+        {"threads", threads},
+        {"vectors", vectors},
+        {"mappings", mappings},
+        {"users", users},
+        {"file_calls", file_calls},
+        {"datagrams", datagrams},
+        {"timers", timers},
+        {"sharing", sharing},
+        {"mutexes", mutexes},
+        {"limits", limits},
+        {"proc", proc},
     };
     static char path[256];
     setvbuf(stdout, NULL, _IOLBF, 0);

@@ -28,8 +28,13 @@ void show_end(const char *text, pid_t child);
         forked;                                                                                    \
     })
 
+/* Prints how a child that runs the statements ends. */
+#define APART(...) show_end(#__VA_ARGS__, CHILD(__VA_ARGS__))
+
 extern char *own_path;
 void files(void), floats(void), memory(void), processes(void), random_files(void);
 void signals(void), signal_storm(void), sockets(void), threads(void), vectors(void);
+void mappings(void), users(void), file_calls(void), datagrams(void), timers(void);
+void sharing(void), mutexes(void), limits(void), proc(void);
 
 #endif
