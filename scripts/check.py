@@ -14,6 +14,8 @@ from pathlib import Path
 from twzsim.base import processes
 from twzsim.base.paths import ROOT
 from twzsim.build import gem5, packages, toolchain
+from twzsim.build.package_files import UnavailableError
+from twzsim.guest import lookup
 
 TOOLS = Path(sys.executable).parent
 _NATIVE = ("isa", "models", "debugger", "quick-engine", "gem5-ext", "guest-*", "workloads", "tests")
@@ -33,15 +35,17 @@ def _tidy_guests(flags: list[str], below: list[str]) -> list[Command]:
     sources = _sources("guest-*/**/*.c", "workloads/**/*.c", "tests/**/*.c", "gem5-ext/*/*.c")
     sources = [source for source in sources if str(source).startswith(tuple(below) or "")]
     # A folder whose code needs a package is named after it.
-    users = {
-        each: name for each in sources for name in packages.declared() if name in each.parent.name
-    }
+    named = {name for each in lookup.workloads().values() for name in each.manifest.packages}
+    libraries = [
+        name for name, each in packages.declared().items() if name in named and each.include
+    ]
+    users = {each: name for each in sources for name in libraries if name in each.parent.name}
     commands = _tidy([source for source in sources if source not in users], flags)
     headers = []
-    for name in packages.declared() if users else ():
+    for name in libraries if users else ():
         try:
             headers += packages.header_flags(name)
-        except packages.UnavailableError as error:
+        except UnavailableError as error:
             print(f"clang-tidy skips the code that uses {name}: {error}")
     ready = [source for source, name in users.items() if f"-DPACKAGE_{name.upper()}" in headers]
     return commands + _tidy(ready, flags + headers)

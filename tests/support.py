@@ -14,6 +14,7 @@ import pytest
 
 from twzsim.base.paths import ROOT
 from twzsim.build import gem5, packages
+from twzsim.build.package_files import UnavailableError
 from twzsim.linux import kernel
 
 TESTS = Path(__file__).parent
@@ -67,7 +68,7 @@ def guest_program(name):
 def require_package(name):
     try:
         packages.header_flags(name)
-    except packages.UnavailableError as error:
+    except UnavailableError as error:
         pytest.skip(f"no {name}: {error}")
 
 

@@ -356,6 +356,9 @@ long contents_allocate(struct seat *self, struct inode *inode, uint64_t offset, 
     if (offset > MAX_FILE_SIZE || size > MAX_FILE_SIZE - offset)
         return -EFBIG;
     uint64_t page = offset / BLOCK, end = blocks_for(offset + size);
+    /* Finding that out block by block would take as long as filling the file system. */
+    if (end - page > FANOUT && end - page > blocks_free() + count_blocks(inode))
+        return -ENOSPC;
     struct supply supply = supply_for(self, inode, end - page + (end - page) / FANOUT);
     bool has_room = true;
     for (uint64_t count; has_room && page < end; page += count) {

@@ -255,7 +255,7 @@ def test_damage_is_named_by_the_checker_and_refused_by_a_mount(parts, tmp_path):
     (slot,) = (line + 16 for line in lines if word(line + 16))
     name = word(slot) % 2**40
     for offset, value, complaint in [
-        (8, 2, "format 2"),
+        (8, 3, "format 3"),
         (slot + 8, word(slot), "one name twice"),
         (name + 8, root, "two names"),
         (name + 24, ord("x"), "hash"),
@@ -267,7 +267,7 @@ def test_damage_is_named_by_the_checker_and_refused_by_a_mount(parts, tmp_path):
         image.write_bytes(damaged)
         with pytest.raises(InputError, match=complaint):
             images.verify(image)
-        if complaint in ("format 2", "no place"):
+        if complaint in ("format 3", "no place"):
             said = twzsim("run", parts, *QUICK, "--nvm", image, "--", "full", status=1)["console"]
             assert said.endswith(f"errno {errno.EMEDIUMTYPE if offset == 8 else errno.EUCLEAN}\n")
 

@@ -18,6 +18,7 @@ from support import (
     needs_busybox,
     needs_gem5,
     program,
+    regions,
     rows,
     settings,
     start,
@@ -300,3 +301,52 @@ def test_cc_fails_as_a_compiler_does(tmp_path):
     assert "undeclared identifier 'missing'" in child.communicate()[1]
     assert child.returncode == 1
     assert "clang version" in text("cc", "--version")
+
+
+def test_a_file_of_several_objects_passes_through_images(tmp_path):
+    first, second, given, taken = (tmp_path / name for name in ("1", "2", "given", "taken"))
+    with given.open("wb") as file:
+        file.seek(3 << 30)
+        file.write(b"far")
+    twzsim("image", "import", first, given, "/large")
+    twzsim("image", "copy", first, second, "/large")
+    body = """
+        char text[4] = {0};
+        int file = open("/nvm/large", O_RDWR);
+        TWZ_CHECK(pread(file, text, 4, 3L << 30) == 3 && pwrite(file, text, 3, 5L << 30) == 3);"""
+    twzsim("run", program(tmp_path, body, HEADERS), *QUICK, "--nvm", second)
+    assert twzsim("image", "export", second, "/large", taken)["bytes"] == (5 << 30) + 3
+    with taken.open("rb") as file:
+        assert os.pread(file.fileno(), 4, (5 << 30) - 1) == b"\0far"
+    twzsim(
+        "run", program(tmp_path, 'return unlink("/nvm/large");', HEADERS), *QUICK, "--nvm", second
+    )
+    assert twzsim("image", "verify", second)["object_count"] == 1  # the root directory
+
+
+@pytest.mark.parametrize("folder", ["/tmp", "/nvm", "/pfs"])
+def test_what_is_past_the_limits_is_refused_at_once(folder, tmp_path):
+    body = """
+        int file = open(argv[1], O_RDWR | O_CREAT, 0600);
+        twz_region_begin("refused");
+        TWZ_CHECK(ftruncate(file, 1L << 60) == -1 && errno == EFBIG);
+        TWZ_CHECK(posix_fallocate(file, 0, 400L << 30) == ENOSPC && lseek(file, 0, SEEK_END) == 0);
+        TWZ_CHECK(mmap(0, 1L << 47, PROT_READ, MAP_SHARED, file, 0) == MAP_FAILED);
+        TWZ_CHECK(errno == ENOMEM);
+        twz_region_end("refused");"""
+    document = twzsim("run", program(tmp_path, body, HEADERS), *QUICK, "--", f"{folder}/file")
+    assert regions(document)["refused"]["instructions"] < 100_000
+
+
+def test_reserving_memory_costs_the_same_at_any_size(tmp_path):
+    body = """
+        const char *names[] = {"first", "small", "large"};
+        const long sizes[] = {4096, 4096, 512 << 20};
+        for (int n = 0; n < 3; n++) {
+            twz_region_begin(names[n]);
+            void *room = mmap(0, sizes[n], PROT_NONE, MAP_PRIVATE | MAP_ANON, -1, 0);
+            twz_region_end(names[n]);
+            TWZ_CHECK(room != MAP_FAILED && munmap(room, sizes[n]) == 0);
+        }"""
+    found = regions(twzsim("run", program(tmp_path, body, HEADERS), *QUICK))
+    assert found["large"]["instructions"] <= found["small"]["instructions"] + 20

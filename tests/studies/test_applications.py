@@ -4,6 +4,7 @@ import pytest
 
 from support import QUICK, regions, require_package, settings, takes_minutes, twzsim
 from twzsim.build import packages
+from twzsim.build.package_files import UnavailableError
 
 
 def run(program, *arguments, cores=1, status=0):
@@ -42,5 +43,5 @@ def test_another_release_of_a_source_package_is_left_out(tmp_path, monkeypatch):
     client.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("TWZSIM_CACHE", str(tmp_path / "cache"))
-    with pytest.raises(packages.UnavailableError, match="does not have the SHA-256"):
+    with pytest.raises(UnavailableError, match="does not have the SHA-256"):
         packages.use(["redis"])

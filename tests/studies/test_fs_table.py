@@ -12,6 +12,7 @@ from support import (
     twzsim,
 )
 from twzsim.build import packages
+from twzsim.build.package_files import UnavailableError
 from twzsim.commands import display
 from twzsim.report import plots
 from twzsim.run.options import Options
@@ -69,7 +70,7 @@ def test_recovery_is_linear(monkeypatch, tmp_path):
 
 def test_rows_without_their_package_are_left_out(monkeypatch, tmp_path):
     def refuse(name):
-        raise packages.UnavailableError(f"no {name} here")
+        raise UnavailableError(f"no {name} here")
 
     monkeypatch.setattr(packages, "header_flags", refuse)
     result = reproduce_only({"ycsb-1-jmpp", "dimms-1"}, monkeypatch, tmp_path)

@@ -6,11 +6,11 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
+#include <twz/abi/twix.h>
 #include <twz/checkpoint.h>
 
 #include "../entry/task.h"
 
-#define FILE_SIZE_LIMIT (512UL << 30)
 #define SEALS_OF_WRITING (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)
 
 /* Whose file it is, below /proc and /sys */

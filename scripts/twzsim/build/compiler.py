@@ -33,6 +33,11 @@ def _linux_library() -> Path:
     return runtimes.library("libtwz-linux", LINUX_REGIONS, flags)
 
 
+def links(arguments: Sequence[str]) -> bool:
+    has_input = any(word == "-" or not word.startswith("-") for word in arguments)
+    return has_input and not _NO_LINKING.intersection(arguments)
+
+
 def run(
     arguments: Sequence[str], libraries: Callable[[], Path] | None, folder: Path | None = None
 ) -> subprocess.CompletedProcess[bytes]:
@@ -53,8 +58,7 @@ def run(
         *runtimes.C_HEADERS,
         *(f"-isystem{include}" for include in toolchain.INCLUDES),
     ]
-    has_input = any(word == "-" or not word.startswith("-") for word in arguments)
-    if _NO_LINKING.intersection(arguments) or not has_input:
+    if not links(arguments):
         return _clang(words, folder)
 
     musl = runtimes.musl(for_linux=libraries is None)

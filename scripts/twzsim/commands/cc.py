@@ -4,7 +4,7 @@ import sys
 from argparse import REMAINDER, ArgumentParser, Namespace
 from typing import Any
 
-from twzsim.build import compiler, products
+from twzsim.build import compiler, packages, products
 
 _FOR_LINUX = "--os=linux"
 
@@ -17,6 +17,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def execute(arguments: Namespace) -> dict[str, Any]:
     words = [word for word in arguments.words if word != _FOR_LINUX]
+    if "-fopenmp" in words or "-fopenmp=libomp" in words:
+        links = compiler.links(words)
+        words += packages.header_flags("openmp") + (
+            ["-xnone", *packages.use(["openmp"]).link] if links else []
+        )
     done = compiler.run(words, None if _FOR_LINUX in arguments.words else products.guest)
     sys.stderr.buffer.write(done.stderr)
     if done.returncode != 0:

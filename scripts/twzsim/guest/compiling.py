@@ -16,6 +16,7 @@ from twzsim.base import abi, host_limits
 from twzsim.base.paths import ROOT
 from twzsim.build import compiler, libc_rule, packages, toolchain
 from twzsim.build.cache import keep
+from twzsim.build.package_files import UnavailableError
 from twzsim.errors import HostError, InputError
 from twzsim.guest import executables, file_tree, surroundings
 from twzsim.guest.file_tree import Node, Tree
@@ -110,7 +111,7 @@ def _root_archive(source: Source, data: bytes, heap: str) -> Path:
         try:
             add_busybox(tree)
         except InputError as error:
-            raise packages.UnavailableError(f"{source.name} needs busybox: {error}") from error
+            raise UnavailableError(f"{source.name} needs busybox: {error}") from error
     tree.add_system_files()
     source.host_files.lay_over(tree)
     path, own = source.path_in_root, None

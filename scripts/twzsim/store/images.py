@@ -134,8 +134,12 @@ def export(image: Path, text: str, file: Path, size: int | None, replace: bool) 
         raise InputError(f"cannot write {file}: its folder is missing or read-only")
     with _reading(image) as store:
         found = _find(store, text, names.paths(store))
-        if size is None:
-            size = attributes.file_size(store, found)
+        whole = attributes.file_size(store, found) if size is None else None
+        if whole is not None:
+            parts = attributes.file_pages(store, found)
+            data = ((at, page[: whole - at]) for at, page in parts if at < whole)
+            nvm_image.write_sparse(file.resolve(), whole, data)
+            return {"id": _hex(found.id), "bytes": whole}
         if size is None:
             size = max(store.frames(found), default=0) + PAGE - BASE
         pages = (
@@ -157,8 +161,15 @@ def import_file(
 ) -> dict[str, Any]:
     if not file.is_file() or not os.access(file, os.R_OK):
         raise InputError(f"{file} is no readable, regular file")
-    if file.stat().st_size > OBJECT_SIZE - BASE:
-        raise InputError(f"{file} is larger than an object's {OBJECT_SIZE - BASE} bytes")
+    length = file.stat().st_size
+    # What an object's export can be stays a whole object, which brings its own metadata.
+    is_file = (text or "").startswith("/") and not attributes.PART < length <= OBJECT_SIZE - BASE
+    if length > OBJECT_SIZE - BASE and not is_file:
+        raise InputError(
+            f"{file} is larger than an object's {OBJECT_SIZE - BASE} bytes; give it a path"
+        )
+    if length > abi.FILE_SIZE_LIMIT:
+        raise InputError(f"{file} is larger than a file's {abi.FILE_SIZE_LIMIT >> 30} GiB")
     if text is not None and (names.id_of(text, {}) == 0 or not text.strip("/")):
         raise InputError(f"an object cannot be named {text!r}")
     with _writing(image, size) as store:
@@ -168,13 +179,15 @@ def import_file(
         if names.Binding(id or 0, abi.KIND_DIRECTORY) in paths.values():
             raise InputError(f"{text} is a directory")
         added = store.add(id or names.fresh_id())
+        parts = (
+            attributes.make_file(store, added, length, file.stat().st_mode) if is_file else [added]
+        )
         for offset, page in nvm_image.data_pages(file):
-            store.write(added, BASE + offset, page)
-        if text is not None and text.startswith("/"):
-            attributes.make_file(store, added, file.stat().st_size, file.stat().st_mode)
+            number, within = divmod(offset, attributes.PART) if is_file else (0, offset)
+            store.write(parts[number], BASE + within, page)
         if text is not None and id is None:
             names.bind(store, text, names.Binding(added.id))
-    return {"id": _hex(added.id), "bytes": file.stat().st_size}
+    return {"id": _hex(added.id), "bytes": length}
 
 
 def _selection(
@@ -228,8 +241,10 @@ def copy(
             for each in chosen:
                 _make_room(store, each.id, _hex(each.id), replace)
                 added = store.add(each.id, Flag(each.flags & ~int(_LIFETIME)), each.owner)
-                for offset, page in origin.pages(each):
-                    store.write(added, offset, page)
+                for number, part in enumerate([each, *attributes.later_parts(origin, each)]):
+                    copied = attributes.add_part(store, added, number) if number else added
+                    for offset, page in origin.pages(part):
+                        store.write(copied, offset, page)
             _bind_all(store, bound, replace)
             absent = {
                 entry.target

@@ -129,6 +129,12 @@ class Store:
         self._serial += 1
         return self._serial
 
+    def tie(self, tied: Object, holder: Object) -> None:
+        record = self.allocator.item(Slab.RECORDS)
+        new = abi.TieRecord(object=tied.record, holder=holder.record)
+        self.medium.write(record, *memoryview(bytes(new)).cast("Q"))
+        self.medium.push(self.allocator.ties, record)
+
     def add(self, id: int, flags: Flag = Flag.READ | Flag.WRITE, owner: int = 0) -> Object:
         """An object that had this ID is deleted and hidden, and so freed at the next boot."""
         medium = self.medium

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from twzsim.base import processes, progress
-from twzsim.build import packages
+from twzsim.build.package_files import UnavailableError
 from twzsim.errors import GuestError
 from twzsim.guest import lookup
 from twzsim.guest.manifests import Runs, Table
@@ -108,7 +108,7 @@ def measure(
         run = distinct[key]
         try:
             return program_for(lookup.workload(run.workload), engine, run.machine, run.system)
-        except packages.UnavailableError as error:
+        except UnavailableError as error:
             if run.workload == run.table_name:
                 raise
             notes.append(f"{run.table_name}: the rows of {run.workload} are left out: {error}")

@@ -8,7 +8,7 @@ from typing import Any
 
 from twzsim.base import abi, processes, progress
 from twzsim.base.files import write_json
-from twzsim.build import packages
+from twzsim.build.package_files import UnavailableError
 from twzsim.errors import GuestError, InputError
 from twzsim.guest import boot_image, lookup, manifests
 from twzsim.machine.parameters import Parameters, parse_all
@@ -205,7 +205,7 @@ def run(
     for name, case in cases.items():
         try:
             pairs[name] = _jobs(case, both, piped)
-        except packages.UnavailableError as error:
+        except UnavailableError as error:
             notes.append(f"{name} is left out: {error}")
     notes += inert.announce(options.given_keys(), [job for two in pairs.values() for job in two])
 

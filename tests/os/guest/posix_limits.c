@@ -43,13 +43,13 @@ static void run_children(char *own_path, int count)
 static void fill(const char *path)
 {
     int file = open(path, O_RDWR | O_CREAT, 0600);
-    long blocks = 0;
+    long size = 0;
     memset(block, 7, sizeof block);
-    while (write(file, block, sizeof block) == sizeof block)
-        blocks++;
-    TWZ_CHECK(errno == ENOSPC && blocks > 10);
-    TWZ_CHECK(lseek(file, 0, SEEK_END) == blocks * (long)sizeof block);
-    TWZ_CHECK(pread(file, block, 1, blocks * (long)sizeof block - 1) == 1 && block[0] == 7);
+    for (long part; (part = write(file, block, sizeof block)) > 0;)
+        size += part;
+    TWZ_CHECK(errno == ENOSPC && size > 10 * (long)sizeof block);
+    TWZ_CHECK(lseek(file, 0, SEEK_END) == size);
+    TWZ_CHECK(pread(file, block, 1, size - 1) == 1 && block[0] == 7);
     TWZ_CHECK(close(file) == 0 && unlink(path) == 0);
     free(use_file((char *)path));
 }

@@ -1,6 +1,7 @@
-/* Debian's db_bench, unmodified, loads KEYS and then runs OPERATIONS of the Prefix_dist mix (Cao et
- * al., FAST 2020) on one thread. All data stay in the memtable. With LOG, a folder
- * such as /nvm, each write is synced to the write-ahead log there; without it there is no log.
+/* Debian's db_bench, unmodified, loads THOUSANDS of keys, and then runs OPERATIONS of the
+ * Prefix_dist mix (Cao et al., FAST 2020) on one thread. All data stay in the memtable. With LOG, a
+ * folder such as /nvm, each write is synced to the write-ahead log there; without it there is no
+ * log.
  *
  * The rows are db_bench's own figures. The region lies between its reports on the two phases. */
 #include <fcntl.h>
@@ -81,7 +82,8 @@ static double number_after(const char *line, const char *label)
 int main(int argc, char **argv)
 {
     const uint64_t operations = number_argument(argc, argv, 1, "the operations", 2000, 1 << 28);
-    const uint64_t keys = number_argument(argc, argv, 2, "the keys", 2000, 1 << 21);
+    /* db_bench chooses an operation by its key's last three digits. */
+    const uint64_t keys = 1000 * number_argument(argc, argv, 2, "the thousands of keys", 2, 2000);
     pid_t child;
     int status;
     FILE *output = start_bench(operations, keys, argc > 3 ? argv[3] : NULL, &child);

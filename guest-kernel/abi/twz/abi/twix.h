@@ -8,6 +8,8 @@
 #define INTERPRETER_BASE 0x38000000UL /* in the program's slot, above its heap */
 #define CLIENT_MAJOR 240              /* of /dev/client; Linux keeps that number for local use */
 
+#define FILE_SIZE_LIMIT (512UL << 30) /* but for /pfs */
+
 /* A shell's input comes in records of a 16-bit length and that many bytes. */
 #define RECORD_LIMIT 1024
 #define LAST_RECORD 0xffff /* in place of a length */

@@ -1,28 +1,8 @@
-/* What Debian's libpmemobj expects, and a static musl program on a small kernel lacks */
-#ifdef PACKAGE_PMDK
+/* Debian's static libpmemobj calls libndctl and glibc's fts, and a static musl program can link
+ * neither. A dynamically linked program needs none of this. */
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
-
-/* A pool's ID comes from this file. A fixed one also makes runs repeat. */
-#define UUID_FILE "/proc/sys/kernel/random/uuid"
-#define UUID "74777a73-696d-4073-916c-697465706d6b\n"
-
-int real_open(const char *path, int flags, mode_t mode) __asm__("__real_open");
-int wrapped_open(const char *path, int flags, mode_t mode) __asm__("__wrap_open");
-
-int wrapped_open(const char *path, int flags, mode_t mode)
-{
-    int ends[2];
-    if (strcmp(path, UUID_FILE) != 0)
-        return real_open(path, flags, mode);
-    if (pipe(ends) != 0 || write(ends[1], UUID, strlen(UUID)) < 0 || close(ends[1]) != 0)
-        return -1;
-    return ends[0];
-}
 
 /* Opening an old pool looks for its DIMMs. This is libndctl on a machine that lists none. */
 int ndctl_new(void **context)
@@ -104,4 +84,3 @@ ABSENT(ndctl_region_get_next_badblock)
 ABSENT(ndctl_region_get_next_dimm)
 ABSENT(ndctl_region_get_numa_node)
 ABSENT(ndctl_region_get_resource)
-#endif
