@@ -321,7 +321,7 @@ def test_a_file_of_several_objects_passes_through_images(tmp_path):
     twzsim(
         "run", program(tmp_path, 'return unlink("/nvm/large");', HEADERS), *QUICK, "--nvm", second
     )
-    assert twzsim("image", "verify", second)["object_count"] == 1  # the root directory
+    assert twzsim("image", "check", second)["object_count"] == 1  # the root directory
 
 
 @pytest.mark.parametrize("folder", ["/tmp", "/nvm", "/pfs"])
