@@ -46,6 +46,14 @@ def _name(header: str, name: str) -> str:
     return f"PFS_{name.removeprefix('PFS_')}" if header == "pfs_format.h" else name
 
 
+def _named(member: Any) -> Any:
+    if _value(member, "name"):
+        return member
+    kind = member.get_DIE_from_attribute("DW_AT_type")
+    first = next(kind.iter_children())
+    return first if kind.tag == "DW_TAG_union_type" and _value(first, "name") else None
+
+
 def _camel(name: str) -> str:
     return name.title().replace("_", "")
 
@@ -100,11 +108,14 @@ class _Translator:
         self.classes[entry.offset] = name, f"class {name}(IntEnum):\n{''.join(lines)}"
 
     def _fields(self, entry: Any, name: str) -> Iterator[tuple[str, str]]:
-        """Padding is explicit, and stands for nameless members too."""
+        """Padding is explicit. A nameless union shows as its first member, if that has a name."""
         end = 0
         members = [each for each in entry.iter_children() if each.tag == "DW_TAG_member"]
-        for member in [*(each for each in members if _value(each, "name")), None]:
-            start = _value(member, "data_member_location") if member else _value(entry, "byte_size")
+        placed = [(_value(each, "data_member_location"), _named(each)) for each in members]
+        for start, member in [
+            *(each for each in placed if each[1]),
+            (_value(entry, "byte_size"), None),
+        ]:
             if start > end:
                 yield f"gap_{end}", f"c.c_uint8 * {start - end}"
             if member:

@@ -265,7 +265,7 @@ def checkpoint_overheads() -> str:
     columns = [(what, copy) for what in ("pause", "overhead") for copy in ("cow", "hybrid")]
     lines: list[Line] = [
         [_code(name), *(found(f"{what}_{name}", copy) for what, copy in columns)]
-        for name in (*names, "sqlite", "wordcount", "kmeans", "redis")
+        for name in (*names, "sqlite", "wordcount", "kmeans", "redis", "memcached")
     ]
     heads = ["Pause, cow", "Pause, hybrid", "Overhead, cow, %", "Overhead, hybrid, %"]
     return table(["Workload", *heads], lines, found)
@@ -273,13 +273,26 @@ def checkpoint_overheads() -> str:
 
 @_table
 def checkpoint_claims() -> str:
-    starts = ("hot_dirty_", "redis_set_", "synchrony_adds_", "restore")
+    starts = ("hot_dirty_", "redis_set_", "rocksdb_", "synchrony_adds_", "restore")
     lines = [
         [_code(row["row"]), row["variant"], row["unit"], *beside_published(row)]
         for row in Measured("checkpoint-quick").rows
-        if row["row"].startswith(starts) and (row["published"] or row["row"] == "restore")
+        if (row["row"].startswith(starts) or row["row"].endswith("_memcached"))
+        and (row["published"] or row["row"] == "restore")
     ]
     return table(["Row", "Variant", "Unit", "Quick", "Published", "Ratio"], lines, labels=3)
+
+
+@_table
+def checkpoint_latencies() -> str:
+    found = Measured("checkpoint-quick")
+    intervals = ("none", "5ms", "2ms", "1ms")
+    names = [f"memcached_{kind}_p{rank}" for kind in ("set", "get") for rank in (50, 95)]
+    names += ["rocksdb_write_p50", "rocksdb_write_p99", "rocksdb_throughput"]
+    lines: list[Line] = [
+        [_code(name), *(found(name, variant) for variant in (*intervals, "log"))] for name in names
+    ]
+    return table(["Row", "No checkpoints", *intervals[1:], "Its own log"], lines)
 
 
 @_table

@@ -78,16 +78,16 @@ def gem5_case(*values, id):
     ("library", "options", "folder", "parts"),
     [
         pytest.param(
-            "musl", QUICK, "/tmp", [*PARTS, *CALLS, "random_files", "vectors"], id="quick"
+            "musl", QUICK, "/tmp", [*CALLS, *PARTS, "random_files", "vectors"], id="quick"
         ),
         pytest.param(
-            "musl", QUICK, "/nvm", ["files", "memory", *IN_A_FOLDER, "random_files"], id="quick-nvm"
+            "musl", QUICK, "/nvm", [*IN_A_FOLDER, "files", "memory", "random_files"], id="quick-nvm"
         ),
         pytest.param(
             "glibc",
             QUICK,
             "/pfs",
-            ["files", "memory", *IN_A_FOLDER, "random_files"],
+            [*IN_A_FOLDER, "files", "memory", "random_files"],
             id="quick-pfs",
         ),
         *(
@@ -95,7 +95,7 @@ def gem5_case(*values, id):
                 library,
                 QUICK + settings(cpu__cores=4),
                 "/tmp",
-                [*PARTS, *CALLS, "signal_storm"],
+                [*CALLS, *PARTS, "signal_storm"],
                 id=f"quick-4-cores-{library}",
             )
             for library in ("musl", "glibc")
@@ -104,7 +104,7 @@ def gem5_case(*values, id):
             "musl",
             ATOMIC + settings(cpu__cores=2),
             "/nvm",
-            [*PARTS, *CALLS, "vectors"],
+            [*CALLS, *PARTS, "vectors"],
             id="atomic-2-cores",
         ),
         gem5_case("musl", O3, "/tmp", ["files", "floats", "threads"], id="o3"),

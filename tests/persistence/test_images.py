@@ -67,10 +67,15 @@ def test_a_checkpoint_of_format_1_is_restored(tmp_path):
 
 @needs_busybox
 def test_a_file_system_of_format_1_is_mounted(tmp_path):
-    run = ["run", shutil.which("busybox"), *QUICK, "--nvm", released("pfs-1", tmp_path)]
-    script = "cd /pfs; ls many | wc -l; stat -Lc '%a %u %g %h' link; cat many/a-name-*"
-    said = twzsim(*run, "--", "sh", "-c", script)["console"].splitlines()
-    assert said == ["501", "640 3 4 2", *map(str, range(1, 3001))]
+    image = released("pfs-1", tmp_path)
+    run = ["run", shutil.which("busybox"), *QUICK, "--nvm", image]
+    script = """cd /pfs; ls many | wc -l; stat -Lc '%a %u %g %h' link; cat many/a-name-*
+        for path in link many; do stat -Lc '%x|%y|%z' $path | tr '|' '\\n' | uniq | wc -l; done"""
+    found = twzsim("image", "check", image)["pfs"]
+    for _ in ("the mount that changes it to format 2", "a later one"):
+        said = twzsim(*run, "--", "sh", "-c", script)["console"].splitlines()
+        assert said == ["501", "640 3 4 2", *map(str, range(1, 3001)), "1", "1"]
+        assert twzsim("image", "check", image)["pfs"] == found
 
 
 @pytest.mark.parametrize(

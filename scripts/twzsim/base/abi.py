@@ -818,15 +818,15 @@ class PfsInode(Layout):
     _fields_ = (
         ("state", c.c_uint32),
         ("lock", c.c_uint32),
-        ("gap_8", c.c_uint8 * 8),
+        ("size", c.c_uint64),
         ("root", c.c_uint64),
-        ("gap_24", c.c_uint8 * 8),
+        ("parent", c.c_uint64),
         ("modified", c.c_int64),
         ("gap_40", c.c_uint8 * 8),
         ("mode", c.c_uint16),
         ("links", c.c_uint16),
         ("opens", c.c_uint16),
-        ("gap_54", c.c_uint8 * 2),
+        ("windows", c.c_uint16),
         ("accessed", c.c_int64),
     )
 

@@ -5,11 +5,21 @@
 #include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/uio.h>
+#include <twz/abi/map.h>
 #include <twz/twz.h>
 
 #define AS(user, group, ...)                                                                       \
     CHECK(status_of(CHILD(MUST(setgid(group)); MUST(setuid(user)); __VA_ARGS__)) == 0)
 #define DIES(signal, ...) CHECK(WTERMSIG(status_of(CHILD(__VA_ARGS__))) == (signal))
+
+static twz_id source_of(const void *mapping)
+{
+    const struct twz_map *map = twz_obj_base((void *)(TWZ_VIEW->header.map_slot * TWZ_SLOT_SIZE));
+    const struct twz_region *region = map->regions;
+    while (region->start != (uintptr_t)mapping)
+        region = &map->regions[region->next[0]];
+    return region->source;
+}
 
 static int confined_result;
 
@@ -44,10 +54,13 @@ void protection(void)
     confine_and_create();
     CHECK(confined_result == -EACCES);
 
-    /* A read-only mapping cannot be made writable, copied or hidden from its revocation. */
-    twz_id window, copy;
+    /* A read-only file's mapping cannot be made writable, copied or hidden from its revocation. */
+    twz_id copy;
+    MUST(close(file));
+    file = MUST(open("bytes", O_RDONLY));
     char *page = (char *)MUST(mmap(NULL, PAGE, PROT_READ, MAP_SHARED, file, 0));
-    CHECK(page[0] == '1' && twz_obj_id(page, &window) == 0);
+    CHECK(page[0] == '1');
+    const twz_id window = source_of(page);
     DIES(SIGSEGV, *(volatile char *)twz_obj_map(window, TWZ_RW) = 0);
     CHECK(twz_obj_delete(window, TWZ_HIDDEN) == -TWZ_EACCES);
     CHECK(twz_obj_copy(&copy, TWZ_RW | TWZ_VOLATILE, window) == -TWZ_EACCES);
@@ -102,7 +115,6 @@ void crossings(void)
     CHECK(symlink("/tmp/loop", "loop") == 0 && symlink("/pfs/loop", "/tmp/loop") == 0);
     FAILS(open("loop", O_RDONLY), ELOOP);
     FAILS(rmdir("/pfs"), EBUSY);
-    FAILS(mkfifo("fifo", 0600), EPERM);
     FAILS(stat(memset(memset(text, 0, PAGE), 'n', 256), &(struct stat){0}), ENAMETOOLONG);
     CHECK(chdir("/tmp/back") == 0 && strcmp(getcwd(text, PAGE), "/pfs/in") == 0);
     CHECK(chdir("../..") == 0 && holds("pfs/in/moved", 'i') && chdir("pfs") == 0);

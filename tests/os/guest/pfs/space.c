@@ -2,6 +2,7 @@
 #include "parts.h"
 
 #include <dirent.h>
+#include <signal.h>
 #include <sys/statfs.h>
 #include <twz/region.h>
 
@@ -43,7 +44,8 @@ void full(void)
           capacity / PAGE > (long)facts.f_blocks - 20);
     FAILS(pwrite(sparse, "x", 1, 1L << 29), ENOSPC);
     FAILS(fallocate(sparse, 0, 1L << 30, 8 * PAGE), ENOSPC);
-    FAILS(mmap(NULL, 8 * PAGE, PROT_READ, MAP_SHARED, sparse, 0), ENOSPC);
+    volatile char *hole = (char *)MUST(mmap(NULL, PAGE, PROT_WRITE, MAP_SHARED, sparse, 0));
+    CHECK(WTERMSIG(status_of(CHILD(hole[0] = 1))) == SIGBUS && munmap((char *)hole, PAGE) == 0);
     FAILS(symlink("kept", "link"), ENOSPC);
     FAILS(mkdir("folder", 0755), ENOSPC);
     long made = 0;

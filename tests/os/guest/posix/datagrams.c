@@ -80,20 +80,20 @@ static void tcp(void)
 
 static void by_path(void)
 {
-    struct sockaddr_un address = {AF_UNIX, "socket"}, own;
+    struct sockaddr_un address = {AF_UNIX, "mailbox"}, own;
     socklen_t length = sizeof own;
     const int server = MUST(socket(AF_UNIX, SOCK_DGRAM, 0));
     const int client = MUST(socket(AF_UNIX, SOCK_DGRAM, 0));
     const int stream = MUST(socket(AF_UNIX, SOCK_STREAM, 0));
     SHOW(sendto(client, "x", 1, 0, AT(address)));
     SHOW(bind(server, AT(address)) + bind(client, (struct sockaddr *)&address, 2));
-    SHOW(open("socket", O_RDONLY));
+    SHOW(open("mailbox", O_RDONLY));
     SHOW(connect(stream, AT(address)));
     SHOW(sendto(client, "hello", 5, 0, AT(address)));
     SHOW(recvfrom(server, text, sizeof text, 0, (struct sockaddr *)&own, &length) + length);
     SHOW(sendto(server, "hi", 2, 0, (struct sockaddr *)&own, length) + read(client, text, 9));
     SHOW(close(server) + sendto(client, "x", 1, 0, AT(address)));
-    MUST(close(client) + close(stream) + unlink("socket"));
+    MUST(close(client) + close(stream) + unlink("mailbox"));
 }
 
 static void passing(int kind)
