@@ -105,7 +105,7 @@ def test_damage_gives_a_tree_or_a_refusal(pack, tmp_path):
             data[chance.randrange(900)] = chance.choice(b"\0-/.F7\xff")
         path.write_bytes(data)
         try:
-            assert rootfs.read(path).archive(b"/bin/greet", 0)[0]
+            assert rootfs.read(path).archive(b"/bin/greet", 0, [])[0]
         except InputError:
             refused += 1
     assert 0 < refused < 300
@@ -150,10 +150,12 @@ def test_a_dynamic_program_needs_its_libraries(tmp_path):
     source, built, root = tmp_path / "a.c", tmp_path / "a", tmp_path / "root.tar"
     source.write_text('#include <stdio.h>\nint main(int n) { printf("%d", n); return 0; }')
     subprocess.run(["gcc", "-w", source, "-o", built], check=True)
-    assert "dynamically linked" in refusal("run", built)
     needed = re.findall(r"(/\S+) \(", subprocess.check_output(["ldd", built], text=True))
     root.write_bytes(tar([(path, FILE, Path(path).read_bytes()) for path in needed]))
-    assert twzsim("run", built, "--rootfs", root, *QUICK, "--", "x")["console"] == "2"
+    document = twzsim("run", built, "--rootfs", root, *QUICK, "--", "x")
+    assert document["console"] == "2" and "host_files" not in document["provenance"]["runs"][0]
+    root.write_bytes(tar([("a", stat.S_IFREG | 0o755, built.read_bytes())]))
+    assert "dynamically linked" in refusal("run", "rootfs:/a", "--rootfs", root)
 
     whole = built.read_bytes()
     for data, cause in (

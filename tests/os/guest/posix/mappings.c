@@ -95,7 +95,7 @@ static void large(void)
     for (long at = GIB - 60 * (1L << 20); at < 6 * GIB; at += GIB / 3)
         all[at] = (char)(at >> 24);
     for (long at = GIB - 60 * (1L << 20); at < 6 * GIB; at += GIB / 3)
-        printf("%zd %d\n", pread(file, bytes, 1, at), bytes[0] = (char)(at >> 24) - bytes[0]);
+        SHOW(pread(file, bytes, 1, at) == 1 && bytes[0] == (char)(at >> 24));
     /* Across the end of the first object */
     const long edge = GIB - (48L << 20) - PAGE;
     SHOW(pwrite(file, "abcd", 4, edge - 2));
