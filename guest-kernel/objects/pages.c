@@ -307,6 +307,8 @@ int pages_protect(struct object *object, uint64_t offset, uint64_t size, unsigne
     for (uint64_t *leaf = NULL; offset < end; offset += TWZ_PAGE_SIZE) {
         leaf =
             leaf == NULL || offset % TABLE_SPAN == 0 ? page_entry(object, offset, false) : leaf + 1;
+        if (leaf == NULL)
+            return -TWZ_ENOMEM;
         was_present |= *leaf & PTE_PRESENT;
         *leaf = make_leaf(*leaf & PTE_FRAME, protection, *leaf & PTE_WRITE);
     }

@@ -60,7 +60,7 @@ void *shared_new(size_t size)
 char *shared_text(const char *text)
 {
     char *kept = shared_new(strlen(text) + 1);
-    return kept == NULL ? NULL : memcpy(kept, text, strlen(text));
+    return kept == NULL ? NULL : memcpy(kept, text, strlen(text) + 1);
 }
 
 void shared_free_text(char *text)

@@ -45,6 +45,13 @@ SYSCALL(fchmodat, int directory, const char *path, uint32_t mode)
     return change_mode(directory, path, 0, mode);
 }
 
+SYSCALL(fchmodat2, int directory, const char *path, uint32_t mode, int flags)
+{
+    struct stat status = {0};
+    TRY(flags & ~PATH_FLAGS ? -EINVAL : sys_newfstatat(directory, path, &status, flags));
+    return S_ISLNK(status.st_mode) ? -EOPNOTSUPP : change_mode(directory, path, flags, mode);
+}
+
 SYSCALL(chmod, const char *path, uint32_t mode)
 {
     return change_mode(AT_FDCWD, path, 0, mode);

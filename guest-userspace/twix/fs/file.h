@@ -146,7 +146,8 @@ long move_in(unsigned descriptor, struct transfer *transfer, long position);
 long move_out(unsigned descriptor, struct transfer *transfer, long position);
 /* With the lock: -EFBIG, and SIGXFSZ, if RLIMIT_FSIZE forbids a file of that size */
 long fit_size(uint64_t size);
-long sys_fstat(int descriptor, struct stat *out) CALL_LABEL(fstat);
+long sys_newfstatat(int directory, const char *path, struct stat *out, int flags)
+    CALL_LABEL(newfstatat);
 long sys_lseek(int descriptor, long distance, unsigned whence) CALL_LABEL(lseek);
 
 /* channel.c: a one-way stream of bytes */

@@ -1,9 +1,11 @@
 /* Opening a file, by its path or as a new one without. */
+#include <linux/openat2.h>
 #include <sys/mman.h>
 
 #include "pfs.h"
 
 #define PATH_FLAGS (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+#define PASSING_FLAGS (O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC | O_CLOEXEC | O_ASYNC)
 #define NAMELESS_FLAG (O_TMPFILE & ~O_DIRECTORY)
 #define MEMFD_NAME_LIMIT 249
 
@@ -141,6 +143,21 @@ SYSCALL(openat, int directory, const char *path, int flags, uint32_t mode)
     if (result == -EOPNOTSUPP && uses_pfs && flags & NAMELESS_FLAG)
         return LACKS("O_TMPFILE below /pfs", EOPNOTSUPP);
     return result == -ENXIO && uses_pfs ? open_node(directory, path, flags) : result;
+}
+
+SYSCALL(openat2, int directory, const char *path, const struct open_how *given, size_t size)
+{
+    struct open_how how;
+    if (size != sizeof how)
+        return size < sizeof how ? -EINVAL : -E2BIG;
+    GET(how, given);
+    const uint64_t known = how.flags & O_PATH ? PATH_FLAGS : KEPT_FLAGS | PASSING_FLAGS;
+    const bool creates = how.flags & (O_CREAT | NAMELESS_FLAG);
+    if (how.flags & ~known || how.mode & ~(uint64_t)(creates ? PERMISSIONS : 0))
+        return -EINVAL;
+    if (how.resolve != 0)
+        return LACKS("openat2's limits on a lookup", EINVAL);
+    return sys_openat(directory, path, (int)how.flags, how.mode);
 }
 
 SYSCALL(open, const char *path, int flags, uint32_t mode)

@@ -6,13 +6,20 @@
 
 SHARED struct inode *root_directory;
 
+/* Its address, or an error. `room` has PATH_MAX bytes. */
+static long text_of(struct inode *link, char *room)
+{
+    if (link->system->read_link == NULL)
+        return (long)link->origin;
+    TRY(link->system->read_link(link, room));
+    return (long)room;
+}
+
 /* Puts a link's text in front of the rest of the path. */
 static __attribute__((noinline)) long expand(char *path, const char *rest, struct inode *link)
 {
     char made[PATH_MAX];
-    const char *text = link->system->read_link == NULL ? link->origin : made;
-    if (text == made)
-        TRY(link->system->read_link(link, made));
+    const char *text = (char *)TRY(text_of(link, made));
     size_t length = strlen(text), rest_size = strlen(rest) + 1;
     if (length + rest_size > PATH_MAX)
         return -ENAMETOOLONG;
@@ -186,9 +193,7 @@ static long read_link(int directory, const char *path, int flags, char *out, int
     TRY(look_up(directory, path, flags, &link));
     if (!S_ISLNK(link->mode))
         return -EINVAL;
-    const char *text = link->system->read_link == NULL ? link->origin : made;
-    if (text == made)
-        TRY(link->system->read_link(link, made));
+    const char *text = (char *)TRY(text_of(link, made));
     size_t length = least(strlen(text), room);
     TRY(copy(out, text, length));
     return (long)length;

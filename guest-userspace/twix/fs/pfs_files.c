@@ -141,9 +141,9 @@ long pfs_node(pfs_handle handle, struct inode **found)
     long result = pfs_on_file(handle, PFS_STAT, (uintptr_t)&status);
     while (node != NULL && node->number != status.st_ino)
         node = node->next_cached;
-    if (result == 0 && node != NULL) {
-        inode_hold(node);
-    } else if (result == 0 && (node = inode_new(&pfs_nodes, 0)) != NULL) {
+    const bool is_new = node == NULL;
+    node = result < 0 ? NULL : is_new ? inode_new(&pfs_nodes, 0) : inode_hold(node);
+    if (is_new && node != NULL) {
         node->number = status.st_ino;
         node->device = status.st_rdev;
         node->handle = handle;

@@ -1,4 +1,4 @@
-/* sendfile, copy_file_range and splice: copies from one descriptor to another. */
+/* sendfile, copy_file_range, splice and its kin: copies from one descriptor to another. */
 #include <sys/socket.h>
 
 #include "file.h"
@@ -23,7 +23,7 @@ static long open_end(struct end *end, bool writes)
             return -EBADF;
         end->flags = file->flags;
     }
-    TRY(sys_fstat(end->descriptor, &end->status));
+    TRY(sys_newfstatat(end->descriptor, "", &end->status, AT_EMPTY_PATH));
     end->position = sys_lseek(end->descriptor, 0, SEEK_CUR);
     if (end->given == NULL) {
         end->position = end->position < 0 ? AT_OFFSET : end->position;
@@ -128,4 +128,34 @@ SYSCALL(splice, int in, long *in_position, int out, long *out_position, size_t s
         !can_peek(&from) || (to.flags & O_APPEND && !S_ISFIFO(to.status.st_mode)))
         return -EINVAL;
     return relay(&from, &to, size, flags & SPLICE_F_NONBLOCK ? MSG_DONTWAIT : 0);
+}
+
+SYSCALL(tee, int in, int out, size_t size, unsigned flags)
+{
+    struct end from = {in}, to = {out};
+    const int waiting = flags & SPLICE_F_NONBLOCK ? MSG_DONTWAIT : 0;
+    char chunk[CHUNK];
+    if (size == 0 || flags & ~SPLICE_FLAGS)
+        return flags & ~SPLICE_FLAGS ? -EINVAL : 0;
+    TRY(open_end(&from, false));
+    TRY(open_end(&to, true));
+    if (!S_ISFIFO(from.status.st_mode) || !S_ISFIFO(to.status.st_mode) || are_same(&from, &to))
+        return -EINVAL;
+    size = TRY(move_chunk(&from, chunk, least(size, sizeof chunk), waiting | MSG_PEEK, false));
+    return move_chunk(&to, chunk, size, waiting, true);
+}
+
+SYSCALL(vmsplice, int descriptor, const struct iovec *parts, size_t count, unsigned flags)
+{
+    struct transfer transfer;
+    bool writes;
+    TRY(flags & ~SPLICE_FLAGS ? -EINVAL : transfer_start(&transfer, parts, count));
+    {
+        LOCKED;
+        const struct file *file = FILE_AT(descriptor);
+        TRY(is_pipe(file) ? 0 : -EBADF);
+        writes = is_writable(file);
+    }
+    transfer.flags = flags & SPLICE_F_NONBLOCK ? MSG_DONTWAIT : 0;
+    return (writes ? move_out : move_in)(descriptor, &transfer, AT_OFFSET);
 }

@@ -30,8 +30,11 @@ SYSCALL(truncate, const char *path, off_t size)
     struct stat status;
     if (size < 0)
         return -EINVAL;
-    if ((uint64_t)size > soft_limit(RLIMIT_FSIZE) &&
-        ROUTE(-ENOENT, PFS_STAT, (uintptr_t)&status, 0, {WAY(directory, path, 0)}) == 0) {
+    const long found =
+        (uint64_t)size <= soft_limit(RLIMIT_FSIZE)
+            ? -ENOENT
+            : ROUTE(-ENOENT, PFS_STAT, (uintptr_t)&status, 0, {WAY(directory, path, 0)});
+    if (found == 0) {
         LOCKED;
         TRY(fit_growth(status.st_size, size));
     }

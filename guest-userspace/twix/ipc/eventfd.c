@@ -63,7 +63,9 @@ SYSCALL(eventfd2, unsigned count, int flags)
     LOCKED;
     struct file *file = file_new_nameless(flags & EFD_SEMAPHORE ? &semaphore : &counter, 0,
                                           O_RDWR | (flags & EFD_NONBLOCK), "anon_inode:[eventfd]");
-    if (file == NULL || (file->source = shared_new(sizeof *file->source)) == NULL) {
+    if (file != NULL)
+        file->source = shared_new(sizeof *file->source);
+    if (file == NULL || file->source == NULL) {
         file_release(file);
         return -ENOMEM;
     }

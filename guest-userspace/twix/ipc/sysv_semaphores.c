@@ -100,7 +100,9 @@ static long try_all(struct set *set, const struct sembuf *list, size_t count)
 static long prepare_undo(struct set *set)
 {
     struct undo **link = own_undo(set);
-    if (*link == NULL && (*link = shared_new(undo_size(set))) == NULL)
+    if (*link == NULL)
+        *link = shared_new(undo_size(set));
+    if (*link == NULL)
         return -ENOMEM;
     (*link)->process = this_process;
     return 0;

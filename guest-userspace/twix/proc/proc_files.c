@@ -171,6 +171,8 @@ static long read_text(struct file *file, struct transfer *transfer)
     if (file->offset == 0 || text->data == NULL)
         TRY(write_text(file->inode, text));
     const size_t start = least(file->offset, text->size);
+    if (text->data == NULL)
+        return 0;
     TRY(scatter(transfer, text->data + start, least(text->size - start, transfer->left)));
     file->offset += transfer->done;
     return 0;

@@ -51,10 +51,14 @@ static int parent_of(const struct process *process)
     return process->parent == NULL ? 1 : process->parent->pid;
 }
 
+static const struct twz_region *next_in(const struct twz_map *map, const struct twz_region *region)
+{
+    return region->next[0] == 0 ? NULL : &map->regions[region->next[0]];
+}
+
 #define EACH_REGION_OF(region, map)                                                                \
-    for (const struct twz_region *(region) = (map) == NULL ? NULL : (map)->regions;                \
-         (region) != NULL && (region)->next[0] != 0 &&                                             \
-         ((region) = &(map)->regions[(region)->next[0]]);)
+    for (const struct twz_region *(region) = (map) == NULL ? NULL : next_in(map, (map)->regions);  \
+         (region) != NULL; (region) = next_in(map, region))
 
 struct sizes {
     uint64_t all, data, code, resident; /* in pages */

@@ -20,6 +20,7 @@ static long find_executable(struct launch *launch, int directory, const char *gi
                             struct inode **found)
 {
     const char *path = given;
+    *found = root_directory;
     const int opening = O_RDONLY | (flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0);
     long result = ROUTE(look_up(directory, path, flags, found), PFS_OPEN, opening, 0,
                         {WAY(directory, path, flags)}, .locked = true);
@@ -156,7 +157,7 @@ static void save_effective_ids(void)
         identity.groups[role] = identity.groups[TWZ_EFFECTIVE];
     }
     if (memcmp(&identity, &this_thread()->task->identity,
-               offsetof(struct twz_identity, supplementary)))
+               offsetof(struct twz_identity, supplementary)) != 0)
         take_identity(&identity);
 }
 

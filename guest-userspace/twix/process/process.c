@@ -103,7 +103,7 @@ struct task *task_find(int tid)
 void reap(struct process *process)
 {
     struct process **link = &all_processes;
-    while (*link != process)
+    while (*link != NULL && *link != process)
         link = &(*link)->next;
     *link = process->next;
     time_of_reaped += process->own.time;

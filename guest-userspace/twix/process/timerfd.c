@@ -42,7 +42,9 @@ SYSCALL(timerfd_create, int number, int flags)
     LOCKED;
     TRY(clock_find(number, &clock));
     struct file *file = file_new_nameless(&timer_type, 0, O_RDWR | flags, "anon_inode:[timerfd]");
-    if (file == NULL || (file->timer = timer_new(NULL, -1, clock)) == NULL) {
+    if (file != NULL)
+        file->timer = timer_new(NULL, -1, clock);
+    if (file == NULL || file->timer == NULL) {
         file_release(file);
         return -ENOMEM;
     }

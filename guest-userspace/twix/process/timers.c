@@ -224,7 +224,10 @@ static struct timer *fixed_timer(struct process *process, int id, int number)
     const struct clock clock = {number == SIGALRM ? CLOCK_OF_MACHINE : CLOCK_OF_PROCESS,
                                 process->pid};
     struct timer *timer = timer_find(process, id);
-    if (timer == NULL && (timer = timer_new(process, id, clock)) != NULL) {
+    if (timer != NULL)
+        return timer;
+    timer = timer_new(process, id, clock);
+    if (timer != NULL) {
         timer->notice = (struct notice){number, .code = SI_KERNEL};
         timer->expire = send_notice;
     }

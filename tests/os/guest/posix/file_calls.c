@@ -88,6 +88,13 @@ static void copies(int file)
     SHOW(splice(ends[0], NULL, other, NULL, 16, SPLICE_F_NONBLOCK));
     SHOW(syscall(SYS_preadv2, other, &(struct iovec){text, 8}, 1, 0L, 0L, 0));
     puts(text);
+    int second[2];
+    MUST(pipe(second));
+    SHOW(vmsplice(ends[1], &(struct iovec){"pages", 5}, 1, 0));
+    SHOW(tee(ends[0], second[1], 16, 0));
+    SHOW(read(second[0], text, 16) + read(ends[0], text, 16) + close(second[0]) + close(second[1]));
+    SHOW(close(syscall(SYS_openat2, AT_FDCWD, "one", (long[]){O_RDONLY, 0, 0}, 24)));
+    SHOW(syscall(SYS_openat2, AT_FDCWD, "one", (long[]){O_RDONLY, 0600, 0}, 24));
     SHOW(fcntl(ends[0], F_GETPIPE_SZ) + fcntl(ends[0], F_SETPIPE_SZ, 5000));
     SHOW(fsync(ends[0]));
     SHOW(dup2(other, 60) + dup2(other, 62) + syscall(SYS_close_range, 60, 70, 0));
