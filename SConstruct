@@ -98,7 +98,7 @@ def quick(shared: Nodes) -> Nodes:
     env = host_environment()
     # Position-independent code would stop inlining, and the vectoriser slows the pipeline's model.
     env["CCFLAGS"].remove("-fPIC")
-    env.Append(CCFLAGS=["-fno-tree-vectorize"])
+    env.Append(CCFLAGS=["-O3", "-fno-tree-vectorize"])
     unicorn, capstone = map(toolchain.package_folder, ("unicorn", "capstone"))
     env.Append(CCFLAGS=["-isystem", unicorn / "include", "-isystem", capstone / "include"])
     shims = objects(env, "host", "quick-engine/unicorn/*.cc")
