@@ -3,6 +3,7 @@
 #define FILE_RULES_H
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdbool.h>
 #include <sys/stat.h>
 #include <twz/abi/thread.h>
@@ -51,6 +52,27 @@ static inline long rule_permit(const struct actor *actor, struct ownership file,
         return rights & X_OK && !S_ISDIR(file.mode) && (file.mode & 0111) == 0 ? -EACCES : 0;
     unsigned shift = file.user == actor->user ? 6 : is_in_group(actor, file.group) ? 3 : 0;
     return (file.mode >> shift & rights) == rights ? 0 : -EACCES;
+}
+
+/* For a file that exists */
+static inline long rule_open(const struct actor *actor, struct ownership file, uint32_t flags)
+{
+    const unsigned access = flags & O_ACCMODE;
+    const unsigned rights =
+        (access == O_WRONLY ? 0 : R_OK) | (access != O_RDONLY || flags & O_TRUNC ? W_OK : 0);
+    if (flags & O_CREAT && S_ISDIR(file.mode))
+        return -EISDIR;
+    if (flags & O_DIRECTORY && !S_ISDIR(file.mode))
+        return -ENOTDIR;
+    if (flags & O_PATH)
+        return 0;
+    if (S_ISLNK(file.mode))
+        return -ELOOP;
+    if (S_ISDIR(file.mode) && rights & W_OK)
+        return -EISDIR;
+    if (rule_permit(actor, file, rights) < 0)
+        return -EACCES;
+    return flags & O_NOATIME && !acts_as_owner(actor, file) ? -EPERM : 0;
 }
 
 static inline long rule_remove(const struct actor *actor, struct ownership directory,

@@ -47,6 +47,13 @@ O3 = ["--engine", "gem5", "--cpu", "o3"]
 both_engines = pytest.mark.parametrize(
     "engine", [pytest.param(QUICK, id="quick"), pytest.param(O3, id="gem5", marks=needs_gem5)]
 )
+quick_or_with_all_gem5 = pytest.mark.parametrize(
+    "engine",
+    [
+        pytest.param(QUICK, id="quick"),
+        pytest.param(O3, id="gem5", marks=[needs_gem5, takes_minutes]),
+    ],
+)
 every_cpu = pytest.mark.parametrize(
     "engine",
     [

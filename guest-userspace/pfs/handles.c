@@ -69,21 +69,8 @@ long lock_opened(struct seat *self, const struct opened *file, bool to_write)
 
 static long check_open(const struct seat *self, const struct inode *inode, uint32_t flags)
 {
-    unsigned access = flags & O_ACCMODE;
-    unsigned rights =
-        (access == O_WRONLY ? 0 : R_OK) | (access != O_RDONLY || flags & O_TRUNC ? W_OK : 0);
-    if (flags & O_CREAT && S_ISDIR(inode->mode))
-        return -EISDIR;
-    if (flags & O_DIRECTORY && !S_ISDIR(inode->mode))
-        return -ENOTDIR;
-    if (flags & O_PATH)
-        return 0;
-    if (S_ISLNK(inode->mode))
-        return -ELOOP;
-    TRY(S_ISDIR(inode->mode) && rights & W_OK ? -EISDIR : permit(self, inode, rights));
-    if (flags & O_NOATIME && !acts_as_owner(&self->actor, ownership_of(inode)))
-        return -EPERM;
-    return S_ISREG(inode->mode) || S_ISDIR(inode->mode) ? 0 : -ENXIO;
+    TRY(rule_open(&self->actor, ownership_of(inode), flags));
+    return flags & O_PATH || S_ISREG(inode->mode) || S_ISDIR(inode->mode) ? 0 : -ENXIO;
 }
 
 static long open_existing(struct seat *self, struct node node, uint32_t flags,

@@ -397,8 +397,8 @@ def headlines() -> str:
         ["`getpid` on our kernel", *both("pointers", "getpid", "twz")],
         ["`getpid` on Linux", *both("linux", "getpid", "linux")],
         [
-            "A checkpoint's pause, with a store sized to dirty as many pages as the paper's",
-            *both("checkpoint", "pause_kv", "hybrid"),
+            "A checkpoint's pause under memcached, as the quick engine estimates it",
+            *both("checkpoint-quick", "pause_memcached", "hybrid"),
         ],
         [
             "The NVM's mean error against six Optane DIMMs, having been fitted to one",

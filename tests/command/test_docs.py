@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from results import files, pages, tables
-from support import ENVIRONMENT, needs_gem5, twzsim
+from support import ENVIRONMENT, needs_gem5, takes_minutes, twzsim
 from twzsim.base.paths import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -46,6 +46,7 @@ def test_the_tutorial(tmp_path):
 
 
 @needs_gem5
+@takes_minutes
 def test_the_tutorial_on_gem5(tmp_path):
     follow_tutorial(tmp_path, with_gem5=True)
     assert_the_tutorials_answer(tmp_path / "ring-gem5/results.csv")

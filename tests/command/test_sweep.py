@@ -18,6 +18,7 @@ from support import (
     needs_gem5,
     processes_naming,
     program,
+    quick_or_with_all_gem5,
     refusal,
     rows,
     settings,
@@ -52,7 +53,7 @@ def example(name, out, engine):
     }
 
 
-@both_engines
+@quick_or_with_all_gem5
 def test_example_fot_size(engine, tmp_path):
     hop = {key[:2]: value for key, value in example("fot-size", tmp_path, engine).items()}
     assert hop["16", "8"] > 5 * hop["16", "32"]

@@ -158,7 +158,7 @@ def test_gcc_compiles_a_program_that_then_runs(tmp_path):
 
 
 @slow_on_gem5
-@pytest.mark.parametrize("folder", ["/nvm", "/pfs"])
+@pytest.mark.parametrize("folder", ["/nvm", pytest.param("/pfs", marks=takes_minutes)])
 def test_stock_pmdk_finds_its_pool_after_a_reboot(engine, folder, tmp_path):
     library = Path("/usr/lib/x86_64-linux-gnu/libpmemobj.so.1")
     if not library.exists():

@@ -4,7 +4,18 @@ import math
 
 import pytest
 
-from support import O3, QUICK, both_engines, needs_gem5, regions, rows, settings, text, twzsim
+from support import (
+    O3,
+    QUICK,
+    both_engines,
+    needs_gem5,
+    quick_or_with_all_gem5,
+    regions,
+    rows,
+    settings,
+    text,
+    twzsim,
+)
 
 TRANSLATIONS = ("fot_uncached", "fot_cached", "intra")
 FORMS = ("software", "hardware", "software-dependent", "hardware-dependent")
@@ -77,7 +88,7 @@ def test_a_speculative_protected_call_costs_about_as_much_as_a_call(engine):
         assert found["jmpp_pret", variant] <= found["call_ret", variant] + 10
 
 
-@both_engines
+@quick_or_with_all_gem5
 def test_figures_follow_the_hardware(engine):
     def measure(**values):
         machine = settings(run__fast_forward="on", **values)

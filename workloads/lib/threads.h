@@ -79,4 +79,11 @@ static inline uint64_t draw(uint64_t *state, uint64_t limit)
     return (random_next(state) >> 32) * limit >> 32;
 }
 
+static inline void run_in_region(const char *region, unsigned count, void (*work)(unsigned thread))
+{
+    twz_region_begin(region);
+    run_threads(count, work);
+    twz_region_end(region);
+}
+
 #endif

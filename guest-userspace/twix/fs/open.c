@@ -50,21 +50,8 @@ static long open_inode(struct inode *inode, int flags)
 
 static long check_open(const struct inode *inode, int flags)
 {
-    const unsigned access = flags & O_ACCMODE;
-    const unsigned rights =
-        (access == O_WRONLY ? 0 : R_OK) | (access != O_RDONLY || flags & O_TRUNC ? W_OK : 0);
-    if (flags & O_CREAT && S_ISDIR(inode->mode))
-        return -EISDIR;
-    if (flags & O_DIRECTORY && !S_ISDIR(inode->mode))
-        return -ENOTDIR;
-    if (flags & O_PATH)
-        return 0;
-    if (S_ISLNK(inode->mode))
-        return -ELOOP;
-    TRY(S_ISDIR(inode->mode) && rights & W_OK ? -EISDIR : permit(inode, rights));
-    if (flags & O_NOATIME && !acts_as_owner(this_actor(), ownership_of(inode)))
-        return -EPERM;
-    return rights & W_OK && inode->runners != 0 ? -ETXTBSY : 0;
+    TRY(rule_open(this_actor(), ownership_of(inode), flags));
+    return flags & (O_WRONLY | O_RDWR | O_TRUNC) && inode->runners != 0 ? -ETXTBSY : 0;
 }
 
 static long open_nameless(struct inode *directory, int flags, uint32_t mode)

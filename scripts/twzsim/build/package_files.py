@@ -111,7 +111,7 @@ def _extract(path: Path, members: str, folder: Path) -> None:
     with tarfile.open(path, "r|*") as archive:
         for member in archive:
             if fnmatch(member.name, members):
-                archive.extract(member, folder, filter="data")
+                archive.extract(member, folder)  # its hash is known
 
 
 def _configure(package: Package, files: Path) -> None:

@@ -125,9 +125,10 @@ class HostFiles:
         self.given.append(place.decode(errors="replace"))
 
     def lay_over(self, tree: Tree) -> None:
+        ours = set(self.nodes.values())
         for place, node in self.nodes.items():
             there = tree.find(place)
-            if stat.S_ISLNK(node.mode) and there is not None and there in self.nodes.values():
+            if stat.S_ISLNK(node.mode) and there in ours:
                 continue  # /lib may be a link to /usr/lib
             if not (stat.S_ISDIR(node.mode) and there is not None and stat.S_ISDIR(there.mode)):
                 tree.add(
@@ -136,3 +137,8 @@ class HostFiles:
                     if not stat.S_ISDIR(node.mode)
                     else Node(node.mode, modified=node.modified),
                 )
+        for name, kind in file_tree.MOUNTS.items():
+            mount = tree.root.children.get(name)
+            if mount and (mount.children or mount.device != kind):
+                hint = "; `twzsim image import` puts a file there" if name == b"nvm" else ""
+                raise InputError(f"--file cannot put anything in {shown(b'/' + name)}{hint}")

@@ -114,6 +114,7 @@ def add_busybox(root: Tree) -> None:
     if found is None:
         raise InputError("install busybox-static, or give a --rootfs that has /bin/sh")
     busybox = _from_executable(Path(found), root)
+    root.add_system_files()
     busybox.host_files.lay_over(root)
     root.add(b"/bin/busybox", Node(stat.S_IFREG | 0o755, busybox.built or b""))
     for applet in subprocess.run(

@@ -8,7 +8,6 @@ from pathlib import Path
 from twzsim.base import abi
 from twzsim.build import packages
 from twzsim.errors import InputError
-from twzsim.guest import file_tree
 from twzsim.guest.manifests import Source
 
 _DEFAULTS = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/root"}
@@ -44,17 +43,12 @@ def _ends_of(given: str, folder: Path) -> tuple[Path, bytes]:
     """The guest starts in /, so a relative path works there as it is typed."""
     path, colon, place = given.rpartition(":")
     if not colon or os.path.lexists(folder / given):
-        path = place = given
+        path = place = os.path.expanduser(given)
     if not path or not place:
         raise InputError(f"--file {given}: give PATH or PATH:GUEST_PATH")
     if place.endswith("/") and not (folder / path).is_dir():
         place += os.path.basename(path)
     place = os.path.normpath(os.path.join("/", place)).lstrip("/")
-    if (top := os.fsencode(place.partition("/")[0])) in file_tree.MOUNTS:
-        hint = "; `twzsim image import` puts a file there" if top == b"nvm" else ""
-        raise InputError(
-            f"--file {given}: /{top.decode()} is not part of the root file system{hint}"
-        )
     return folder / os.path.expanduser(path), os.fsencode(f"/{place}".rstrip("/"))
 
 

@@ -124,13 +124,6 @@ static void get_all(unsigned client)
         get(client, key);
 }
 
-static void measure(const char *region, void (*work)(unsigned client))
-{
-    twz_region_begin(region);
-    run_threads(client_count, work);
-    twz_region_end(region);
-}
-
 static int compare(const void *a, const void *b)
 {
     return (*(const uint64_t *)a > *(const uint64_t *)b) -
@@ -166,9 +159,9 @@ int main(int argc, char **argv)
 
     twz_setup_done();
     twz_region_begin("work");
-    measure("set", set_some);
+    run_in_region("set", client_count, set_some);
     if (gets)
-        measure("get", get_some);
+        run_in_region("get", client_count, get_some);
     twz_region_end("work");
 
     run_threads(client_count, get_all);

@@ -128,13 +128,6 @@ static void get_all(unsigned client)
         get(client, key);
 }
 
-static void measure(const char *region, void (*work)(unsigned client))
-{
-    twz_region_begin(region);
-    run_threads(client_count, work);
-    twz_region_end(region);
-}
-
 int main(int argc, char **argv)
 {
     if (strcmp(argv[0], SERVER) == 0)
@@ -150,8 +143,8 @@ int main(int argc, char **argv)
 
     twz_setup_done();
     twz_region_begin("work");
-    measure("set", set_some);
-    measure("get", get_some);
+    run_in_region("set", client_count, set_some);
+    run_in_region("get", client_count, get_some);
     twz_region_end("work");
 
     if (log_folder != NULL) {
