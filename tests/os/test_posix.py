@@ -22,6 +22,7 @@ from support import (
     rows,
     settings,
     start,
+    takes_minutes,
     text,
     twzsim,
 )
@@ -107,7 +108,9 @@ def gem5_case(*values, id):
             [*PARTS, "vectors"],
             id="atomic-2-cores",
         ),
-        gem5_case("musl", ATOMIC, "/pfs", CALLS, id="atomic-calls"),
+        pytest.param(
+            "musl", ATOMIC, "/pfs", CALLS, id="atomic-calls", marks=[needs_gem5, takes_minutes]
+        ),
         gem5_case("musl", O3, "/tmp", ["files", "floats", "threads"], id="o3"),
         gem5_case("glibc", ATOMIC, "/tmp", ["floats", "signals", "threads"], id="atomic-glibc"),
     ],
