@@ -36,8 +36,6 @@ static int record(const struct rb_tree *tree, const void *data, size_t size)
 
 static void open_pool(size_t room)
 {
-    /* Its record of unclean shutdowns needs a DIMM that libndctl can ask. */
-    TWZ_CHECK(pmemobj_ctl_set(NULL, "sds.at_create", &(int){0}) == 0);
     /* Or a timed row might pay for zeroing a whole huge page. */
     TWZ_CHECK(pmemobj_ctl_set(NULL, "prefault.at_create", &(int){room > 0}) == 0);
     pool = access(PATH, F_OK) == 0 ? pmemobj_open(PATH, LAYOUT)
