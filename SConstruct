@@ -118,7 +118,11 @@ def quick(shared: Nodes) -> Nodes:
     env.Depends(guest, wraps)
     main = objects(env, "host", "quick-engine/host/probe.cc")
     probe = host_environment().Program(str(OUT / "twzsim-probe"), [main, shared])
-    return [guest, alias, probe]
+    env = host_environment()
+    sources = ["quick-engine/host/persistency_library.cc", "quick-engine/*/persistency.cc"]
+    parts = objects(env, "persistency", *sources)
+    rules = env.Program(str(OUT / "libpersistency.so"), parts, LINKFLAGS=["-shared"])
+    return [guest, alias, probe, rules]
 
 
 def self_check(folder: Path) -> Nodes:

@@ -13,7 +13,7 @@ isa::Refusal Emulator::run(const isa::x86::Instruction &in)
     timing_.steps.clear();
     timing_.written = 0;
     timing_.flow = Flow::None;
-    timing_.fences = false;
+    timing_.fences = timing_.flushes = false;
     timing_.pc = cpu_.pc();
     timing_.length = in.length;
     if (in.action == Action::Fault)

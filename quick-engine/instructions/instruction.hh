@@ -107,6 +107,7 @@ struct Instruction {
     uint8_t loop = 0; // the step to which Work::Repeat goes back
     Flow flow = Flow::None;
     bool fences = false; // younger stores persist after older flushes
+    bool flushes = false;
     bool store_fence = false;
     bool non_temporal = false;
     bool fast_string = false;

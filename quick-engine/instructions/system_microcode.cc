@@ -85,6 +85,7 @@ void Microcode::flush(const isa::x86::Instruction &in, Instruction &out)
     out.add({Work::Store,
              {},
              {in.address.from_pc ? next_pc : part(in.address.base), part(in.address.index)}});
+    out.flushes = true;
     if (in.action == isa::x86::Action::Clflush) {
         out.fences = true;
         out.add({Work::AwaitDurable});

@@ -13,12 +13,39 @@ void BlockTimer::decode(Block &block, uint64_t pc, uint64_t physical, unsigned s
     block = {pc, physical, size, decoder.block(pc, code, bytes.size(), cpu_.code_bits()), {}};
     if (cpu_.code_bits() != 64 && cpu_.ring() == isa::user_ring)
         machine_.stop("unimplemented", "32-bit code", pc, pipeline_.now());
+    machine_.nvm_log.code_found(pc, physical);
+}
+
+void BlockTimer::time_with_omissions(Stretch rest)
+{
+    while (rest.first != rest.last) {
+        const Instruction *omitted = machine_.omissions.next(rest);
+        const size_t place = rest.place + (omitted - rest.first);
+        const auto accesses_from = [&](size_t instruction) {
+            return std::find_if(rest.first_access, rest.last_access, [=](const Access &each) {
+                return each.instruction >= instruction;
+            });
+        };
+        if (omitted == rest.last) {
+            pipeline_.execute(rest);
+            return;
+        }
+        if (omitted != rest.first)
+            pipeline_.execute({rest.first, omitted, rest.physical, rest.place, rest.first_access,
+                               accesses_from(place), omitted->pc});
+        rest.physical += omitted->pc + omitted->length - rest.first->pc;
+        rest.first = omitted + 1;
+        rest.place = place + 1;
+        rest.first_access = accesses_from(rest.place);
+    }
 }
 
 void BlockTimer::retire(const Stretch &stretch)
 {
     if (machine_.fast_forwarding())
         pipeline_.skip(stretch);
+    else if (machine_.omissions.any())
+        time_with_omissions(stretch);
     else
         pipeline_.execute(stretch);
     NvmLog &log = machine_.nvm_log;

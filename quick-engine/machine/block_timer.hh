@@ -49,6 +49,7 @@ class BlockTimer
     void find_site(uintptr_t site);
     uint16_t instruction_at(uintptr_t site);
     void note_access(const Access &access);
+    void time_with_omissions(Stretch rest);
     void time_instructions(size_t end, uint64_t next_pc);
 
     Machine &machine_;

@@ -241,6 +241,14 @@ void Core::trapped(const isa::x86::Instruction &in)
         cpu_.restart();
 }
 
+std::optional<isa::Page> Core::walk(uint64_t address)
+{
+    const std::optional<isa::Page> page = mmu_.peek(address);
+    if (page)
+        machine_.memory.about_to_use(page->physical(address));
+    return page;
+}
+
 isa::Refusal Core::locate(const isa::Access &access, Cpu::Place &place)
 {
     const std::optional<isa::Page> page = mmu_.would_find(access.address);

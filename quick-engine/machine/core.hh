@@ -60,7 +60,7 @@ class Core final : public DataPath
     void fetch_refused() override;
     void halted() override;
     void paused() override;
-    std::optional<isa::Page> walk(uint64_t address) override { return mmu_.peek(address); }
+    std::optional<isa::Page> walk(uint64_t address) override;
     void set_dirty(uint64_t address) override { mmu_.set_dirty(address); }
     void page_invalidated(uint64_t address) override { mmu_.invalidate(address); }
     const isa::State &extension_state() const override { return extension_.state(); }

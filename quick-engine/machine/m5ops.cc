@@ -40,6 +40,8 @@ void M5ops::serve(unsigned function, Cycle now, const isa::State &state)
     case TWZ_M5_WORK_END:
         machine_.supervisor.mark(function == TWZ_M5_WORK_BEGIN ? "begin" : "end", first,
                                  state.thread(cpu_.segment_base(false)), machine_.moment(now));
+        if (first == TWZ_WORK_REGION)
+            machine_.nvm_log.region_marked(cpu_.pc());
         if (first == TWZ_WORK_SETUP_DONE)
             machine_.caches.memory.fast_forwarding = false;
         return;

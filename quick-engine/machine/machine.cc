@@ -17,7 +17,7 @@ constexpr Cycle supervision_interval = 100'003; // a prime, so that it does not 
 Machine::Machine(const Settings &settings)
     : memory(settings), clock(settings), caches(memory, settings, counters), decoder(settings),
       supervisor(settings.text("host.folder"), settings.number("run.timeout")), files(settings),
-      nvm_log(memory, settings), client(settings.text("host.folder")),
+      nvm_log(memory, settings), omissions(settings), client(settings.text("host.folder")),
       pause_cycles(settings.number("cpu.pause_cycles")), quantum_(settings.number("run.quantum")),
       hang_time_(settings.number("run.hang_time"))
 {
@@ -38,6 +38,8 @@ void Machine::run(const Settings &settings)
         budget_ = settings.number("host.budget");
     if (settings.has("host.gdb"))
         debugger = std::make_unique<Debugger>(cores_, settings.text("host.folder"));
+    if (settings.has("host.reboots"))
+        reboots_.emplace(settings, memory, [this] { return instructions(); }).serve();
     for (;;) {
         Core &core = furthest_behind();
         if (core.ready() == never)
@@ -88,9 +90,12 @@ void Machine::supervise(Core &next)
         stop("budget", std::to_string(budget_) + " " + nvm_log.program_place(), pc, now);
     if (debugger)
         debugger->session.poll();
-    const auto waited = debugger ? debugger->session.waited() : std::chrono::seconds(0);
-    if (const char *reason =
-            supervisor.check_in(instructions(), std::chrono::duration<double>(waited).count()))
+    std::chrono::duration<double> waited{};
+    if (debugger)
+        waited += debugger->session.waited();
+    if (reboots_)
+        waited += reboots_->waited();
+    if (const char *reason = supervisor.check_in(instructions(), waited.count()))
         stop(reason, "", pc, now);
 }
 

@@ -16,6 +16,8 @@
 #include "quick-engine/machine/guest_files.hh"
 #include "quick-engine/memory/caches.hh"
 #include "quick-engine/persistence/nvm_log.hh"
+#include "quick-engine/persistence/omissions.hh"
+#include "quick-engine/persistence/reboots.hh"
 
 namespace twz::quick
 {
@@ -49,6 +51,7 @@ class Machine
     Supervisor supervisor;
     GuestFiles files;
     NvmLog nvm_log;
+    Omissions omissions;
     ClientLink client;
     std::unique_ptr<Debugger> debugger; // with --gdb
     const Cycle pause_cycles;
@@ -60,6 +63,7 @@ class Machine
     void supervise(Core &next);
 
     std::vector<std::unique_ptr<Core>> cores_;
+    std::optional<Reboots> reboots_;
     Cycle quantum_;
     Cycle turn_end_ = 0;
     Cycle next_ready_ = never; // of the other cores

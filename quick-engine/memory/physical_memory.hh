@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <functional>
 
 #include "models/page_file.hh"
 #include "models/settings.hh"
@@ -31,7 +32,15 @@ class PhysicalMemory
     {
         if (physical < dram.size())
             return dram.data() + physical;
+        about_to_use(physical);
         return in_nvm(physical) ? nvm.data() + (physical - nvm_base) : nullptr;
+    }
+
+    // Whoever reaches a page without `at` must call this first.
+    void about_to_use(uint64_t physical) const
+    {
+        if (in_nvm(physical) && before_nvm_use)
+            before_nvm_use(physical - nvm_base);
     }
 
     uint64_t word(uint64_t physical) const
@@ -45,6 +54,7 @@ class PhysicalMemory
     const SparseMemory dram;
     const SparseMemory nvm;
     const uint64_t nvm_base;
+    std::function<void(uint64_t offset)> before_nvm_use;
 };
 
 } // namespace twz::quick

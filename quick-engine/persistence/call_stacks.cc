@@ -34,7 +34,7 @@ uint32_t CallStacks::with_call(uint64_t pc)
     return entry->second;
 }
 
-void CallStacks::leave(const Stretch &stretch)
+void CallStacks::leave(const Stretch &stretch, uint64_t tag)
 {
     const Instruction &last = stretch.last[-1];
     const bool calls = last.flow == Flow::Call || last.flow == Flow::IndirectCall;
@@ -47,7 +47,7 @@ void CallStacks::leave(const Stretch &stretch)
     while (!frames.empty() && slot - frames.back().slot < deepest_jump)
         frames.pop_back();
     if (calls) {
-        frames.push_back({slot, with_call(last.pc)});
+        frames.push_back({slot, with_call(last.pc | tag)});
         return;
     }
     // Those on another stack may have been left too. The frame, if there is one, is near.

@@ -24,8 +24,8 @@ class CallStacks
 
     // Before a stretch's events. `thread` is isa::State::thread.
     void enter(unsigned core, uint64_t thread, uint64_t pc);
-    // After them
-    void leave(const Stretch &stretch);
+    // After them. `tag` is CodePages::tag.
+    void leave(const Stretch &stretch, uint64_t tag);
 
     uint32_t stack() const { return running_->frames.empty() ? 0 : running_->frames.back().stack; }
     uint16_t thread() const { return running_->number; }

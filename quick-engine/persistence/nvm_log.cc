@@ -1,5 +1,8 @@
 #include "quick-engine/persistence/nvm_log.hh"
 
+#include <iterator>
+#include <sstream>
+
 #include "models/page_file.hh"
 
 namespace twz::quick
@@ -19,7 +22,39 @@ NvmLog::NvmLog(const PhysicalMemory &memory, const Settings &settings)
         twix_start_ = settings.number("host.twix_start");
         twix_size_ = settings.number("host.twix_size");
     }
+    if (settings.has("host.code"))
+        code_.emplace();
+    if (settings.has("host.mutant")) {
+        std::istringstream words(settings.text("host.mutant"));
+        std::string kind;
+        words >> kind;
+        mutates_flushes_ = kind == "flush";
+        mutant_ = {std::istream_iterator<uint64_t>(words), {}};
+    }
     tracing_ = stacks_ || cut_ || counts_sites_;
+}
+
+void NvmLog::code_found(uint64_t pc, uint64_t physical)
+{
+    if (const uint8_t *frame =
+            code_ && in_program(pc) ? memory_.at(physical - physical % isa::page_size) : nullptr)
+        code_->found(pc, physical, frame);
+}
+
+void NvmLog::region_marked(uint64_t pc)
+{
+    append(0, {NvmEvent::Mark, 0, 0, pc | tag_});
+}
+
+bool NvmLog::is_mutated(const Instruction &instruction) const
+{
+    if (mutant_.empty() || !stacks_ ||
+        !(mutates_flushes_ ? instruction.flushes : instruction.store_fence))
+        return false;
+    bool found = mutant_.count(instruction.pc) != 0;
+    for (uint64_t stack = stacks_->stack(); stack != 0; stack = stacks_->calls()[stack].below)
+        found |= mutant_.count(stacks_->calls()[stack].pc) != 0;
+    return found;
 }
 
 void NvmLog::stored(const Access &access)
@@ -43,16 +78,16 @@ void NvmLog::written_by_host(uint64_t physical)
 
 bool NvmLog::append(unsigned core, NvmEvent event)
 {
+    event.core = core;
     if (event.kind <= NvmEvent::Fence) {
         cores_[core].unfenced = event.kind != NvmEvent::Fence;
         cores_[core].away |= !in_program(event.pc);
         if (counts_sites_)
             sites_[event.pc]++;
-        if (cut_ && !cut_->record(core, event))
+        if (cut_ && !cut_->record(event))
             return false;
     }
     if (trace_.is_open()) {
-        event.core = core;
         event.stack = stacks_ ? stacks_->stack() : 0;
         event.thread = stacks_ ? stacks_->thread() : 0;
         trace_.write(reinterpret_cast<const char *>(&event), sizeof event);
@@ -74,10 +109,11 @@ const Instruction *NvmLog::retired(unsigned core, uint64_t thread, const Stretch
 {
     if (const uint64_t pc = stretch.first->pc; stacks_) {
         stacks_->enter(core, thread, pc);
+        tag_ = code_ && in_program(pc) ? code_->tag(pc, stretch.physical) : 0;
         if (in_program(pc))
-            program_place_ = {stacks_->stack(), pc};
+            program_place_ = {stacks_->stack(), pc | tag_};
         if (in_program(pc) && std::exchange(cores_[core].away, false))
-            append(core, {NvmEvent::Return, 0, 0, pc});
+            append(core, {NvmEvent::Return, 0, 0, pc | tag_});
     }
     if (notes_reads_)
         note_reads(stretch);
@@ -91,7 +127,7 @@ const Instruction *NvmLog::retired(unsigned core, uint64_t thread, const Stretch
             return next;
     }
     if (stacks_)
-        stacks_->leave(stretch);
+        stacks_->leave(stretch, tag_);
     return nullptr;
 }
 
@@ -100,17 +136,24 @@ bool NvmLog::retired(unsigned core, const Instruction &instruction, const Access
 {
     CoreState &state = cores_[core];
     bool powered = true;
-    const bool flushes = first != last && first->transfer >= Transfer::WriteBack;
+    const bool flushes = instruction.flushes;
+    const uint64_t pc = instruction.pc | tag_;
+    uint64_t execution = 0;
+    if (trace_.is_open() && (flushes || instruction.fences)) {
+        execution = ++executions_[instruction.pc];
+        if (is_mutated(instruction))
+            return append(core, {NvmEvent::Mutated, 0, execution, pc});
+    }
     if (flushes && memory_.in_nvm(first->physical))
         powered = append(core, {instruction.fences ? NvmEvent::OrderedFlush : NvmEvent::Flush,
-                                first->physical - memory_.nvm_base, 0, instruction.pc});
+                                first->physical - memory_.nvm_base, execution, pc});
     // The kernel's and twix's fences come when they will, and make none of the program's idle.
     const bool own = in_program(instruction.pc);
     if (instruction.fences && !flushes) {
         if (state.unfenced || (own && state.program_awaited))
-            powered = append(core, {NvmEvent::Fence, 0, 0, instruction.pc});
+            powered = append(core, {NvmEvent::Fence, 0, execution, pc});
         if (instruction.store_fence && !state.awaited && !(own && state.program_awaited))
-            append(core, {NvmEvent::IdleFence, 0, 0, instruction.pc});
+            append(core, {NvmEvent::IdleFence, 0, execution, pc});
         state.awaited = false;
         state.program_awaited &= !own;
     } else if (instruction.non_temporal || (flushes && !instruction.fences)) {
@@ -123,7 +166,7 @@ bool NvmLog::retired(unsigned core, const Instruction &instruction, const Access
     state.last_pc = instruction.pc;
     for (Word &word : words_) {
         if (powered && first != last && word.instruction == first->instruction) {
-            word.event.pc = instruction.pc;
+            word.event.pc = pc;
             word.event.instruction = state.instruction;
             powered = append(core, word.event);
         }
@@ -154,6 +197,8 @@ bool NvmLog::finish(bool power_failed)
     if (power_failed)
         return cut_ && cut_->save(folder_);
     if (trace_.is_open() && stacks_ && !(trace_.flush() && write("nvm.stacks", stacks_->calls())))
+        return false;
+    if (code_ && !code_->write(folder_ + "/code.pages"))
         return false;
     if (notes_reads_ && !write("nvm.reads", std::vector(read_.begin(), read_.end())))
         return false;

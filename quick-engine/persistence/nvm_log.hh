@@ -3,6 +3,11 @@
 //   nvm.trace   each NvmEvent, in the order in which they ran; nvm.stacks has their CallStacks
 //   nvm.sites   how many events each instruction made, for choosing a PowerCut
 //   nvm.reads   the offset of each word that it read
+//   code.pages  the CodePages of its user code
+//
+// host.mutant takes flushes or fences out of the trace, to test that campaigns notice. It is the
+// word `flush` or `fence`, and then addresses: of those instructions, or of calls that lead to
+// them.
 #pragma once
 
 #include <fstream>
@@ -12,6 +17,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "models/code_pages.hh"
 #include "quick-engine/memory/physical_memory.hh"
 #include "quick-engine/persistence/call_stacks.hh"
 #include "quick-engine/persistence/power_cut.hh"
@@ -28,6 +34,8 @@ class NvmLog
     // Right after a store to the NVM, while memory holds what it wrote
     void stored(const Access &access);
     void written_by_host(uint64_t physical);
+    void code_found(uint64_t pc, uint64_t physical);
+    void region_marked(uint64_t pc);
     // Gives the instruction that power fails at, if any.
     const Instruction *retired(unsigned core, uint64_t thread, const Stretch &stretch);
     void block_ended() { words_.clear(); }
@@ -54,8 +62,9 @@ class NvmLog
 
     bool in_program(uint64_t pc) const
     {
-        return pc != 0 && static_cast<int64_t>(pc) > 0 && pc - twix_start_ >= twix_size_;
+        return static_cast<int64_t>(pc) > 0 && pc - twix_start_ >= twix_size_;
     }
+    bool is_mutated(const Instruction &instruction) const;
     void note_reads(const Stretch &stretch);
     // These two return false if power fails first.
     bool retired(unsigned core, const Instruction &instruction, const Access *first,
@@ -72,7 +81,12 @@ class NvmLog
     uint64_t twix_size_ = 0;
     std::optional<PowerCut> cut_;
     std::optional<CallStacks> stacks_;
+    std::optional<CodePages> code_;
+    uint64_t tag_ = 0; // of the running stretch's addresses
     CallStacks::Call program_place_{};
+    std::unordered_map<uint64_t, uint64_t> executions_; // of each flush and fence
+    bool mutates_flushes_ = false;
+    std::set<uint64_t> mutant_;
     std::unordered_map<uint64_t, uint64_t> sites_;
     std::unordered_set<uint64_t> read_;
     std::set<uint64_t> pages_;

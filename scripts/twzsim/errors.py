@@ -29,6 +29,14 @@ class HostError(TwzsimError):
     """The engine, a build or the host failed."""
 
 
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with the results so far"""
+
+    def __init__(self, message: str, **details: Any) -> None:
+        super().__init__(message)
+        self.details = details
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     options = sorted(known)
     nearest = difflib.get_close_matches(name.casefold(), options, n=1, cutoff=0.5)

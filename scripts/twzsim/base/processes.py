@@ -3,7 +3,7 @@
 import os
 import subprocess
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import nullcontext
 from pathlib import Path
@@ -23,6 +23,12 @@ def cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
+def stop_if_cancelled() -> None:
+    """For work of `in_parallel` that waits"""
+    if hasattr(_worker, "cancelled") and _worker.cancelled.is_set():
+        raise KeyboardInterrupt
+
+
 def run(
     command: Sequence[str | Path],
     log: Path,
@@ -35,7 +41,6 @@ def run(
 
     A child that watches for the file `stop` gets no signals, and has time to end by itself.
     """
-    cancelled: threading.Event = getattr(_worker, "cancelled", threading.Event())
     with log.open("wb") as output, interrupts.withheld() if stop else nullcontext():
         child = subprocess.Popen(
             command,
@@ -51,8 +56,7 @@ def run(
     try:
         while waiter.is_alive():
             waiter.join(_POLL_SECONDS)
-            if cancelled.is_set():
-                raise KeyboardInterrupt
+            stop_if_cancelled()
             tick()
     except Exception:
         if stop:
@@ -67,7 +71,7 @@ def run(
 
 def in_parallel(
     work: Callable[[Item], Outcome], items: Iterable[Item], jobs: int
-) -> Iterator[tuple[Item, Outcome]]:
+) -> Generator[tuple[Item, Outcome], None, None]:
     """Yields as each finishes. An exception in one cancels the rest and kills their children."""
     cancelled = threading.Event()
     pool = ThreadPoolExecutor(jobs, initializer=setattr, initargs=(_worker, "cancelled", cancelled))

@@ -138,7 +138,8 @@ def guest() -> Path:
 def quick() -> Path:
     def make() -> Products:
         _scons("building the guest and the quick engine", ["guest", "quick"])
-        return {name: build_folder() / name for name in ("twzsim-guest", "twzsim-probe")}
+        names = ("twzsim-guest", "twzsim-probe", "libpersistency.so")
+        return {name: build_folder() / name for name in names}
 
     return _ensure("quick", make)
 

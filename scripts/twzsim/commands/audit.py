@@ -27,10 +27,16 @@ def execute(arguments: Namespace) -> dict[str, Any]:
     document = audit.run(arguments.program, arguments.guest_arguments, arguments.scope, options)
     if not arguments.json:
         for each in document["findings"]:
-            display.line(f"{_WORDS[each['kind']]}: {each['count']:,} in {each['place']}")
+            cost = "" if each["cycles"] is None else f", costing {each['cycles']:,} cycles,"
+            display.line(f"{_WORDS[each['kind']]}: {each['count']:,}{cost} in {each['place']}")
             for caller in each["callers"][:_CALLERS_SHOWN]:
                 display.line(f"  called from {caller}")
         display.line(f"Findings: {len(document['findings'])}.")
+        if any(each["cycles"] is not None for each in document["findings"]):
+            display.line(
+                f"The redundant ones cost {document['redundant_cycles']:,} cycles together, and the"
+                f" program takes {document['cycles']:,}. Both are the quick engine's estimates."
+            )
         for note in document["notes"]:
             if "no NVM" in note:
                 display.line(f"Note: {note}")

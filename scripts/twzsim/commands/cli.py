@@ -13,7 +13,7 @@ from twzsim.base import host_limits
 from twzsim.base.text import plain
 from twzsim.build import cache
 from twzsim.commands import COMMANDS, display
-from twzsim.errors import InputError, TwzsimError
+from twzsim.errors import InputError, Interrupted, TwzsimError
 from twzsim.run.results import SCHEMA
 
 _INTERRUPTED = 128 + signal.SIGINT
@@ -75,7 +75,8 @@ def _main(words: list[str]) -> int:
         _report(error, as_json)
         return error.exit_status
     except KeyboardInterrupt as interrupt:
-        _report(TwzsimError("\n".join(["interrupted", *interrupt.args])), as_json)
+        details = interrupt.details if isinstance(interrupt, Interrupted) else {}
+        _report(TwzsimError("\n".join(["interrupted", *interrupt.args]), **details), as_json)
         return _INTERRUPTED
     if as_json:
         print(json.dumps({"schema": SCHEMA, "status": "ok", **document}))

@@ -8,7 +8,7 @@ from typing import Any
 from twzsim.commands import display, shared
 from twzsim.crash import campaign as crash
 from twzsim.crash import plan
-from twzsim.errors import GuestError
+from twzsim.errors import GuestError, Interrupted
 
 _CAUSES_SHOWN = 5
 _CALLERS_SHOWN = 4
@@ -19,6 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_program(parser)
     parser.add_argument("--cuts", type=int, metavar="N", help="the most (default: every site)")
     shared.add_scope(parser, "cut in")
+    parser.add_argument("--region", metavar="NAME", help="cut only between this region's marks")
     parser.add_argument(
         "--states",
         type=int,
@@ -29,9 +30,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--verify",
         type=shlex.split,
-        default=plan.VERIFY,
         metavar="'ARG ...'",
         help="the program's arguments after a cut (default: verify)",
+    )
+    parser.add_argument(
+        "--verify-with", metavar="PROGRAM", help="another program to run after a cut"
     )
     parser.add_argument(
         "--budget", type=int, metavar="N", help="instructions after which verify counts as hung"
@@ -84,6 +87,24 @@ def _show(violation: dict[str, Any], alike: int, speaker: str) -> None:
     display.line(f"  replay: {violation['replay']}\n")
 
 
+def _show_all(document: dict[str, Any]) -> None:
+    violations = document["violations"]
+    by_cut = {each["cut"]: each for each in violations}
+    for cause in document["causes"][:_CAUSES_SHOWN]:
+        _show(by_cut[cause[0]], len(cause), "it" if "places" in document else "verify")
+    again = f", and {document['recovery_cuts']} in recovery" if document["recovery_cuts"] else ""
+    display.line(
+        f"{document['cuts']} cuts on the {document['engine']} engine{again}:"
+        f" {document['cuts_that_lost_stores']} lost stores, {len(violations)} violated."
+        f" They left {document['distinct_states']} distinct states."
+    )
+    if coverage := document.get("coverage"):
+        display.line(f"They cover {coverage['covered']} of {coverage['sites']} sites.")
+    for note in document["notes"]:
+        if "no NVM" in note or "untested" in note or note.startswith("The checkpoint"):
+            display.line(f"Note: {note}")
+
+
 def execute(arguments: Namespace) -> dict[str, Any]:
     campaign = plan.Campaign(
         arguments.program,
@@ -100,26 +121,20 @@ def execute(arguments: Namespace) -> dict[str, Any]:
         arguments.states,
         arguments.verify,
         arguments.budget,
+        arguments.verify_with,
+        arguments.region,
     )
-    document = crash.run(
-        campaign, replace(shared.options(arguments), engine=arguments.engine or "quick")
-    )
+    options = replace(shared.options(arguments), engine=arguments.engine or "quick")
+    try:
+        document = crash.run(campaign, options)
+    except Interrupted as interrupt:
+        if not arguments.json:
+            _show_all(interrupt.details)
+            interrupt.details = {}
+        raise
     violations = document["violations"]
     if not arguments.json:
-        by_cut = {each["cut"]: each for each in violations}
-        for cause in document["causes"][:_CAUSES_SHOWN]:
-            _show(by_cut[cause[0]], len(cause), "it" if "places" in document else "verify")
-        again = f", and {document['recovery_cuts']} in recovery" if arguments.recovery_cuts else ""
-        display.line(
-            f"{document['cuts']} cuts on the {document['engine']} engine{again}:"
-            f" {document['cuts_that_lost_stores']} lost stores, {len(violations)} violated."
-            f" They left {document['distinct_states']} distinct states."
-        )
-        if coverage := document.get("coverage"):
-            display.line(f"They cover {coverage['covered']} of {coverage['sites']} sites.")
-        for note in document["notes"]:
-            if "no NVM" in note or "untested" in note or note.startswith("The checkpoint"):
-                display.line(f"Note: {note}")
+        _show_all(document)
     if violations:
         more = "; --json lists all" if len(document["causes"]) > _CAUSES_SHOWN else ""
         details = document if arguments.json else {}

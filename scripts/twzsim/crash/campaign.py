@@ -2,63 +2,113 @@
 
 import shutil
 import time
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
-from functools import partial
-from itertools import chain, islice
+from collections.abc import Generator, Iterable
+from contextlib import closing
+from dataclasses import asdict, replace
+from itertools import islice, starmap
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from twzsim.base import processes, progress
-from twzsim.base.files import write_json
-from twzsim.crash import cuts, jobs, trace, violations
-from twzsim.crash.checkpoint_cuts import Cutter
+from twzsim.base.files import digest, digest_of, write_json
+from twzsim.crash import cuts, jobs, tally, trace, verifier, violations
+from twzsim.crash.checkpoint_cuts import Cutter, Life
 from twzsim.crash.plan import USUAL_CUTS, Campaign
+from twzsim.crash.tally import Outcome, Tally
 from twzsim.crash.trace import Kind, Owner, Trace
-from twzsim.crash.verifier import Verdict, Verifier
-from twzsim.errors import InputError
+from twzsim.errors import InputError, Interrupted
 from twzsim.guest import checkpoint_settings as checkpoints
+from twzsim.guest.console import INPUT
+from twzsim.machine.parameters import Value
 from twzsim.run import folders
 from twzsim.run.job import Job
 from twzsim.run.measurements import read_marks
 from twzsim.run.options import Options
-from twzsim.run.readback import collect, symbols_of
+from twzsim.run.readback import symbols_of
 from twzsim.run.simulation import simulate
 from twzsim.store import nvm_image
 
-Item = TypeVar("Item")
 KIND = "crash"
-_BATCH = 64
+_BATCH = 256
+
+
+def _key(campaign: Campaign, options: Options, both: Iterable[Job], folder: Path) -> str:
+    """Of all that decides the results. An image is known by its file, as it may be vast."""
+    image = options.nvm.stat() if options.nvm else None
+    return digest_of(
+        [
+            asdict(replace(campaign, jobs=1)),
+            image and [image.st_ino, image.st_mtime_ns, image.st_size],
+            digest(folder / INPUT),
+            read_marks(folder)[-1],
+            [
+                [
+                    job.engine.provenance(),
+                    dict(job.machine.values),
+                    str(job.program.client),
+                    digest(job.kernel_file),
+                    *(file.path.name for file in job.program.files),
+                ]
+                for job in both
+            ],
+        ]
+    )
 
 
 def run(campaign: Campaign, options: Options) -> dict[str, Any]:
     campaign.check(options.choice().name)
     with nvm_image.snapshot(options.nvm, KIND) as image:
-        job = jobs.prepare(KIND, campaign.program, campaign.arguments, options, image)
+        job = checker = jobs.prepare(KIND, campaign.program, campaign.arguments, options, image)
+        restores = checkpoints.enabled(job.machine)
+        if campaign.verify_with and restores:
+            raise InputError("under checkpoints a cut is restored, so --verify-with has no use")
+        if campaign.verify_with:
+            checker = jobs.prepare(KIND, campaign.verify_with, (), options, image)
         with folders.claim(options.out, KIND) as out:
             started = time.monotonic()
-            cut = _restore_each if checkpoints.enabled(job.machine) else _verify_each
-            found = cut(job, campaign, out)
-            for each in found["violations"]:
-                each["replay"] = campaign.replay(
-                    replace(options, engine=job.engine.name), each["cut"]
-                )
-            found["violations"].sort(key=lambda each: each["cut"])
-            found["causes"] = violations.causes(found["violations"])
-            result = collect(job, out / "run", time.monotonic() - started)
+            host: dict[str, Value] = {"host.sites": 1} if restores else {}
+            if not restores and not job.engine.choice.gem5:
+                host = trace.tracing_settings(job.program)
+            with progress.step(job.program.name) as step:
+                result = simulate(replace(job, host=host), out / "run", step.say)
             result.provenance["seed"] = campaign.seed
-            status = "error" if found["violations"] else "ok"
-            document = result.document() | {"status": status} | found
-            write_json(out / folders.RESULT, document)
-    return document
+
+            def report(found: Tally, status: str) -> dict[str, Any]:
+                for each in found.violations:
+                    engine = replace(options, engine=job.engine.name)
+                    each["replay"] = campaign.replay(engine, each["cut"])
+                result.host_seconds = round(time.monotonic() - started, 3)
+                document = result.document() | {"status": status} | found.document()
+                write_json(out / folders.RESULT, document)
+                return document
+
+            key = _key(campaign, options, (job, checker), out / "run")
+            # With --out, each violation must leave its folder.
+            with tally.resumed(key, with_violations=options.out is None) as found:
+                if found.done:
+                    progress.tell(f"Going on after {len(found.done):,} cuts.")
+                try:
+                    if restores:
+                        _restore_each(job, campaign, out, found)
+                    else:
+                        _verify_each(job, checker, campaign, out, found, options.out is not None)
+                except KeyboardInterrupt:
+                    advice = f"{len(found.done):,} cuts are done; the same command goes on"
+                    raise Interrupted(advice, **report(found, "error")) from None
+            if not (found.checked or found.violations or campaign.only):
+                words = [campaign.verify_with or campaign.program, *campaign.verify_arguments]
+                raise InputError(
+                    f"`{' '.join(words)}` read nothing that the program stored in the NVM, so it"
+                    " checked nothing; see --verify"
+                )
+            return report(found, "error" if found.violations else "ok")
 
 
-def _counted(outcomes: Iterable[Item], count: int) -> Iterator[Item]:
+def _add_all(found: Tally, outcomes: Iterable[Outcome], count: int) -> None:
     with progress.step("power cuts", count) as step:
         for each in outcomes:
+            found.add(each)
             step.advance()
-            yield each
 
 
 def _positions(campaign: Campaign, replay: cuts.Replay) -> dict[int, int]:
@@ -69,91 +119,72 @@ def _positions(campaign: Campaign, replay: cuts.Replay) -> dict[int, int]:
     return {campaign.only: positions[campaign.only]} if campaign.only else positions
 
 
-def _require_reading(events: Trace, read: Collection[int], campaign: Campaign) -> None:
-    """It lets a program pass that stores only through system calls."""
+def _own_words(events: Trace) -> set[int]:
+    """A program that stores only through system calls has none."""
     stores = (each for each in events if each.kind <= Kind.NON_TEMPORAL)
-    own = (each.offset for each in stores if events.owner(each.pc) == Owner.PROGRAM)
-    first = next(own, None)
-    if first is not None and not any(word in read for word in chain([first], own)):
-        raise InputError(
-            f"`{' '.join([campaign.program, *campaign.verify])}` read nothing that the program"
-            " stored in the NVM, so it checked nothing; see --verify"
-        )
+    return {each.offset for each in stores if events.owner(each.pc) == Owner.PROGRAM}
 
 
-def _verdicts(verifier: Verifier, made: Iterator[cuts.Cut], at_once: int) -> Iterator[Verdict]:
-    while batch := list(islice(made, _BATCH)):
-        yield from (each for _, each in processes.in_parallel(verifier.verify, batch, at_once))
-
-
-def _verify_each(job: Job, campaign: Campaign, out: Path) -> dict[str, Any]:
-    folder, replay = out / "run", None
-    coverage: dict[str, Any] = {}
-    with progress.step(job.program.name) as step:
-        if job.engine.choice.gem5:
-            count = len(campaign.numbers())
-            made = cuts.from_ticks(job, campaign.numbers(), campaign.seed, folder, campaign.at)
-            made = chain([next(made)], made)  # which makes the run
-        else:
-            host = {"host.trace": 1, **trace.engine_settings(job.program)}
-            simulate(replace(job, host=host), folder, step.say)
-            replay = cuts.Replay(job, folder, campaign.scope)
-            positions = _positions(campaign, replay)
-            count, made = len(positions), replay.cuts(positions)
-            sites = len(replay.sites)
-            coverage["coverage"] = {"sites": sites, "covered": min(sites, count)}
-    verifier = Verifier(job, campaign, out, read_marks(folder)[-1]["instructions"])
+def _verify_each(
+    job: Job, checker: Job, campaign: Campaign, out: Path, found: Tally, keep: bool
+) -> None:
+    folder, own = out / "run", set[int]()
     symbols = symbols_of(job, folder)
-    found, outcomes, lossy, recovery_cuts = [], Counter[str](), 0, 0
-    for verdict in _counted(_verdicts(verifier, made, campaign.jobs), count):
-        lossy += verdict.lossy
-        recovery_cuts += len(verdict.cut.moments) - 1
-        outcomes.update(verdict.outputs)
-        if verdict.failure:
-            found.append(violations.describe(verdict.cut, verdict.failure, symbols))
-    if replay and not found and not campaign.only:
-        _require_reading(replay.trace, verifier.read, campaign)
-    return {
-        "cuts": count,
-        **coverage,
-        "cuts_that_lost_stores": lossy,
-        "recovery_cuts": recovery_cuts,
-        "distinct_states": len(verifier.states),
-        "outcomes": dict(sorted(outcomes.items())),
-        "violations": found,
-    }
+    checker = verifier.job_for(checker, campaign, read_marks(folder)[-1]["instructions"])
+    if job.engine.choice.gem5:
+        left = [number for number in campaign.numbers() if number not in found.done]
+        made = cuts.from_ticks(job, campaign, left, folder)
+    else:
+        replay = cuts.Replay(job, folder, campaign.scope, region=campaign.region)
+        positions, own = _positions(campaign, replay), _own_words(replay.trace)
+        left = [number for number in positions if number not in found.done]
+        made = replay.cuts({number: positions[number] for number in left})
+        found.sites = len(replay.sites)
+    judge = verifier.Verifier(checker, campaign, out, own, keep)
+
+    def outcomes() -> Generator[Outcome, None, None]:
+        while batch := list(islice(made, _BATCH)):
+            for _, verdict in processes.in_parallel(judge.verify, batch, campaign.jobs):
+                cut, failure = verdict.cut, verdict.failure
+                yield Outcome(
+                    cut.number,
+                    verdict.lossy,
+                    len(cut.moments) - 1,
+                    sorted(verdict.outputs),
+                    sorted(verdict.states),
+                    failure and violations.describe(cut, failure, symbols),
+                    [],
+                    judge.has_read_own,
+                )
+
+    with judge.running(min(campaign.jobs, len(left))), closing(outcomes()) as coming:
+        _add_all(found, coming, len(left))
 
 
-def _restore_each(job: Job, campaign: Campaign, out: Path) -> dict[str, Any]:
-    cutter = Cutter(job, out, campaign.recovery_cuts, campaign.check_store)
-    if campaign.at is not None and not 0 < campaign.at < cutter.end:
-        raise InputError(f"--at must fall within the run, which ends at {cutter.end}ps")
+def _restore_each(job: Job, campaign: Campaign, out: Path, found: Tally) -> None:
+    cutter = Cutter(job, out, campaign)
     symbols = symbols_of(job, out / "run")
-    found, outcomes, lossy, recovery_cuts = [], Counter[str](), 0, 0
-    places, states = Counter[str](), set[str]()
-    live = partial(cutter.live, seed=campaign.seed, at=campaign.at)
-    numbers = campaign.numbers()
-    for number, life in _counted(processes.in_parallel(live, numbers, campaign.jobs), len(numbers)):
-        lossy += bool(life.lost)
-        recovery_cuts += len(life.cuts[1:])
-        states |= life.states
-        places.update(symbols.function(pc) for _, pc in life.cuts)
-        console = life.console.decode(errors="replace")
+    left = [number for number in campaign.numbers() if number not in found.done]
+
+    def outcome(number: int, life: Life) -> Outcome:
+        console, violation = life.console.decode(errors="replace"), None
         if life.failure is None:
-            outcomes[console] += 1
             shutil.rmtree(out / f"cut-{number}")
         else:
             life.failure.details["console"] = console
             cut = cuts.Cut(number, [cuts.Moment(when, (pc,)) for when, pc in life.cuts], {})
-            found.append(
-                violations.describe(cut, life.failure, symbols) | {"lost_store_count": life.lost}
-            )
-    return {
-        "cuts": len(numbers),
-        "cuts_that_lost_stores": lossy,
-        "recovery_cuts": recovery_cuts,
-        "distinct_states": len(states),
-        "outcomes": dict(sorted(outcomes.items())),
-        "places": dict(sorted(places.items())),
-        "violations": found,
-    }
+            violation = violations.describe(cut, life.failure, symbols)
+            violation["lost_store_count"] = life.lost
+        return Outcome(
+            number,
+            bool(life.lost),
+            len(life.cuts[1:]),
+            [] if violation else [console],
+            sorted(life.states),
+            violation,
+            [symbols.function(pc) for _, pc in life.cuts],
+            True,
+        )
+
+    with closing(processes.in_parallel(cutter.live, left, campaign.jobs)) as lives:
+        _add_all(found, starmap(outcome, lives), len(left))

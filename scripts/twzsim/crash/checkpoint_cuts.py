@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from twzsim.base.files import digest
+from twzsim.crash.plan import Campaign
+from twzsim.crash.regions import Times
 from twzsim.errors import GuestError
 from twzsim.guest import checkpoint_settings as settings
 from twzsim.machine.parameters import Value
@@ -42,19 +44,25 @@ def _sites(folder: Path) -> Sites:
 
 class Cutter:
     """Half of the cuts fall evenly over time, and half at the kernel's stores, flushes and fences,
-    where an instruction's share does not depend on how often it runs. gem5 cuts only by time.
+    where an instruction's share does not depend on how often it runs. gem5, and a campaign in a
+    region, cut only by time.
     """
 
-    def __init__(self, job: Job, out: Path, recovery_cuts: int, check_store: bool) -> None:
+    def __init__(self, job: Job, out: Path, campaign: Campaign) -> None:
+        """`out` has a whole run, which counted its sites."""
         self._first = job
         quick = engines.prepare(engines.choose("quick")) if job.engine.choice.gem5 else job.engine
         self._later = replace(job, engine=quick, same_run=True)
-        self._out, self._recovery_cuts, self._check_store = out, recovery_cuts, check_store
-        whole = simulate(replace(job, host={"host.sites": 1}), out / "run")
-        self._expected = (out / "run/console").read_bytes() if whole.console else b""
-        self.end = read_marks(out / "run")[-1]["cycles"] * job.machine.cycle_picoseconds()
+        self._out, self._campaign = out, campaign
+        console = out / "run/console"
+        self._expected = console.read_bytes() if console.exists() else b""
+        end = read_marks(out / "run")[-1]["cycles"] * job.machine.cycle_picoseconds()
+        self._whole, self._times = (
+            Times(job, out / "run", r, end) for r in (None, campaign.region)
+        )
+        self._whole.check(campaign.at)
         self._sites = {} if job.engine.choice.gem5 else _sites(out / "run")
-        self._restore_sites = self._sites_of_a_restore() if recovery_cuts else {}
+        self._restore_sites = self._sites_of_a_restore() if campaign.recovery_cuts else {}
 
     def _new_life(self) -> Life:
         job = self._first
@@ -62,7 +70,7 @@ class Cutter:
 
     def _sites_of_a_restore(self) -> Sites:
         life, folder = self._new_life(), self._out / "restore"
-        cut: dict[str, Value] = {"host.cut_time": self.end * 2 // 3, "host.cut_seed": 0}
+        cut: dict[str, Value] = {"host.cut_time": self._whole.end * 2 // 3, "host.cut_seed": 0}
         try:
             self._boot(life, cut, folder)
             self._boot(life, {"host.sites": 1}, folder)
@@ -70,10 +78,10 @@ class Cutter:
             return {}  # the cuts themselves will show it
         return {pc: count for pc, count in _sites(folder).items() if pc not in self._sites}
 
-    def _moment(self, generator: random.Random, sites: Sites) -> dict[str, Value]:
+    def _moment(self, generator: random.Random, sites: Sites, times: Times) -> dict[str, Value]:
         seed: dict[str, Value] = {"host.cut_seed": generator.getrandbits(63)}
         if not sites or generator.random() < 0.5:
-            return seed | {"host.cut_time": generator.randrange(1, self.end)}
+            return seed | {"host.cut_time": times.any(generator)}
         pc = generator.choice(list(sites))
         return seed | {"host.cut_pc": pc, "host.cut_event": generator.randint(1, sites[pc])}
 
@@ -123,17 +131,20 @@ class Cutter:
         life.lost += int(stop["detail"])
         life.pages = (folder / "nvm.pages").replace(folder / "survived.pages")
         life.states.add(digest(life.pages))
-        if self._check_store:
+        if self._campaign.check_store:
             self._check([life.pages], ended=False)
         if life.client:
             life.client.power_failed()
         return True
 
-    def live(self, number: int, seed: int, at: int | None) -> Life:
-        generator, life = random.Random(f"{seed}:{number}"), self._new_life()
-        moments = [self._moment(generator, self._sites) | ({"host.cut_time": at} if at else {})]
+    def live(self, number: int) -> Life:
+        campaign, life = self._campaign, self._new_life()
+        generator = random.Random(f"{campaign.seed}:{number}")
+        first = self._moment(generator, self._sites if campaign.region is None else {}, self._times)
+        moments = [first | ({"host.cut_time": campaign.at} if campaign.at else {})]
         moments += [
-            self._moment(generator, self._restore_sites) for _ in range(self._recovery_cuts)
+            self._moment(generator, self._restore_sites, self._whole)
+            for _ in range(campaign.recovery_cuts)
         ]
         try:
             for host in [*moments, {}]:

@@ -8,18 +8,22 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from twzsim.crash import persistence
+from twzsim.crash import persistence, regions
+from twzsim.crash.plan import Campaign
 from twzsim.crash.sites import Sites
 from twzsim.crash.trace import Event, Kind, Owner, Trace
-from twzsim.errors import InputError
 from twzsim.run.job import Job
 from twzsim.run.measurements import read_marks
 from twzsim.run.simulation import simulate
 from twzsim.store import nvm_image
-from twzsim.store.nvm_image import PAGE
+from twzsim.store.nvm_image import PAGE, Pages
 
-Pages = Mapping[int, bytes]  # laid over the run's first image
-_NAMES = {Kind.FENCE: "fence", Kind.ORDERED_FLUSH: "flush", Kind.RETURN: "return"}
+_NAMES = {
+    Kind.MARK: "region's end",
+    Kind.FENCE: "fence",
+    Kind.ORDERED_FLUSH: "flush",
+    Kind.RETURN: "return",
+}
 
 
 class Moment(NamedTuple):
@@ -37,7 +41,7 @@ class Lost(NamedTuple):
 class Cut:
     number: int
     moments: Sequence[Moment]  # in the run, and then in each recovery that was cut
-    durable: Pages  # with every page that has an uncertain store
+    durable: Pages  # over the first image, with every page that has an uncertain store
     lost: Sequence[Lost] = ()  # for certain
     uncertain: Mapping[int, Sequence[Event]] = field(default_factory=dict)
     trace: Trace | None = None
@@ -48,17 +52,25 @@ def generator_for(*names: int) -> random.Random:
     return random.Random(":".join(map(str, names)))
 
 
+def first_page(image: Path, start: int) -> bytes:
+    with image.open("rb") as file:
+        return os.pread(file.fileno(), PAGE, start).ljust(PAGE, b"\0")
+
+
 class Replay:
     """A traced run, replayed forwards from cut to cut."""
 
     def __init__(
-        self, job: Job, folder: Path, scope: Collection[Owner], earlier: Pages | None = None
+        self,
+        job: Job,
+        folder: Path,
+        scope: Collection[Owner],
+        earlier: Pages | None = None,
+        region: str | None = None,
     ) -> None:
         eadr = job.machine.values["nvm.domain"] == "eadr"
         self.trace = Trace(folder, job.program)
-        self.sites = Sites(self.trace, scope, eadr)
-        self._events = iter(self.trace)
-        self._next = next(self._events, None)
+        self.sites = Sites(self.trace, scope, eadr, regions.after_each_mark(folder, region))
         self._done = 0
         self._image = job.image or folder / "nvm.superblock"
         self._several_cores = job.machine.number("cpu.cores") > 1
@@ -69,30 +81,26 @@ class Replay:
     def _page(self, offset: int) -> bytearray:
         start = offset - offset % PAGE
         if start not in self._changed:
-            self._changed[start] = bytearray(self._durable.get(start) or self._first(start))
+            page = self._durable.get(start) or first_page(self._image, start)
+            self._changed[start] = bytearray(page)
         return self._changed[start]
 
-    def _first(self, start: int) -> bytes:
-        with self._image.open("rb") as file:
-            return os.pread(file.fileno(), PAGE, start).ljust(PAGE, b"\0")
-
     def _moment(self) -> Moment:
-        if self._next is None:
+        if self._done == self.trace.count:
             return Moment("at the program's exit")
-        name = _NAMES.get(Kind(self._next.kind), "store")
-        core = f" on core {self._next.core}" if self._several_cores else ""
+        event = self.trace[self._done]
+        name = _NAMES.get(Kind(event.kind), "store")
+        core = f" on core {event.core}" if self._several_cores and event.kind != Kind.MARK else ""
         words = f"before the {name}{core} that is event {self._done + 1} of {self.trace.count}"
-        return Moment(words, self.trace.addresses(self._next))
+        return Moment(words, self.trace.addresses(event))
 
     def cut(self, number: int, position: int) -> Cut:
-        for _ in range(position - self._done):
-            assert self._next
-            for store in self._uncertain.apply(self._next):
+        for chunk in self.trace.chunks(self._done, position):
+            for store in self._uncertain.apply(chunk):
                 inside = store.offset % PAGE
                 self._page(store.offset)[inside : inside + 8] = store.value.to_bytes(8, "little")
-            self._next = next(self._events, None)
         self._done = position
-        lines = {line: stores[:] for line, stores in self._uncertain.lines.items()}
+        lines = self._uncertain.lines()
         for stores in lines.values():
             if stores[0].offset - stores[0].offset % PAGE not in self._durable:
                 self._page(stores[0].offset)
@@ -106,15 +114,14 @@ class Replay:
             yield self.cut(number, positions[number])
 
 
-def from_ticks(
-    job: Job, numbers: Sequence[int], seed: int, folder: Path, at: int | None
-) -> Iterator[Cut]:
-    """gem5's cuts: at ticks spread evenly, each keeping what the persistence domain then holds."""
-    simulate(job, folder)
+def from_ticks(job: Job, campaign: Campaign, numbers: Sequence[int], folder: Path) -> Iterator[Cut]:
+    """gem5's cuts, after its run in `folder`. Each keeps what the persistence domain then holds."""
     end = read_marks(folder)[-2]["cycles"] * job.machine.cycle_picoseconds()
-    if at is not None and not 0 < at < end:
-        raise InputError(f"--at must fall within the run, which ends at {end}ps")
-    ticks = {number: at or generator_for(seed, number).randrange(1, end) for number in numbers}
+    times = regions.Times(job, folder, campaign.region, end)
+    times.check(campaign.at)
+    ticks = {n: campaign.at or times.any(generator_for(campaign.seed, n)) for n in numbers}
+    if not ticks:
+        return
     simulate(replace(job, host={"host.cuts": " ".join(map(str, ticks.values()))}), folder)
     for number, tick in ticks.items():
         facts = json.loads((folder / f"cut-{tick}.json").read_text())

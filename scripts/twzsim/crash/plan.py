@@ -15,7 +15,6 @@ MAX_RECOVERY_CUTS = 16
 MAX_STATES = 10_000
 USUAL_CUTS = 100
 USUAL_STATES = 12
-VERIFY = ("verify",)
 
 
 @dataclass(frozen=True)
@@ -32,8 +31,15 @@ class Campaign:
     untimed: bool = False  # `verify`
     scope: Collection[Owner] = (Owner.PROGRAM,)
     states: int = USUAL_STATES  # the most at each cut
-    verify: Sequence[str] = VERIFY  # the program's arguments after a cut
+    verify: Sequence[str] | None = None  # the arguments after a cut
     budget: int | None = None  # of instructions for that
+    verify_with: str | None = None  # the program after a cut, if it is another
+    region: str | None = None  # the only one to cut in
+
+    @property
+    def verify_arguments(self) -> Sequence[str]:
+        usual = () if self.verify_with else ("verify",)
+        return usual if self.verify is None else self.verify
 
     def check(self, engine: str) -> None:
         limit = MAX_GEM5_CUTS if engine == "gem5" else MAX_CUTS
@@ -63,7 +69,9 @@ class Campaign:
         words += ["--untimed"] if self.untimed else []
         words += ["--scope", ",".join(self.scope)] if {*self.scope} != {Owner.PROGRAM} else []
         words += ["--states", str(self.states)] if self.states != USUAL_STATES else []
-        words += [f"--verify={shlex.join(self.verify)}"] if (*self.verify,) != VERIFY else []
+        words += [f"--verify={shlex.join(self.verify)}"] if self.verify is not None else []
+        words += [f"--verify-with={self.verify_with}"] if self.verify_with else []
+        words += [f"--region={self.region}"] if self.region is not None else []
         words += ["--budget", str(self.budget)] if self.budget else []
         words += ["--only", str(number), *(["--at", f"{self.at}ps"] if self.at else [])]
         return shlex.join(

@@ -13,11 +13,11 @@ from itertools import islice, zip_longest
 from typing import NamedTuple, TypeVar
 
 from twzsim.crash import persistence
-from twzsim.crash.cuts import Cut, Lost, Pages
+from twzsim.crash.cuts import Cut, Lost
 from twzsim.crash.persistence import Survivors
 from twzsim.errors import GuestError
 from twzsim.machine.parameters import CACHE_LINE
-from twzsim.store.nvm_image import PAGE
+from twzsim.store.nvm_image import PAGE, Pages
 
 Item = TypeVar("Item")
 State = Mapping[int, Survivors]  # by line
@@ -93,7 +93,7 @@ class Search:
 
         def choices() -> Iterator[Survivors]:
             yield from (frozenset(), self._whole[line])
-            others = list(persistence.outcomes(stores))
+            others = persistence.outcomes(stores)
             yield from self._generator.sample(others, len(others))
 
         for kept in choices():

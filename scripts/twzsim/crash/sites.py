@@ -8,7 +8,7 @@ A site is a call stack, with the instructions that have stored since the last su
 import random
 from array import array
 from collections import defaultdict
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Sequence
 from itertools import islice, zip_longest
 
 from twzsim.crash.trace import Event, Kind, Owner, Trace
@@ -17,7 +17,12 @@ from twzsim.machine.parameters import CACHE_LINE
 _MANY_LINES = 3
 
 
-def _find(trace: Trace, scope: Collection[Owner], eadr: bool) -> list["array[int]"]:
+def _find(
+    trace: Trace, scope: Collection[Owner], eadr: bool, region: Sequence[bool] | None
+) -> list["array[int]"]:
+    """The first has the ends: of the program, or of each pass of the region."""
+    ends = array("q", [trace.count] if region is None else [])
+    inside, marks = region is None, iter(region or ())
     sites: dict[Hashable, array[int]] = defaultdict(lambda: array("q"))
     storers: set[int] = set()
     lines: set[int] = set()
@@ -35,9 +40,13 @@ def _find(trace: Trace, scope: Collection[Owner], eadr: bool) -> list["array[int
             falls = ours or bool(storers)  # the kernel's fence may settle the program's stores
         else:
             falls = False
+        if kind == Kind.MARK and region is not None:
+            was_inside, inside = inside, next(marks)
+            ends.extend([position] if was_inside and not inside else [])
         if falls:
             place = (event.stack, event.pc) if ours else None
-            sites[place, frozenset(storers), len(lines)].append(position)
+            if inside:
+                sites[place, frozenset(storers), len(lines)].append(position)
             storers.clear()
             lines.clear()
         if kind <= Kind.NON_TEMPORAL and ours:
@@ -48,26 +57,29 @@ def _find(trace: Trace, scope: Collection[Owner], eadr: bool) -> list["array[int
             awaiting.discard(event.core)
         elif kind == Kind.NON_TEMPORAL or (kind == Kind.FLUSH and not eadr):
             awaiting.add(event.core)
-    return [array("q", [trace.count]), *sites.values()]
+    return [ends, *sites.values()]
 
 
 class Sites:
-    def __init__(self, trace: Trace, scope: Collection[Owner], eadr: bool) -> None:
-        self._positions = _find(trace, scope, eadr)
+    def __init__(
+        self, trace: Trace, scope: Collection[Owner], eadr: bool, region: Sequence[bool] | None
+    ) -> None:
+        """`region` says, for each mark of any region, whether cuts may fall after it."""
+        self._positions = _find(trace, scope, eadr, region)
 
     def __len__(self) -> int:
         return len(self._positions)
 
     def in_turn(self, most: int, generator: random.Random) -> list[int]:
-        """The exit, then each site with the rarest first, and only then any of them again.
+        """An end, then each site with the rarest first, and only then any of them again.
 
         Fewer cuts are the first of more, so a cut keeps its number.
         """
-        exit_, *others = (positions[:] for positions in self._positions)
+        ends, *others = (positions[:] for positions in self._positions)
         generator.shuffle(others)
-        for each in others:
+        for each in (*others, ends):
             generator.shuffle(each)
-        rounds = zip_longest(exit_, *sorted(others, key=len))
+        rounds = zip_longest(ends, *sorted(others, key=len))
         return list(islice((at for turn in rounds for at in turn if at is not None), most))
 
     def any(self, generator: random.Random) -> int:

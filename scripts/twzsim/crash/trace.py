@@ -2,7 +2,7 @@
 
 import struct
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum, StrEnum
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +15,7 @@ from twzsim.machine.parameters import Value
 
 _EVENT = struct.Struct("<B7x4QIHBx")
 _CALL = struct.Struct("<2Q")
-_CHUNK = 4096 * _EVENT.size
+_CHUNK = 4096
 _MOST_EVENTS = 50_000_000
 _RING_0 = 1 << 63
 _SLOT = 1 << 30
@@ -29,6 +29,8 @@ class Kind(IntEnum):  # quick-engine/persistence/nvm_event.hh
     FENCE = 4
     RETURN = 5
     IDLE_FENCE = 6
+    MARK = 7
+    MUTATED = 8
 
 
 class Event(NamedTuple):
@@ -44,6 +46,14 @@ class Event(NamedTuple):
     def is_with(self, other: "Event") -> bool:
         """Whether one instruction made both"""
         return self.instruction == other.instruction != 0
+
+
+def packed(events: Iterable[Event]) -> bytes:
+    return b"".join(_EVENT.pack(*event) for event in events)
+
+
+def unpacked(data: bytes) -> Iterator[Event]:
+    return map(Event._make, _EVENT.iter_unpack(data))
 
 
 class Owner(StrEnum):
@@ -65,6 +75,15 @@ def engine_settings(program: Program) -> dict[str, Value]:
     return {"host.twix_start": twix.start, "host.twix_size": len(twix)}
 
 
+def naming_settings(program: Program) -> dict[str, Value]:
+    """For a run whose addresses are to be named. Only twix has libraries and children."""
+    return {"host.code": 1} if program.twix else {}
+
+
+def tracing_settings(program: Program) -> dict[str, Value]:
+    return {"host.trace": 1, **engine_settings(program), **naming_settings(program)}
+
+
 def words_read(folder: Path) -> "array[int]":
     return array("Q", (folder / "nvm.reads").read_bytes())
 
@@ -83,10 +102,18 @@ class Trace:
                 f" {_MOST_EVENTS:,}"
             )
 
-    def __iter__(self) -> Iterator[Event]:
+    def chunks(self, start: int, end: int) -> Iterator[bytes]:
         with self._path.open("rb") as file:
-            while chunk := file.read(_CHUNK):
-                yield from map(Event._make, _EVENT.iter_unpack(chunk))
+            file.seek(start * _EVENT.size)
+            for first in range(start, end, _CHUNK):
+                yield file.read(min(_CHUNK, end - first) * _EVENT.size)
+
+    def __iter__(self) -> Iterator[Event]:
+        for chunk in self.chunks(0, self.count):
+            yield from unpacked(chunk)
+
+    def __getitem__(self, position: int) -> Event:
+        return next(unpacked(b"".join(self.chunks(position, position + 1))))
 
     def owner(self, pc: int) -> Owner:
         """What the host stores for a system call has no address, and counts as the kernel's."""

@@ -1,6 +1,7 @@
 """Source lines from an executable's DWARF, which is read only as far as an address needs."""
 
 import io
+import threading
 from bisect import bisect_right
 from collections.abc import Iterator
 from pathlib import Path
@@ -69,15 +70,17 @@ class _Unit:
 
 
 class SourceLines:
-    def __init__(self, path: Path) -> None:
-        elf = ELFFile(io.BytesIO(path.read_bytes()))
+    def __init__(self, data: bytes) -> None:
+        elf = ELFFile(io.BytesIO(data))
         dwarf = elf.get_dwarf_info() if elf.has_dwarf_info() else None
         self._units = [_Unit(dwarf, unit) for unit in dwarf.iter_CUs()] if dwarf else []
         self._known: dict[int, list[str]] = {}
+        self._reading = threading.Lock()
 
     def at(self, address: int) -> list[str]:
         """The file and line, and then those of the calls that it was inlined into."""
-        if address not in self._known:
-            units = (unit for unit in self._units if any(address in each for each in unit.ranges))
-            self._known[address] = next((unit.at(address) for unit in units), [])
+        with self._reading:  # pyelftools moves one stream's position
+            if address not in self._known:
+                units = (unit for unit in self._units if any(address in r for r in unit.ranges))
+                self._known[address] = next((unit.at(address) for unit in units), [])
         return self._known[address]

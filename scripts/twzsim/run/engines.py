@@ -21,6 +21,7 @@ from twzsim.machine import presets
 from twzsim.machine.parameters import Parameters, Value
 
 ENGINES = ("auto", "quick", "gem5")
+LOG = "engine.log"
 CPUS = ("o3", "timing", "atomic")
 # O3 asserts at 1,500 instructions, which include those in its front end and the squashed.
 _O3_WINDOW = 1100
@@ -103,6 +104,19 @@ class Engine:
             str(path),
         ]
 
+    def command(self, task: str, settings: Mapping[str, Value], out: Path) -> list[str]:
+        """Runs `task` (guest or probe) in the folder `out`, under `environment`."""
+        command = self._command(task, {**settings, "host.folder": str(out)}, out)
+        (out / "command").write_text(shlex.join(command) + "\n", errors="surrogateescape")
+        return command
+
+    def require_success(self, status: int, settings: Mapping[str, Value], out: Path) -> None:
+        if status == -signal.SIGINT:
+            raise KeyboardInterrupt
+        if status != 0:
+            failure = f"the {self.name} engine failed ({_cause(status, out / LOG)})"
+            raise host_limits.engine_failure(failure, settings)
+
     def launch(
         self,
         task: str,
@@ -112,10 +126,9 @@ class Engine:
         watch: Callable[[], None] | None = None,
         stop: Path | None = None,
     ) -> float:
-        """Runs `task` (guest or probe) in the folder `out`, and returns the host seconds."""
-        command = self._command(task, {**settings, "host.folder": str(out)}, out)
-        (out / "command").write_text(shlex.join(command) + "\n", errors="surrogateescape")
-        log, counter = out / "engine.log", out / "progress"
+        """Returns the host seconds."""
+        command = self.command(task, settings, out)
+        log, counter = out / LOG, out / "progress"
         started = time.monotonic()
         deadline = started + int(settings["run.timeout"]) / 1e12 + _GRACE_SECONDS
 
@@ -129,17 +142,16 @@ class Engine:
             if counter.exists() and (words := counter.read_text().split()):
                 say(f"{int(words[0]):,} instructions")
 
-        # gem5 embeds a Python of its own, which must not see ours.
-        environment = {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}
-        environment |= {"PYTHONDONTWRITEBYTECODE": "1", "TWZSIM_PARENT": str(os.getpid())}
-        status = processes.run(command, log, tick, environment, stop=stop)
+        status = processes.run(command, log, tick, environment(), stop=stop)
         counter.unlink(missing_ok=True)
-        if status == -signal.SIGINT:
-            raise KeyboardInterrupt
-        if status != 0:
-            failure = f"the {self.name} engine failed ({_cause(status, log)})"
-            raise host_limits.engine_failure(failure, settings)
+        self.require_success(status, settings, out)
         return time.monotonic() - started
+
+
+def environment() -> dict[str, str]:
+    """gem5 embeds a Python of its own, which must not see ours."""
+    ours = {"PYTHONDONTWRITEBYTECODE": "1", "TWZSIM_PARENT": str(os.getpid())}
+    return {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | ours
 
 
 def _cause(status: int, log: Path) -> str:

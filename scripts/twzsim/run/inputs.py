@@ -5,7 +5,7 @@ from pathlib import Path
 
 from twzsim.base import abi
 from twzsim.base.interrupts import STOP
-from twzsim.guest import boot_image
+from twzsim.guest import boot_image, code_pages
 from twzsim.guest.console import INPUT
 from twzsim.linux import boot as linux_boot
 from twzsim.linux import logs as linux_logs
@@ -23,6 +23,7 @@ _GUEST_FILES = (
     MARKS,
     INPUT,
     reports.FILE,
+    code_pages.FILE,
     twix_notes.FILE,
     linux_logs.SERIAL,
 )

@@ -100,6 +100,14 @@ def _edges(data: bytearray, rows: list[tuple[str, list[str]]]) -> Iterator[tuple
             rows.append((kind, fields))
 
 
+def named_marks(folder: Path) -> Iterator[tuple[Mark, str]]:
+    """Those of regions, in a run that has been collected"""
+    names = {thread: _edges(data, []) for thread, data in _by_thread(folder / "records").items()}
+    for mark in each_mark(folder):
+        if mark.get("item") == abi.WORK_REGION:
+            yield mark, next(names[mark["thread"]])[1]
+
+
 def between(name: str, begin: Mark, end: Mark) -> Region:
     counters = {
         key: count - begin["counters"].get(key, 0) for key, count in end["counters"].items()

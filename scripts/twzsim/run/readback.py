@@ -31,7 +31,7 @@ def kernel_log(folder: Path) -> list[str]:
 
 
 def symbols_of(job: Job, folder: Path) -> Symbols:
-    return Symbols(job.kernel_file, job.program, kernel_log(folder))
+    return Symbols(job.kernel_file, job.program, kernel_log(folder), folder)
 
 
 def _size_notes(job: Job, result: Result) -> list[str]:
@@ -66,7 +66,7 @@ def _notes(job: Job, result: Result) -> list[str]:
     return notes
 
 
-def _console(folder: Path) -> str:
+def console(folder: Path) -> str:
     return _read(folder / "console").decode(errors="replace")
 
 
@@ -82,7 +82,7 @@ def require_success(job: Job, folder: Path, marks: list[Mark]) -> None:
                 cause = linux_logs.explain(folder, log, symbols, cause)
         cause = "\n".join([cause, *twix_notes.read(folder)])
         raise GuestError(
-            cause, engine=job.engine.name, exit_code=exit_code, console=_console(folder)
+            cause, engine=job.engine.name, exit_code=exit_code, console=console(folder)
         )
     items = [
         mark["item"] for mark in marks if mark.get("item") in (abi.WORK_REGION, abi.WORK_SETUP_DONE)
@@ -141,7 +141,7 @@ def collect(job: Job, folder: Path, seconds: float) -> Result:
         instructions=whole.instructions,
         cycles=whole.cycles,
         exit_code=None if cut else 0,
-        console=_console(folder),
+        console=console(folder),
         counters=whole.counters,
         regions=measured.regions(),
         rows=measured.rows,

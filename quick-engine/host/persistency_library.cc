@@ -1,0 +1,62 @@
+// libpersistency.so: the rules, for scripts/twzsim/crash/persistence.py. Each answer lasts until
+// the thread's next call.
+#include <string>
+
+#include "quick-engine/persistence/persistency.hh"
+
+using namespace twz::quick;
+
+extern "C" {
+
+struct Answer {
+    const char *bytes;
+    uint64_t size;
+};
+}
+
+namespace
+{
+
+template <class Item>
+Answer answer(const std::vector<Item> &items)
+{
+    thread_local std::string bytes;
+    bytes.assign(reinterpret_cast<const char *>(items.data()), items.size() * sizeof(Item));
+    return {bytes.data(), bytes.size()};
+}
+
+} // namespace
+
+extern "C" {
+
+Uncertain *make(bool eadr)
+{
+    return new Uncertain(eadr);
+}
+
+void drop(Uncertain *uncertain)
+{
+    delete uncertain;
+}
+
+Answer apply(Uncertain *uncertain, const NvmEvent *events, size_t bytes)
+{
+    Stores durable;
+    for (const NvmEvent *event = events; event != events + bytes / sizeof *events; event++)
+        uncertain->apply(*event, durable);
+    return answer(durable);
+}
+
+Answer stores(const Uncertain *uncertain)
+{
+    Stores all;
+    for (const Stores &line : uncertain->lines())
+        all.insert(all.end(), line.begin(), line.end());
+    return answer(all);
+}
+
+Answer line_outcomes(const NvmEvent *stores, size_t bytes)
+{
+    return answer(outcomes({stores, stores + bytes / sizeof *stores}));
+}
+}
