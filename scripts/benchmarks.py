@@ -30,6 +30,16 @@ STUDIES = ("syscalls", "kv", "rbtree", "sqlite")
 TABLES = ("reproduce", "pointers", "calls")
 _MIB = 1 << 20
 _TIE = 0.02
+_SLOTS = """#include <twz/twz.h>
+int main(int argc, char **argv) {
+    long *slots = twz_obj_open("slots", TWZ_RW | TWZ_PERSISTENT);
+    for (long n = 0, count = atol(argv[1]); n < count; n++) {
+        slots[n] = n + 1;
+        twz_persist(&slots[n], sizeof *slots);
+    }
+    return slots[0] > 1;
+}
+"""
 
 
 @dataclass(frozen=True)
@@ -135,18 +145,27 @@ def gem5_growth(_scratch: Path) -> Iterator[Figure]:
     yield Figure(f"{what}: largest process", long.peak_bytes / short.peak_bytes, "times", 1.02)
 
 
-def cuts(_scratch: Path) -> Iterator[Figure]:
-    """power cuts on one core"""
+def _on_one_core(*words: object) -> Run:
     allowed = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(allowed)})
     try:
-        run = twzsim("crash", "journal", "--cuts", 500, "--", 20)
+        return twzsim("crash", *words)
     finally:
         os.sched_setaffinity(0, allowed)
-    what = "Cuts of `journal` on one core, with recovery and `verify`"
-    yield Figure(what, run.document["cuts"] / run.seconds, "a second", at_least=20)
-    states = run.document["distinct_states"] / run.seconds
-    yield Figure("Distinct states that those cuts boot", states, "a second")
+
+
+def cuts(scratch: Path) -> Iterator[Figure]:
+    """power cuts on one core, and in a trace ten times as long"""
+    run = _on_one_core("journal", "--cuts", 5000, "--scope", "all", "--", 200)
+    states = run.document["distinct_states"]
+    what = f"New states of `journal` on one core, with recovery and `verify`, over {states:,}"
+    yield Figure(what, states / run.seconds, "a second", at_least=100)
+    source = scratch / "slots.c"
+    source.write_text(_SLOTS)
+    short, long = (_on_one_core(source, "--cuts", 100, "--", count) for count in (10**5, 10**6))
+    what = "100 cuts in a million persisted stores against 100,000"
+    yield Figure(f"{what}: time", long.seconds / short.seconds, "times", at_most=10)
+    yield Figure(f"{what}: largest process", long.peak_bytes / short.peak_bytes, "times", 10)
 
 
 def nvm(scratch: Path) -> Iterator[Figure]:

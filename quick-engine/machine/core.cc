@@ -75,6 +75,18 @@ void Core::forget_code(uint64_t frame)
         cpu_.forget_code(data);
 }
 
+void Core::prepare_code(const Translation &block)
+{
+    const uint8_t *code = machine_.memory.at(block.physical);
+    Block &known = machine_.code.block(block.physical);
+    if (cpu_.translate(block, code) && known.size == 0)
+        known = {block.pc,
+                 block.physical,
+                 block.size,
+                 machine_.decoder.block(block.pc, code, block.size, 64),
+                 {}};
+}
+
 CoreSample Core::sample(Cycle now)
 {
     // Time jumps to the end of a halt, so a sample would always find the handler that follows it.

@@ -24,6 +24,7 @@ class Core final : public DataPath
     // False if it is of a kind that the engine lacks
     bool receive(Cycle now, const ApicCommand &command);
     void forget_code(uint64_t frame);
+    void prepare_code(const Translation &block);
     CoreSample sample(Cycle now);
     [[noreturn]] void stop(const char *reason, const std::string &detail, uint64_t pc);
 
@@ -45,6 +46,11 @@ class Core final : public DataPath
     void translated(uint64_t start, uint64_t physical, uint64_t size) override
     {
         machine_.code.translated(start, physical, size);
+    }
+    void may_translate_again(const Translation &block) override
+    {
+        if (machine_.reboots)
+            machine_.reboots->code.note(number_, block);
     }
     void about_to_access(uint64_t physical, uintptr_t site) override;
     void accessed(uint64_t address, uint64_t physical, unsigned size, bool write,

@@ -19,6 +19,7 @@ void M5ops::answer(uint64_t address, const std::string &bytes)
         if (!physical)
             stop("crash", "an m5op needs a resident buffer");
         *machine_.memory.at(*physical) = byte;
+        machine_.code.written(*physical);
         if (machine_.memory.in_nvm(*physical))
             machine_.nvm_log.written_by_host(*physical);
     }

@@ -38,8 +38,12 @@ void Machine::run(const Settings &settings)
         budget_ = settings.number("host.budget");
     if (settings.has("host.gdb"))
         debugger = std::make_unique<Debugger>(cores_, settings.text("host.folder"));
-    if (settings.has("host.reboots"))
-        reboots_.emplace(settings, memory, [this] { return instructions(); }).serve();
+    if (settings.has("host.reboots")) {
+        reboots.emplace(
+            settings, memory, [this] { return instructions(); },
+            [this](unsigned core, const Translation &block) { cores_[core]->prepare_code(block); });
+        reboots->serve();
+    }
     for (;;) {
         Core &core = furthest_behind();
         if (core.ready() == never)
@@ -93,8 +97,8 @@ void Machine::supervise(Core &next)
     std::chrono::duration<double> waited{};
     if (debugger)
         waited += debugger->session.waited();
-    if (reboots_)
-        waited += reboots_->waited();
+    if (reboots)
+        waited += reboots->waited();
     if (const char *reason = supervisor.check_in(instructions(), waited.count()))
         stop(reason, "", pc, now);
 }

@@ -54,6 +54,7 @@ class Machine
     Omissions omissions;
     ClientLink client;
     std::unique_ptr<Debugger> debugger; // with --gdb
+    std::optional<Reboots> reboots;
     const Cycle pause_cycles;
 
   private:
@@ -63,7 +64,6 @@ class Machine
     void supervise(Core &next);
 
     std::vector<std::unique_ptr<Core>> cores_;
-    std::optional<Reboots> reboots_;
     Cycle quantum_;
     Cycle turn_end_ = 0;
     Cycle next_ready_ = never; // of the other cores

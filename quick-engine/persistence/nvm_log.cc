@@ -139,11 +139,13 @@ bool NvmLog::retired(unsigned core, const Instruction &instruction, const Access
     const bool flushes = instruction.flushes;
     const uint64_t pc = instruction.pc | tag_;
     uint64_t execution = 0;
-    if (trace_.is_open() && (flushes || instruction.fences)) {
+    if ((flushes || instruction.fences) && trace_.is_open()) {
         execution = ++executions_[instruction.pc];
-        if (is_mutated(instruction))
+        if (!flushes && is_mutated(instruction))
             return append(core, {NvmEvent::Mutated, 0, execution, pc});
     }
+    if (flushes && memory_.in_nvm(first->physical) && is_mutated(instruction))
+        return append(core, {NvmEvent::Mutated, first->physical - memory_.nvm_base, execution, pc});
     if (flushes && memory_.in_nvm(first->physical))
         powered = append(core, {instruction.fences ? NvmEvent::OrderedFlush : NvmEvent::Flush,
                                 first->physical - memory_.nvm_base, execution, pc});

@@ -46,10 +46,10 @@ void Reboots::Folder::restore() const
 }
 
 Reboots::Reboots(const Settings &settings, PhysicalMemory &memory,
-                 std::function<uint64_t()> instructions)
-    : socket_(static_cast<int>(settings.number("host.reboots"))),
+                 std::function<uint64_t()> instructions, Translate translate)
+    : code(memory), socket_(static_cast<int>(settings.number("host.reboots"))),
       folder_(settings.text("host.folder")), nvm_(memory.nvm),
-      instructions_(std::move(instructions))
+      instructions_(std::move(instructions)), translate_(std::move(translate))
 {
     memory.before_nvm_use = [this](uint64_t offset) { about_to_touch(offset); };
 }
@@ -92,8 +92,10 @@ void Reboots::serve()
     message.insert(message.end(), newly_touched_.begin(), newly_touched_.end());
     newly_touched_.clear();
     send(message);
+    code.look_again();
     while (receive() == Boot) {
         receive_boot();
+        code.prepare(translate_);
         folder.restore();
         const pid_t child = fork();
         if (child == 0) {

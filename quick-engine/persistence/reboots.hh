@@ -22,6 +22,7 @@
 
 #include "models/settings.hh"
 #include "quick-engine/memory/physical_memory.hh"
+#include "quick-engine/persistence/expected_code.hh"
 
 namespace twz::quick
 {
@@ -29,12 +30,16 @@ namespace twz::quick
 class Reboots
 {
   public:
+    using Translate = std::function<void(unsigned core, const Translation &block)>;
+
     Reboots(const Settings &settings, PhysicalMemory &memory,
-            std::function<uint64_t()> instructions);
+            std::function<uint64_t()> instructions, Translate translate);
 
     // Returns in a child, for each boot.
     void serve();
     std::chrono::duration<double> waited() const { return waited_; }
+
+    ExpectedCode code;
 
   private:
     enum Message : uint8_t { Leave, Boot, Ended, Paused };
@@ -62,6 +67,7 @@ class Reboots
     std::filesystem::path folder_;
     const SparseMemory &nvm_;
     std::function<uint64_t()> instructions_;
+    Translate translate_;
     std::unordered_set<uint64_t> touched_, varying_;
     std::vector<uint64_t> newly_touched_;
     uint64_t paused_at_ = 0; // in instructions

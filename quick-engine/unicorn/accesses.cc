@@ -12,12 +12,6 @@ using namespace unicorn;
 namespace
 {
 
-const TlbEntry &tlb_entry(uint64_t address, unsigned mmu_index)
-{
-    const TlbTable &table = env_tlbs.in(env)[mmu_index];
-    return table.entries[address / isa::page_size & table.byte_mask / sizeof(TlbEntry)];
-}
-
 // Whether the entry maps this address's page to plain memory
 bool holds(const TlbEntry &entry, AccessKind kind, uint64_t address)
 {

@@ -15,6 +15,13 @@ struct uc_struct;
 namespace twz::quick
 {
 
+// What Unicorn needs to translate a block of 64-bit code, within one page, once more
+struct Translation {
+    uint64_t pc, physical;
+    uint32_t size, flags, hidden_flags;
+    int options;
+};
+
 // What the core tells or asks the machine around it. Cpu::restart and a fault both leave these
 // calls by longjmp, so no frame in between may own anything.
 class CpuEvents
@@ -26,6 +33,7 @@ class CpuEvents
     virtual void instruction_begins(uint64_t pc) = 0;
     // Of a new block that starts at `start`, the part in one frame. Both addresses are physical.
     virtual void translated(uint64_t start, uint64_t physical, uint64_t size) = 0;
+    virtual void may_translate_again(const Translation &block) = 0;
     // Only after Cpu::announce_accesses, and not for every access. Cpu::leave_before may follow.
     virtual void about_to_access(uint64_t physical, uintptr_t site) = 0;
     // After the access, for each page of it. `site` identifies the instruction through Cpu::pc_of.
@@ -128,6 +136,8 @@ class Cpu
     // Of the frame that the host has at `data`
     void forget_code(uint8_t *data);
     void forget_translations();
+    // Whatever is mapped now, and from within any core's event. False if that is a translation's.
+    bool translate(const Translation &block, const uint8_t *code);
 
     // From Unicorn's own numbering of memory
     uint64_t physical_of(uint64_t ram_address) const;

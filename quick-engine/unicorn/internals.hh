@@ -114,6 +114,12 @@ inline int own_mmu_index()
     return (env_hidden_flags.in(env) & 3) == isa::user_ring ? user_mmu_index : kernel_mmu_index;
 }
 
+inline TlbEntry &tlb_entry(uint64_t address, unsigned mmu_index)
+{
+    const TlbTable &table = env_tlbs.in(env)[mmu_index];
+    return table.entries[address / isa::page_size & table.byte_mask / sizeof(TlbEntry)];
+}
+
 // translation.cc
 const isa::x86::Instruction &instruction_at(uint64_t pc);
 // False if blocks already end with the instruction at this PC

@@ -4,6 +4,7 @@
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "quick-engine/unicorn/internals.hh"
 
@@ -49,6 +50,7 @@ constexpr unsigned tag_shift = 48;
 void *generator;
 void (*translate_stock)(void *state, void *cpu);
 std::unordered_set<uint64_t> last_in_block;
+bool translating; // after a fault, it stays set until the next block is done
 bool wide_return; // a ret that frees 32 KiB or more
 
 // What Unicorn reads in place of the instruction that it is translating
@@ -160,6 +162,7 @@ extern "C" {
 void *WRAP(tb_gen_code)(void * /*cpu*/, uint64_t pc, uint64_t code_base, uint32_t flags,
                         int options)
 {
+    translating = true;
     void *block = REAL(tb_gen_code)(cpu, pc, code_base, flags, options);
     const uint64_t size = block_size.in(block);
     const uint64_t in_page = std::min(size, isa::page_size - pc % isa::page_size);
@@ -168,6 +171,10 @@ void *WRAP(tb_gen_code)(void * /*cpu*/, uint64_t pc, uint64_t code_base, uint32_
     if (in_page < size)
         events->translated(start, core->physical_of(get_page_addr_code_x86_64(env, pc + in_page)),
                            size - in_page);
+    else if (code_base == 0 && (flags & code_is_64_bit) != 0)
+        events->may_translate_again(
+            {pc, start, block_size.in(block), flags, env_hidden_flags.in(env), options});
+    translating = false;
     return block;
 }
 
@@ -219,3 +226,24 @@ void WRAP(helper_cmpxchg16b)(uint64_t tagged, uint64_t pc)
 // NOLINTEND(bugprone-reserved-identifier)
 
 } // namespace twz::quick::unicorn
+
+bool twz::quick::Cpu::translate(const Translation &block, const uint8_t *code)
+{
+    using namespace unicorn;
+    if (translating)
+        return false;
+    Cpu *running = core;
+    select();
+    const uint32_t hidden_flags = std::exchange(env_hidden_flags.in(env), block.hidden_flags);
+    const uint64_t inside = block.pc % isa::page_size;
+    TlbEntry &entry = tlb_entry(block.pc, own_mmu_index());
+    const TlbEntry before = entry;
+    entry = {{~0UL, ~0UL, block.pc - inside},
+             block.physical - inside,
+             reinterpret_cast<uintptr_t>(code) - block.pc};
+    WRAP(tb_gen_code)(cpu, block.pc, 0, block.flags, block.options);
+    entry = before;
+    env_hidden_flags.in(env) = hidden_flags;
+    running->select();
+    return true;
+}

@@ -12,7 +12,7 @@ import pandas as pd
 from twzsim.base import host_limits, processes
 from twzsim.build import cache
 from twzsim.crash.campaign import run as run_campaign
-from twzsim.crash.plan import Campaign
+from twzsim.crash.plan import USUAL_STATES, Campaign
 from twzsim.errors import InputError
 from twzsim.report import frames, plots, writer
 from twzsim.run import single
@@ -76,6 +76,12 @@ def crash(
     seed: int = 0,
     options: Options = Options(engine="quick"),  # noqa: B008 - it is frozen
     recovery_cuts: int = 0,
+    *,
+    verify: Sequence[object] | None = None,
+    verify_with: str | PathLike[str] | None = None,
+    region: str | None = None,
+    states: int = USUAL_STATES,
+    budget: int | None = None,
 ) -> pd.DataFrame:
     """A line for each violation."""
     campaign = Campaign(
@@ -85,6 +91,11 @@ def crash(
         seed,
         jobs=processes.cores(),
         recovery_cuts=recovery_cuts,
+        verify=None if verify is None else _words(verify),
+        verify_with=None if verify_with is None else str(verify_with),
+        region=region,
+        states=states,
+        budget=budget,
     )
     columns = ["cut", "moment", "failure", "console", "lost_store_count", "lost_stores", "replay"]
     return pd.DataFrame(run_campaign(campaign, options)["violations"], columns=columns)

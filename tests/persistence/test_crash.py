@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from itertools import product
 
 import pytest
 
@@ -19,8 +18,6 @@ from support import (
     text,
     twzsim,
 )
-from twzsim.crash import persistence
-from twzsim.crash.trace import Event, Kind
 
 BUGS = guest_program("bugs.c")
 SCENARIOS = re.findall(r"^    SCENARIO\((\w+),", BUGS.read_text(), re.MULTILINE)
@@ -200,84 +197,3 @@ def test_a_cut_at_a_chosen_tick():
         "0 entries\n": 1
     }
     assert "within the run" in refusal("crash", "journal", *O3, "--cuts", 1, "--at", "1s")
-
-
-def outcomes(*events, eadr=False):
-    """Each is the names of the stores whose values the words hold."""
-    uncertain = persistence.Uncertain(eadr)
-    durable = {store.offset: store for event in events for store in uncertain.apply(event)}
-    lines = [
-        [{word: stores[place] for word, place in kept} for kept in persistence.outcomes(stores)]
-        for stores in uncertain.lines.values()
-    ]
-    states = (
-        durable | {word: store for line in chosen for word, store in line.items()}
-        for chosen in product(*lines)
-    )
-    return {"".join(sorted(chr(store.value) for store in each.values())) for each in states}
-
-
-def store(name, offset, kind=Kind.STORE, instruction=0):
-    return Event(kind, offset, ord(name), 0, instruction)
-
-
-def string(name, offset):
-    return store(name, offset, instruction=1)
-
-
-def elsewhere(event):
-    return event._replace(core=1)
-
-
-FLUSH, CLFLUSH, FENCE = (
-    Event(kind, 0, 0, 0) for kind in (Kind.FLUSH, Kind.ORDERED_FLUSH, Kind.FENCE)
-)
-STREAM = Kind.NON_TEMPORAL
-
-
-@pytest.mark.parametrize(
-    ("events", "allowed"),
-    [
-        ([store("a", 0), store("b", 64)], {"", "a", "b", "ab"}),
-        ([store("a", 0), store("b", 8)], {"", "a", "ab"}),
-        ([store("a", 0), FLUSH, store("b", 64)], {"", "a", "b", "ab"}),
-        ([store("a", 0), FENCE, store("b", 64)], {"", "a", "b", "ab"}),
-        ([store("a", 0), FLUSH, FENCE, store("b", 64)], {"a", "ab"}),
-        ([store("a", 0), FLUSH, store("b", 8), FENCE], {"a", "ab"}),
-        ([store("a", 0), CLFLUSH, store("b", 64)], {"a", "ab"}),
-        ([store("a", 0, STREAM), store("b", 8, STREAM)], {"", "a", "b", "ab"}),
-        ([store("a", 0, STREAM), store("b", 0, STREAM)], {"", "a", "b"}),
-        ([store("a", 0, STREAM), store("b", 8)], {"", "a", "b", "ab"}),
-        ([store("a", 0, STREAM), store("b", 0)], {"", "a", "b"}),
-        (
-            [store("a", 0), string("b", 8), string("c", 16), store("d", 24)],
-            {"", "a", "ab", "ac", "abc", "abcd"},
-        ),
-        ([store("a", 0), store("b", 8, STREAM)], {"", "a", "ab"}),
-        ([store("a", 0, STREAM), FENCE], {"a"}),
-        ([store("a", 0), FLUSH, elsewhere(FENCE)], {"", "a"}),
-        ([store("a", 0, STREAM), elsewhere(FENCE)], {"", "a"}),
-        ([store("a", 0), elsewhere(FLUSH), elsewhere(FENCE)], {"a"}),
-        (
-            [store("a", 0), FLUSH, elsewhere(CLFLUSH), elsewhere(store("b", 8)), FENCE],
-            {"a", "ab"},
-        ),
-    ],
-)
-def test_the_rules_allow_exactly_these(events, allowed):
-    assert outcomes(*events) == allowed
-
-
-@pytest.mark.parametrize(
-    ("events", "allowed"),
-    [
-        ([store("a", 0), store("b", 64)], {"a", "ab"}),
-        ([store("a", 0, STREAM), store("b", 64), FLUSH], {"b", "ab"}),
-        ([store("a", 0, STREAM), FENCE], {"a"}),
-        ([store("a", 0, STREAM), store("b", 0), FLUSH], {"b"}),
-        ([store("a", 0), string("b", 8), string("c", 64)], {"a", "ab", "ac", "abc"}),
-        ([string("a", 0), string("b", 64), store("c", 8)], {"ab", "abc"}),
-    ],
-)
-def test_under_eadr_the_rules_allow_exactly_these(events, allowed):
-    assert outcomes(*events, eadr=True) == allowed

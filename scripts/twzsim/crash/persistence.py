@@ -42,10 +42,12 @@ class Uncertain:
         """Gives the stores that these make durable."""
         return unpacked(bytes(_library().apply(self._own, events, ctypes.c_size_t(len(events)))))
 
+    def packed(self) -> bytes:
+        return bytes(_library().stores(self._own))
+
     def lines(self) -> dict[int, list[Event]]:
         """Each line's in order. The last one stored to comes last."""
-        stores = unpacked(bytes(_library().stores(self._own)))
-        by_line = groupby(stores, lambda store: store.offset // CACHE_LINE)
+        by_line = groupby(unpacked(self.packed()), lambda store: store.offset // CACHE_LINE)
         return {line: list(own) for line, own in by_line}
 
 

@@ -26,6 +26,14 @@ from twzsim.store.nvm_image import Pages
 _LEAST_BUDGET = 20_000_000
 _BUDGET_IN_RUNS = 10
 _WORDS_KEPT = 4_000_000  # that known boots read
+# Nobody asks how long a recovery takes, and each boot must copy what it changes of the model.
+_SMALL_CACHES: dict[str, Value] = {
+    "l3.size": 0,
+    "l2.size": 64 << 10,
+    "l2.ways": 4,
+    "l1d.prefetcher": "none",
+    "l2.prefetcher": "none",
+}
 
 
 @dataclass(frozen=True)
@@ -63,8 +71,7 @@ def job_for(job: Job, campaign: Campaign, instructions: int) -> Job:
     return replace(
         job,
         engine=engine,
-        # Recovery is not timed, and setting up an L3 would take a fifth of a short run.
-        machine=job.machine.changed({"l3.size": 0}),
+        machine=job.machine.changed(_SMALL_CACHES),
         arguments=tuple(campaign.verify_arguments),
         input=None,
         host={**job.host, **host, **trace.engine_settings(job.program)},

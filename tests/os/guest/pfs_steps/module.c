@@ -1,6 +1,9 @@
-/* The file system, with a hook before each of its ordered stores, locks and fences. A caller that
- * leaves a count in its view dies at that step. */
+/* The file system, with a hook before each of its ordered stores, locks, flushes and fences. A
+ * caller that leaves a count in its view dies at that step. */
 #define PFS_STEPS
+
+#include <twz/persist.h>
+#define twz_clwb(line) (pfs_step(), twz_clwb(line))
 
 // NOLINTBEGIN(bugprone-suspicious-include)
 #include "../../../../guest-userspace/pfs/attributes.c"

@@ -1,0 +1,250 @@
+/* For power cuts: a tour of all of /pfs's flushes and fences, on blocks that hold litter.
+ *
+ *     pfs_cuts [deaths] [OPERATION ...]      pfs_cuts upgrade      pfs_cuts verify
+ *
+ * Each operation is rehearsed on twix's volatile file system. While it runs, a cut may leave the
+ * tree as it was before or after, and from then on only as after. With `deaths`, it is first killed
+ * at each step in turn, and whatever its rescuer then shows must last. */
+#include "../../../os/guest/pfs/parts.h"
+
+#include <twz/twz.h>
+
+#define LINE_SLOTS 6
+#define NODE (512 * PAGE) /* what an index node spans */
+#define TREE "/pfs/tree"
+#define CHOSEN_TIME 7
+
+static struct ledger {
+    uint64_t allowed[2]; /* digests, or 0 for any */
+    uint64_t modified;   /* the time of `na`, once it is synced */
+    enum { NOT_UPGRADING, UPGRADING, UPGRADED } stage;
+} *ledger;
+
+static char crowd[LINE_SLOTS + 1][8], data[2 * PAGE];
+static int file;
+
+static void crowd_a_line(void)
+{
+    for (int n = 0; n < LINE_SLOTS; n++)
+        MUST(mknod(crowd[n], S_IFREG, 0));
+}
+
+/* It leaves a free folder, whose first line led to another block. */
+static void outgrow_a_folder(void)
+{
+    CHECK(mkdir("nx", 0755) == 0 && chdir("nx") == 0);
+    crowd_a_line();
+    MUST(mknod(crowd[LINE_SLOTS], S_IFREG, 0));
+    remove_below(".");
+    CHECK(chdir("..") == 0 && rmdir("nx") == 0);
+}
+
+static char *store_mapped(long offset)
+{
+    char *page = (char *)MUST(mmap(NULL, PAGE, PROT_WRITE, MAP_SHARED, file, offset));
+    page[100] = data[0];
+    return page;
+}
+
+static void write_as_another(void)
+{
+    CHECK(seteuid(5) == 0 && pwrite(file, "new", 3, 0) == 3 && seteuid(0) == 0);
+}
+
+#define WRITE(size, offset) MUST(pwrite(file, data, size, offset))
+#define RESIZE(size) MUST(ftruncate(file, size))
+#define ALLOCATE(size) MUST(fallocate(file, 0, 0, size))
+
+/* The name, what comes first, and the operation. One whose name has `torn` is not atomic. */
+#define OPERATIONS(X)                                                                              \
+    X(create, , MUST(mknod("nnew-with-a-name-that-needs-a-second-cache-line", S_IFREG, 0)))        \
+    X(create_in_full_line, crowd_a_line(), MUST(mknod(crowd[LINE_SLOTS], S_IFREG, 0)))             \
+    X(mkdir, , MUST(mkdir("nnew", 0755)))                                                          \
+    X(mkdir_again, outgrow_a_folder(), MUST(mkdir("nnew", 0755)))                                  \
+    X(symlink, , MUST(symlink("na", "nnew")))                                                      \
+    X(delete, , MUST(unlink("nb")))                                                                \
+    X(rename_over, , MUST(rename("na", "nb")))                                                     \
+    X(move_over, , MUST(rename("nb", "n/nc")))                                                     \
+    X(move_then_create, MUST(rename("nb", "n/nb")), MUST(mknod("nb", S_IFREG, 0)))                 \
+    X(chmod, , MUST(fchmod(file, 0600)))                                                           \
+    X(append, , WRITE(PAGE + 300, PAGE + 1))                                                       \
+    X(deepen, , WRITE(10, NODE + 10))                                                              \
+    X(new_node, WRITE(1, NODE), WRITE(10, 9 * NODE + 10))                                          \
+    X(fill_hole, RESIZE(3 * PAGE), WRITE(8, 2 * PAGE + 200))                                       \
+    X(truncate, , RESIZE(1))                                                                       \
+    X(regrow, RESIZE(1), RESIZE(2 * PAGE))                                                         \
+    X(allocate, , ALLOCATE(3 * PAGE))                                                              \
+    X(allocate_nodes, , ALLOCATE(10 * NODE))                                                       \
+    X(allocate_within, RESIZE(3 * NODE), ALLOCATE(3 * NODE); WRITE(8, 3 * NODE - 8))               \
+    X(torn_overwrite, , WRITE(300, 10); MUST(fsync(file)))                                         \
+    X(torn_setuid, MUST(fchmod(file, 04666)), write_as_another())                                  \
+    X(msync, RESIZE(3 * PAGE), MUST(msync(store_mapped(2 * PAGE), PAGE, MS_SYNC)))                 \
+    X(munmap, , MUST(munmap(store_mapped(0), PAGE)); MUST(fsync(file)))
+
+#define DEFINE(name, first, operation)                                                             \
+    static void prepare_##name(void)                                                               \
+    {                                                                                              \
+        first;                                                                                     \
+    }                                                                                              \
+    static void do_##name(void)                                                                    \
+    {                                                                                              \
+        operation;                                                                                 \
+    }
+OPERATIONS(DEFINE)
+
+struct operation {
+    const char *name;
+    void (*prepare)(void), (*run)(void);
+};
+
+/* It is never 0. */
+static uint64_t digest(void)
+{
+    return digest_of(".", 'n') | 1;
+}
+
+static uint64_t time_of(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 ? status.st_mtim.tv_nsec + 1 : 0;
+}
+
+/* Its stores share a line, so none of these lasts before an earlier one. */
+static void allow(uint64_t one, uint64_t other, uint64_t modified)
+{
+    volatile struct ledger *own = ledger;
+    own->allowed[0] = 0;
+    own->allowed[1] = other;
+    own->modified = modified;
+    own->allowed[0] = one;
+    twz_persist(ledger, sizeof *ledger);
+}
+
+static void set_up(const char *top, const struct operation *operation)
+{
+    CHECK(mkdir(top, 0755) == 0 && chdir(top) == 0 && mkdir("n", 0755) == 0);
+    put_file("na", 'a', PAGE + 1);
+    put_file("nb", 'b', 1);
+    put_file("n/nc", 'c', 0);
+    file = MUST(open("na", O_RDWR));
+    operation->prepare();
+}
+
+static void tear_down(const char *top)
+{
+    MUST(close(file));
+    remove_below(".");
+    CHECK(chdir("/") == 0 && rmdir(top) == 0);
+}
+
+/* Into the blocks that the operation takes next, whichever segment it asks */
+static void litter(void)
+{
+    const char *const names[] = {"x1", "x2", "x3", "x4"};
+    for (int n = 0; n < 4; n++)
+        put_file(names[n], 0xff, 2 * PAGE);
+    for (int n = 0; n < 4; n++)
+        MUST(unlink(names[n]));
+}
+
+static bool survives(const struct operation *operation, uint64_t step)
+{
+    if (step == 0) {
+        operation->run();
+        return true;
+    }
+    return status_of(CHILD(TWZ_VIEW->header.resume_argument = step; operation->run();
+                           TWZ_VIEW->header.resume_argument = 0)) == 0;
+}
+
+static bool attempt(const struct operation *operation, uint64_t step, uint64_t after)
+{
+    set_up(TREE, operation);
+    litter();
+    const uint64_t before = digest();
+    const bool is_torn = strstr(operation->name, "torn") != NULL;
+    allow(is_torn ? 0 : before, after, 0);
+    const bool survived = survives(operation, step);
+    if (survived)
+        allow(after, after, operation->run == do_torn_overwrite ? time_of("na") : 0);
+    const uint64_t seen = digest();
+    CHECK(seen == after || (!survived && seen == before));
+    allow(seen, seen, 0);
+    if (!survived) { /* what builds on the repair must last too */
+        allow(0, 0, 0);
+        WRITE(8, MUST(lseek(file, 0, SEEK_END)));
+        allow(digest(), 0, 0);
+    }
+    allow(0, 0, 0);
+    tear_down(TREE);
+    return survived;
+}
+
+static void tour(const struct operation *operation, bool deaths)
+{
+    memset(data, data[0] + 1, sizeof data);
+    set_up("/tmp/tree", operation);
+    operation->run();
+    const uint64_t after = digest();
+    tear_down("/tmp/tree");
+    for (uint64_t step = deaths; !attempt(operation, step, after);)
+        step++;
+}
+
+static void reach(int stage)
+{
+    ledger->stage = stage;
+    twz_persist(ledger, sizeof *ledger);
+}
+
+/* For the released image of format 1, whose files each had one time */
+static void upgrade(void)
+{
+    reach(UPGRADING);
+    MUST(utimensat(AT_FDCWD, "/pfs", (struct timespec[]){{CHOSEN_TIME, 0}, {0, UTIME_OMIT}}, 0));
+    reach(UPGRADED);
+}
+
+static void check(void)
+{
+    struct stat status;
+    char start[3];
+    if (ledger->stage != NOT_UPGRADING) {
+        CHECK(stat("/pfs/link", &status) == 0 && status.st_atime == status.st_mtime);
+        CHECK(stat("/pfs", &status) == 0);
+        CHECK(ledger->stage == UPGRADING || status.st_atime == CHOSEN_TIME);
+    } else if (chdir(TREE) == 0) {
+        const uint64_t found = ledger->allowed[0] == 0 ? 0 : digest();
+        CHECK(found == ledger->allowed[0] || found == ledger->allowed[1]);
+        CHECK(ledger->allowed[0] == 0 || ledger->modified == 0 ||
+              ledger->modified == time_of("na"));
+        if (stat("na", &status) == 0 && status.st_mode & S_ISUID)
+            CHECK(read(open("na", O_RDONLY), start, 3) == 3 && memcmp(start, "new", 3) != 0);
+    } else {
+        CHECK(errno == ENOENT && ledger->allowed[0] == 0);
+    }
+}
+
+int main(int argc, char **argv)
+{
+#define LIST(name, first, operation) {#name, prepare_##name, do_##name},
+    static const struct operation operations[] = {OPERATIONS(LIST)};
+    const char *mode = argc > 1 ? argv[1] : "";
+    ledger = twz_obj_open("ledger", TWZ_RW | TWZ_PERSISTENT);
+    if (strcmp(mode, "verify") == 0 || strcmp(mode, "upgrade") == 0) {
+        (*mode == 'v' ? check : upgrade)();
+        return 0;
+    }
+    const bool deaths = strcmp(mode, "deaths") == 0;
+    unsigned counter = 0;
+    for (int n = 0; n <= LINE_SLOTS; n++)
+        colliding_name(crowd[n], 'n', &counter);
+    for (size_t n = 0; n < sizeof operations / sizeof *operations; n++) {
+        bool wanted = argc == 1;
+        for (int word = 1; word < argc; word++)
+            wanted |= strcmp(argv[word], operations[n].name) == 0;
+        if (wanted)
+            tour(&operations[n], deaths);
+    }
+    return 0;
+}
