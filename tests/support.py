@@ -1,5 +1,6 @@
 """Runs the command as a user does."""
 
+import gzip
 import json
 import os
 import re
@@ -70,6 +71,13 @@ def guest_program(name):
     """A file or folder in any suite's guest/"""
     (found,) = TESTS.glob(f"*/guest/{name}")
     return found
+
+
+def released(name, folder):
+    """These files stand for users' images, so they are never made again."""
+    image = folder / "nvm.img"
+    image.write_bytes(gzip.decompress((TESTS / f"formats/{name}.gz").read_bytes()))
+    return image
 
 
 def require_package(name):

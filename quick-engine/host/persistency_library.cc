@@ -50,8 +50,10 @@ Answer apply(Uncertain *uncertain, const NvmEvent *events, size_t bytes)
 Answer stores(const Uncertain *uncertain)
 {
     Stores all;
-    for (const Stores &line : uncertain->lines())
-        all.insert(all.end(), line.begin(), line.end());
+    for (const Stores &line : uncertain->lines()) {
+        const Stores kept = shortened(line);
+        all.insert(all.end(), kept.begin(), kept.end());
+    }
     return answer(all);
 }
 

@@ -135,6 +135,24 @@ std::vector<Stores> Uncertain::lines() const
     return found;
 }
 
+Stores shortened(const Stores &stores)
+{
+    // A few more stay, since the first of the latest may be passed by its own instruction's.
+    constexpr size_t last = latest + nothing.size();
+    if (stores.size() <= earliest + last)
+        return stores;
+    Stores kept(stores.rbegin(), stores.rbegin() + last);
+    std::array<bool, nothing.size()> overwritten{};
+    for (auto each = stores.rbegin() + last; each != stores.rend() - earliest; ++each) {
+        bool &done = overwritten[each->word_in_line()];
+        if (!done)
+            kept.push_back(*each);
+        done |= cached(*each);
+    }
+    kept.insert(kept.end(), stores.rend() - earliest, stores.rend());
+    return {kept.rbegin(), kept.rend()};
+}
+
 std::vector<Survivors> outcomes(const Stores &stores)
 {
     Survivors prefix = nothing;

@@ -59,6 +59,9 @@ class Uncertain
     uint64_t stores_ = 0;
 };
 
+// Without the stores that no outcome keeps, so that a line that is never flushed stays short
+Stores shortened(const Stores &stores);
+
 // For each word of a line, the place among the line's stores of the last that it keeps, or -1
 using Survivors = std::array<int32_t, line_size / 8>;
 

@@ -17,7 +17,7 @@ from twzsim.run.measurements import read_marks
 from twzsim.run.readback import symbols_of
 from twzsim.run.simulation import simulate
 
-MOST_CUTS = 60
+MOST_CUTS = 200
 SOURCES = ("guest-kernel/nvm/*.c", "guest-kernel/objects/*.c", "guest-userspace/pfs/*.c")
 CALLS = {
     "flush": r"\b(twz_clwb|twz_clflush(opt)?|twz_write_back|twz_persist|persist)\(",
@@ -62,35 +62,39 @@ def _addresses(events, symbols):
 
 
 def _lagging_cuts(events, kind):
-    """After each time that the mutant ran, the places to cut while a store is uncertain that
-    would not have been. With none, the run can leave no state that it could not leave before."""
+    """The places to cut while a store is uncertain that would not have been, in groups by when
+    that began and by the marks passed. With none, the run can leave no state that is new."""
     whole, mutated, original = Uncertain(), Uncertain(), Kind[kind.upper()]
-    stretches, position, may_lag, lags = [], 0, False, False
+    groups, position, marks, began = defaultdict(list), 0, 0, 0
+    lags = unfenced = may_lag = False
     for stores, group in groupby(events, lambda event: event.kind <= Kind.NON_TEMPORAL):
-        restored = run = list(group)
+        run = list(group)
         if stores:
-            lags = may_lag = may_lag and mutated.packed() != whole.packed()
-        else:
-            if lags:
-                stretches[-1].append(position)
-            if any(event.kind == Kind.MUTATED for event in run):
-                restored = [e._replace(kind=original) if e.kind == Kind.MUTATED else e for e in run]
-                stretches += [] if lags else [[]]
-                may_lag = True
-        mutated.apply(data := packed(run))
-        whole.apply(data if restored is run else packed(restored))
+            lags = may_lag and mutated.packed() != whole.packed()
+            may_lag = lags or unfenced
+        for place, event in enumerate(() if stores else run):
+            if lags and place == 0:
+                groups[marks, began].append(position)
+            marks += event.kind == Kind.MARK
+            unfenced &= event.kind != Kind.FENCE
+            if event.kind == Kind.MUTATED:
+                began = began if lags else position
+                may_lag = unfenced = True
+        mutated.apply(packed(run))
+        whole.apply(packed(e._replace(kind=original) if e.kind == Kind.MUTATED else e for e in run))
         position += len(run)
     if may_lag and mutated.packed() != whole.packed():
-        stretches[-1].append(position)
-    return [each for each in stretches if each]
+        groups[marks, began].append(position)
+    return groups
 
 
-def _chosen(stretches, generator):
-    """The first few of each stretch, and then any"""
-    generator.shuffle(stretches)
-    orders = [each[:4] + generator.sample(each[4:], len(each[4:])) for each in stretches]
-    turns = (at for turn in zip_longest(*orders[: MOST_CUTS // 6]) for at in turn)
-    return list(islice((at for at in turns if at is not None), MOST_CUTS))
+def _chosen(groups, generator):
+    """Those within a region, if there are any. Of each group the ends come first."""
+    inside = [each for (marks, _), each in groups.items() if marks % 2] or list(groups.values())
+    orders = [[each[-1], *each[:3], *generator.sample(each, len(each))] for each in inside]
+    generator.shuffle(orders)
+    turns = dict.fromkeys(at for turn in zip_longest(*orders) for at in turn if at is not None)
+    return list(islice(turns, MOST_CUTS))
 
 
 class Workload:
@@ -100,7 +104,8 @@ class Workload:
             str(program), arguments, check_store=True, untimed=True, scope=tuple(Owner)
         )
         job = jobs.prepare("crash", str(program), arguments, options, options.nvm)
-        self.job = replace(job, host=trace.engine_settings(job.program) | {"host.trace": 1})
+        host = trace.engine_settings(job.program) | {"host.trace": 1, "run.fast_forward": "on"}
+        self.job = replace(job, host=host)
         simulate(self.job, folder / "run")
         events = Trace(folder / "run", job.program)
         self.addresses = _addresses(events, symbols_of(job, folder / "run"))
@@ -126,3 +131,11 @@ class Workload:
                 if self.verifier.verify(cut).failure:
                     return "caught"
         return "passes" if positions else "covered"
+
+    def violations(self):
+        """Without a mutant, at each site"""
+        replay = cuts.Replay(self.job, self.folder / "run", tuple(Owner))
+        positions = replay.sites.in_turn(len(replay.sites), random.Random(0))
+        with self.verifier.running(1):
+            verdicts = map(self.verifier.verify, replay.cuts(dict(enumerate(positions, 1))))
+            return [each.failure.details or str(each.failure) for each in verdicts if each.failure]

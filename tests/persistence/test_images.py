@@ -1,6 +1,5 @@
 """NVM images."""
 
-import gzip
 import shutil
 import struct
 
@@ -14,6 +13,7 @@ from support import (
     needs_busybox,
     program,
     refusal,
+    released,
     settings,
     start,
     twzsim,
@@ -45,13 +45,6 @@ def test_an_exit_saves_what_is_still_in_the_caches(engine, tmp_path):
         return ++*count + count[64];"""
     words = ["run", program(tmp_path, body), *engine, "--nvm", tmp_path / "nvm.img"]
     assert [twzsim(*words, status=1)["exit_code"] for _ in range(2)] == [2, 4]
-
-
-def released(name, folder):
-    """These files stand for users' images, so they are never made again."""
-    image = folder / "nvm.img"
-    image.write_bytes(gzip.decompress((TESTS / f"formats/{name}.gz").read_bytes()))
-    return image
 
 
 def test_an_image_of_format_1_opens(tmp_path):

@@ -151,3 +151,19 @@ def test_random_programs_leave_what_a_published_machine_does():
         assert outcomes(*events) == expected, events
         sizes.add(len(expected))
     assert len(sizes) > 10
+
+
+def test_a_line_that_is_never_flushed_stays_short_and_leaves_only_prefixes():
+    generator = random.Random(2)
+    words = [8 * generator.randrange(2 if 500 < n < 990 else 8) for n in range(1000)]
+    events = [Event(Kind.STORE, word, value, 0) for value, word in enumerate(words)]
+    uncertain = persistence.Uncertain()
+    uncertain.apply(packed(events))
+    (stores,) = uncertain.lines().values()
+    assert len(stores) < 100
+    found = [
+        {word: stores[place].value for word, place in kept} for kept in persistence.outcomes(stores)
+    ]
+    assert found == [
+        {each.offset: each.value for each in events[:end]} for end in (*range(9), *range(928, 1001))
+    ]

@@ -2,7 +2,7 @@
 
 import shutil
 import time
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import asdict, replace
 from itertools import islice, starmap
@@ -29,7 +29,8 @@ from twzsim.run.simulation import simulate
 from twzsim.store import nvm_image
 
 KIND = "crash"
-_BATCH = 256
+_BATCH = 256  # cuts
+_BATCH_WEIGHT = 200_000  # their pages and uncertain stores
 
 
 def _key(campaign: Campaign, options: Options, both: Iterable[Job], folder: Path) -> str:
@@ -125,6 +126,16 @@ def _own_words(events: Trace) -> set[int]:
     return {each.offset for each in stores if events.owner(each.pc) == Owner.PROGRAM}
 
 
+def _next_batch(made: Iterator[cuts.Cut], least: int) -> list[cuts.Cut]:
+    batch, weight = [], 0
+    for cut in islice(made, _BATCH):
+        batch.append(cut)
+        weight += len(cut.durable) + sum(map(len, cut.uncertain.values()))
+        if weight > _BATCH_WEIGHT and len(batch) >= least:
+            break
+    return batch
+
+
 def _verify_each(
     job: Job, checker: Job, campaign: Campaign, out: Path, found: Tally, keep: bool
 ) -> None:
@@ -143,7 +154,7 @@ def _verify_each(
     judge = verifier.Verifier(checker, campaign, out, own, keep)
 
     def outcomes() -> Generator[Outcome, None, None]:
-        while batch := list(islice(made, _BATCH)):
+        while batch := _next_batch(made, campaign.jobs):
             for _, verdict in processes.in_parallel(judge.verify, batch, campaign.jobs):
                 cut, failure = verdict.cut, verdict.failure
                 yield Outcome(

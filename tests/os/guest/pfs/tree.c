@@ -32,7 +32,7 @@ static uint64_t mix_in(uint64_t sum, const void *bytes, size_t count)
     size_t n = 0;
     for (uint64_t word; n + sizeof word <= count; n += sizeof word) {
         __builtin_memcpy(&word, (const char *)bytes + n, sizeof word);
-        sum = __builtin_rotateleft64(sum, 9) + word;
+        sum = __builtin_rotateleft64(sum + word, 9) * 31; /* unmultiplied, equal words cancel */
     }
     for (; n < count; n++)
         sum = sum * 31 + ((const unsigned char *)bytes)[n];

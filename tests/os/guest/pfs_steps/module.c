@@ -1,5 +1,6 @@
 /* The file system, with a hook before each of its ordered stores, locks, flushes and fences. A
- * caller that leaves a count in its view dies at that step. */
+ * caller that leaves a count in its view dies at that step. With UINT64_MAX, it stalls as soon as
+ * it has unlocked a dead caller's inode. */
 #define PFS_STEPS
 
 #include <twz/persist.h>
@@ -22,10 +23,26 @@
 #include "../../../../guest-userspace/pfs/windows.c"
 // NOLINTEND(bugprone-suspicious-include)
 
+#define STALL 400000 /* cycles */
+
+static bool has_unlocked(void)
+{
+    for (const struct seat *seat = memory->seats; seat < memory->seats + memory->kernel.seats;
+         seat++)
+        if (seat->writing != NULL && !has_writer(seat->writing))
+            return true;
+    return false;
+}
+
 void pfs_step(void)
 {
     uint64_t *steps_left = &TWZ_VIEW->header.resume_argument;
-    if (*steps_left == 0)
+    if (*steps_left == UINT64_MAX && has_unlocked()) {
+        *steps_left = 0;
+        for (const uint64_t end = __builtin_ia32_rdtsc() + STALL; __builtin_ia32_rdtsc() < end;)
+            __builtin_ia32_pause();
+    }
+    if (*steps_left == 0 || *steps_left == UINT64_MAX)
         return;
     if (--*steps_left == 0)
         __builtin_trap();

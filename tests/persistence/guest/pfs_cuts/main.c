@@ -4,19 +4,23 @@
  *
  * Each operation is rehearsed on twix's volatile file system. While it runs, a cut may leave the
  * tree as it was before or after, and from then on only as after. With `deaths`, it is first killed
- * at each step in turn, and whatever its rescuer then shows must last. */
+ * at each step in turn, and whatever its rescuer then shows must last. Without names, one
+ * core runs the operations that need one, and two cores run the others. */
 #include "../../../os/guest/pfs/parts.h"
 
+#include <pthread.h>
+#include <signal.h>
 #include <twz/twz.h>
 
 #define LINE_SLOTS 6
 #define NODE (512 * PAGE) /* what an index node spans */
 #define TREE "/pfs/tree"
 #define CHOSEN_TIME 7
+#define REPAIR_CYCLES 100000
 
 static struct ledger {
     uint64_t allowed[2]; /* digests, or 0 for any */
-    uint64_t modified;   /* the time of `na`, once it is synced */
+    long fact;           /* that the digest lacks: the blocks of `na`, its time, or 0 */
     enum { NOT_UPGRADING, UPGRADING, UPGRADED } stage;
 } *ledger;
 
@@ -51,9 +55,66 @@ static void write_as_another(void)
     CHECK(seteuid(5) == 0 && pwrite(file, "new", 3, 0) == 3 && seteuid(0) == 0);
 }
 
+/* A call by another core, which then makes no fence that could stand in for the call's own */
+static volatile uint64_t asked, argument;
+static bool rehearsing;
+
+static void *serve(void *unused)
+{
+    struct twz_way_in way = {0};
+    for (pfs_load(&way);; __builtin_ia32_pause()) {
+        if (asked != 0) {
+            CHECK(pfs_enter(&way, asked, argument, 0, 0) == 0);
+            asked = 0;
+        }
+    }
+    return unused;
+}
+
+static void call_elsewhere(uint64_t what, const void *request)
+{
+    argument = (uintptr_t)request;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    for (asked = what; asked != 0;)
+        __builtin_ia32_pause();
+}
+
+static void move_elsewhere(void)
+{
+    const struct pfs_request move = {.paths = {{.text = "tree/nb"}, {.text = "tree/n/nb"}}};
+    rehearsing ? (void)MUST(rename("nb", "n/nb")) : call_elsewhere(PFS_RENAME, &move);
+}
+
+static void unmap_elsewhere(void)
+{
+    if (rehearsing) {
+        store_mapped(0);
+        return;
+    }
+    struct twz_way_in way = {0};
+    struct pfs_request request = {O_RDWR, .paths = {{.text = "tree/na"}}};
+    struct pfs_mapping mapping = {.size = PAGE, .writable = true};
+    pfs_load(&way);
+    const uint64_t opened = pfs_enter(&way, PFS_OPEN, (uintptr_t)&request, 0, 0);
+    const uint64_t window = pfs_enter(&way, opened | PFS_MAP, (uintptr_t)&mapping, 0, 0);
+    ((char *)twz_obj_map(mapping.window, TWZ_RW))[100] = data[0];
+    call_elsewhere(window | PFS_CLOSE, NULL);
+}
+
+/* Without twix, whose locks would fence too */
+static void sync_directly(void)
+{
+    struct twz_way_in way = {0};
+    struct pfs_request request = {O_RDWR, .paths = {{.text = "tree/na"}}};
+    pfs_load(&way);
+    const int64_t opened = pfs_enter(&way, PFS_OPEN, (uintptr_t)&request, 0, 0);
+    store_mapped(0);
+    CHECK(rehearsing || pfs_enter(&way, opened | PFS_SYNC, 0, 0, 0) == 0);
+}
+
 #define WRITE(size, offset) MUST(pwrite(file, data, size, offset))
 #define RESIZE(size) MUST(ftruncate(file, size))
-#define ALLOCATE(size) MUST(fallocate(file, 0, 0, size))
+#define ALLOCATE(size, offset) MUST(fallocate(file, 0, offset, size))
 
 /* The name, what comes first, and the operation. One whose name has `torn` is not atomic. */
 #define OPERATIONS(X)                                                                              \
@@ -73,12 +134,14 @@ static void write_as_another(void)
     X(fill_hole, RESIZE(3 * PAGE), WRITE(8, 2 * PAGE + 200))                                       \
     X(truncate, , RESIZE(1))                                                                       \
     X(regrow, RESIZE(1), RESIZE(2 * PAGE))                                                         \
-    X(allocate, , ALLOCATE(3 * PAGE))                                                              \
-    X(allocate_nodes, , ALLOCATE(10 * NODE))                                                       \
-    X(allocate_within, RESIZE(3 * NODE), ALLOCATE(3 * NODE); WRITE(8, 3 * NODE - 8))               \
+    X(allocate, , ALLOCATE(3 * PAGE, 0))                                                           \
+    X(allocate_within, WRITE(1, 3 * NODE + 9 * PAGE), ALLOCATE(NODE + 8 * PAGE, 2 * NODE))         \
+    X(torn_move_elsewhere, , move_elsewhere(); MUST(unlink("n/nb")))                               \
+    X(torn_unmap_elsewhere, , unmap_elsewhere(); MUST(fsync(file)))                                \
     X(torn_overwrite, , WRITE(300, 10); MUST(fsync(file)))                                         \
     X(torn_setuid, MUST(fchmod(file, 04666)), write_as_another())                                  \
     X(msync, RESIZE(3 * PAGE), MUST(msync(store_mapped(2 * PAGE), PAGE, MS_SYNC)))                 \
+    X(sync, , sync_directly())                                                                     \
     X(munmap, , MUST(munmap(store_mapped(0), PAGE)); MUST(fsync(file)))
 
 #define DEFINE(name, first, operation)                                                             \
@@ -103,19 +166,20 @@ static uint64_t digest(void)
     return digest_of(".", 'n') | 1;
 }
 
-static uint64_t time_of(const char *path)
+static struct stat status_of_file(void)
 {
-    struct stat status;
-    return stat(path, &status) == 0 ? status.st_mtim.tv_nsec + 1 : 0;
+    struct stat status = {0};
+    stat("na", &status);
+    return status;
 }
 
 /* Its stores share a line, so none of these lasts before an earlier one. */
-static void allow(uint64_t one, uint64_t other, uint64_t modified)
+static void allow(uint64_t one, uint64_t other, long fact)
 {
     volatile struct ledger *own = ledger;
     own->allowed[0] = 0;
     own->allowed[1] = other;
-    own->modified = modified;
+    own->fact = fact;
     own->allowed[0] = one;
     twz_persist(ledger, sizeof *ledger);
 }
@@ -140,11 +204,34 @@ static void tear_down(const char *top)
 /* Into the blocks that the operation takes next, whichever segment it asks */
 static void litter(void)
 {
-    const char *const names[] = {"x1", "x2", "x3", "x4"};
-    for (int n = 0; n < 4; n++)
-        put_file(names[n], 0xff, 2 * PAGE);
-    for (int n = 0; n < 4; n++)
-        MUST(unlink(names[n]));
+    for (char name[] = "xa"; name[1] <= 'h'; name[1]++)
+        put_file(name, 0xff, PAGE);
+    for (char name[] = "xa"; name[1] <= 'h'; name[1]++)
+        MUST(unlink(name));
+}
+
+static _Noreturn void rescue(volatile bool *started)
+{
+    struct twz_way_in way = {0};
+    pfs_load(&way);
+    TWZ_VIEW->header.resume_argument = UINT64_MAX;
+    *started = true;
+    pfs_enter(&way, PFS_OPERATIONS, 0, 0, 0);
+    for (;;)
+        __builtin_ia32_pause();
+}
+
+/* A new process gets the dead one's seat, so its first call repairs, though it asks for nothing. */
+static pid_t rescue_elsewhere(void)
+{
+    volatile bool *started =
+        (void *)MUST(mmap(NULL, PAGE, PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+    const pid_t rescuer = CHILD(rescue(started));
+    while (!*started)
+        __builtin_ia32_pause();
+    for (const uint64_t end = twz_now() + REPAIR_CYCLES; twz_now() < end;)
+        __builtin_ia32_pause();
+    return rescuer;
 }
 
 static bool survives(const struct operation *operation, uint64_t step)
@@ -164,17 +251,25 @@ static bool attempt(const struct operation *operation, uint64_t step, uint64_t a
     const uint64_t before = digest();
     const bool is_torn = strstr(operation->name, "torn") != NULL;
     allow(is_torn ? 0 : before, after, 0);
+    twz_region_begin("checked");
     const bool survived = survives(operation, step);
     if (survived)
-        allow(after, after, operation->run == do_torn_overwrite ? time_of("na") : 0);
+        allow(after, after,
+              operation->run == do_allocate_within ? (2 + 1 + 512 + 8) * PAGE / 512 : 0);
+    const pid_t rescuer = !survived && twz_info().cores > 1 ? rescue_elsewhere() : 0;
     const uint64_t seen = digest();
     CHECK(seen == after || (!survived && seen == before));
     allow(seen, seen, 0);
+    if (operation->run == do_torn_overwrite)
+        allow(seen, seen, status_of_file().st_mtim.tv_nsec);
+    if (rescuer != 0)
+        CHECK(kill(rescuer, SIGKILL) == 0 && status_of(rescuer) != 0);
     if (!survived) { /* what builds on the repair must last too */
         allow(0, 0, 0);
         WRITE(8, MUST(lseek(file, 0, SEEK_END)));
         allow(digest(), 0, 0);
     }
+    twz_region_end("checked");
     allow(0, 0, 0);
     tear_down(TREE);
     return survived;
@@ -184,7 +279,9 @@ static void tour(const struct operation *operation, bool deaths)
 {
     memset(data, data[0] + 1, sizeof data);
     set_up("/tmp/tree", operation);
+    rehearsing = true;
     operation->run();
+    rehearsing = false;
     const uint64_t after = digest();
     tear_down("/tmp/tree");
     for (uint64_t step = deaths; !attempt(operation, step, after);)
@@ -216,9 +313,10 @@ static void check(void)
     } else if (chdir(TREE) == 0) {
         const uint64_t found = ledger->allowed[0] == 0 ? 0 : digest();
         CHECK(found == ledger->allowed[0] || found == ledger->allowed[1]);
-        CHECK(ledger->allowed[0] == 0 || ledger->modified == 0 ||
-              ledger->modified == time_of("na"));
-        if (stat("na", &status) == 0 && status.st_mode & S_ISUID)
+        status = status_of_file();
+        CHECK(found == 0 || ledger->fact == 0 || ledger->fact == status.st_blocks ||
+              ledger->fact == status.st_mtim.tv_nsec);
+        if (status.st_mode & S_ISUID)
             CHECK(read(open("na", O_RDONLY), start, 3) == 3 && memcmp(start, "new", 3) != 0);
     } else {
         CHECK(errno == ENOENT && ledger->allowed[0] == 0);
@@ -237,10 +335,12 @@ int main(int argc, char **argv)
     }
     const bool deaths = strcmp(mode, "deaths") == 0;
     unsigned counter = 0;
+    const bool has_helper = twz_info().cores > 1 && !deaths;
+    CHECK(!has_helper || pthread_create(&(pthread_t){0}, NULL, serve, NULL) == 0);
     for (int n = 0; n <= LINE_SLOTS; n++)
         colliding_name(crowd[n], 'n', &counter);
     for (size_t n = 0; n < sizeof operations / sizeof *operations; n++) {
-        bool wanted = argc == 1;
+        bool wanted = argc == 1 && has_helper == !!strstr(operations[n].name, "elsewhere");
         for (int word = 1; word < argc; word++)
             wanted |= strcmp(argv[word], operations[n].name) == 0;
         if (wanted)
