@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from support import guest_program, program, refusal, settings, text, twzsim
 
 BODY = """volatile long *data = twz_obj_open("x", TWZ_RW | TWZ_PERSISTENT);
@@ -48,3 +50,21 @@ def test_a_planted_bug_needs_no_verify():
 
 def test_checkpoints_are_refused():
     assert "no audit" in refusal("audit", "hello", *settings(checkpoint__interval="1ms"))
+
+
+def test_a_redundant_flush_costs_what_the_program_saves_without_it(tmp_path):
+    body = """volatile long *data = twz_obj_open("x", TWZ_RW | TWZ_PERSISTENT);
+        for (int n = 0; n < 500; n++) {
+            data[8 * n] = 1;
+            twz_persist(&data[8 * n], 8);
+            AGAIN;
+        }
+        return 0;"""
+    again = "twz_clflush(&data[8 * n]); twz_sfence()"
+    wasteful = twzsim("audit", program(tmp_path, body.replace("AGAIN", again)))
+    mended = twzsim("audit", program(tmp_path, body.replace("AGAIN", "")))
+    assert (mended["findings"], mended["redundant_cycles"]) == ([], 0)
+    saved = wasteful["cycles"] - mended["cycles"]
+    assert saved > 5000
+    assert wasteful["redundant_cycles"] == pytest.approx(saved, rel=0.1)
+    assert max(each["cycles"] for each in wasteful["findings"]) > saved / 2

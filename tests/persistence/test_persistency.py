@@ -165,5 +165,6 @@ def test_a_line_that_is_never_flushed_stays_short_and_leaves_only_prefixes():
         {word: stores[place].value for word, place in kept} for kept in persistence.outcomes(stores)
     ]
     assert found == [
-        {each.offset: each.value for each in events[:end]} for end in (*range(9), *range(928, 1001))
+        {each.offset: each.value for each in events[:end]}
+        for end in (*range(9), *range(929, 1001), 928)
     ]

@@ -36,7 +36,7 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
-#ifdef __THROW /* glibc declares them so */
+#if defined(__cplusplus) && defined(__THROW) /* glibc declares them so */
 #define TWZ_HEAP_NOTHROW __THROW
 #else
 #define TWZ_HEAP_NOTHROW

@@ -14,6 +14,7 @@
 
 #define LINE_SLOTS 6
 #define NODE (512 * PAGE) /* what an index node spans */
+#define IN_HOLE (2 * PAGE + 200)
 #define TREE "/pfs/tree"
 #define CHOSEN_TIME 7
 #define REPAIR_CYCLES 100000
@@ -131,7 +132,7 @@ static void sync_directly(void)
     X(append, , WRITE(PAGE + 300, PAGE + 1))                                                       \
     X(deepen, , WRITE(10, NODE + 10))                                                              \
     X(new_node, WRITE(1, NODE), WRITE(10, 9 * NODE + 10))                                          \
-    X(fill_hole, RESIZE(3 * PAGE), WRITE(8, 2 * PAGE + 200))                                       \
+    X(fill_hole, RESIZE(3 * PAGE), WRITE(8, IN_HOLE))                                              \
     X(truncate, , RESIZE(1))                                                                       \
     X(regrow, RESIZE(1), RESIZE(2 * PAGE))                                                         \
     X(allocate, , ALLOCATE(3 * PAGE, 0))                                                           \
@@ -257,6 +258,9 @@ static bool attempt(const struct operation *operation, uint64_t step, uint64_t a
         allow(after, after,
               operation->run == do_allocate_within ? (2 + 1 + 512 + 8) * PAGE / 512 : 0);
     const pid_t rescuer = !survived && twz_info().cores > 1 ? rescue_elsewhere() : 0;
+    char filled = 0; /* a digest would wait for the rescuer */
+    if (rescuer != 0 && pread(file, &filled, 1, IN_HOLE) == 1 && filled != 0)
+        allow(after, after, 0);
     const uint64_t seen = digest();
     CHECK(seen == after || (!survived && seen == before));
     allow(seen, seen, 0);
