@@ -88,6 +88,13 @@ static uint64_t claim(const void *holder)
     return 0;
 }
 
+/* The entry's own flush comes next, and the first entries share the header's line. */
+static void write_back_header(const void *holder, const struct twz_fot_entry *entry)
+{
+    if (((uintptr_t)header_of(holder) ^ (uintptr_t)entry) >= TWZ_CACHE_LINE)
+        twz_clwb(header_of(holder));
+}
+
 static void release(const void *holder, uint64_t index)
 {
     struct twz_fot_entry *entry = twz_fot_entry(holder, index);
@@ -96,7 +103,7 @@ static void release(const void *holder, uint64_t index)
     do
         entry->next_free = list % TWZ_FOT_ENTRIES;
     while (!set_free_list(holder, &list, index));
-    twz_clwb(header_of(holder));
+    write_back_header(holder, entry);
     twz_persist(entry, sizeof *entry);
 }
 
@@ -121,7 +128,7 @@ static long add_entry(const void *holder, twz_id target, uint64_t state)
     __atomic_store_n(&entry->state, state, __ATOMIC_RELEASE);
     if (state & TWZ_FOT_VALID)
         fot_index_add(holder, index, target, state & TWZ_RIGHTS);
-    twz_clwb(header_of(holder));
+    write_back_header(holder, entry);
     settle(holder, index, state);
     return (long)index;
 }

@@ -30,10 +30,25 @@ static bool still_exists(const void *place)
     return twz_wake(twz_obj_base(place), 0) >= 0;
 }
 
+/* Records often share lines, so a commit remembers some that it has written back. */
+#define REMEMBERED_BITS 4
+
+static void write_back_once(uintptr_t *done, const void *start, size_t size)
+{
+    uintptr_t end = (uintptr_t)start + size;
+    for (uintptr_t line = (uintptr_t)start & -TWZ_CACHE_LINE; line < end; line += TWZ_CACHE_LINE) {
+        uintptr_t *seen = &done[line * 0x9e3779b97f4a7c15 >> (64 - REMEMBERED_BITS)];
+        if (*seen != line)
+            twz_clwb((const void *)line);
+        *seen = line;
+    }
+}
+
 static void finish(struct twz_tx *tx, bool undo)
 {
     if (tx->used == 0)
         return;
+    uintptr_t done[1 << REMEMBERED_BITS] = {0};
     for (uint64_t at = tx->used; at >= sizeof(struct trailer) && at <= sizeof tx->log;) {
         const struct trailer *trailer = (const struct trailer *)&tx->log[at] - 1;
         at -= sizeof *trailer + trailer->saved;
@@ -41,9 +56,12 @@ static void finish(struct twz_tx *tx, bool undo)
         if (place == NULL || (undo && (trailer->saved == 0 || at > sizeof tx->log ||
                                        (trailer->place >= TWZ_SLOT_SIZE && !still_exists(place)))))
             continue;
-        if (undo)
+        if (undo) {
             memcpy(place, &tx->log[at], trailer->size);
-        twz_write_back(place, trailer->size);
+            twz_write_back(place, trailer->size);
+        } else {
+            write_back_once(done, place, trailer->size);
+        }
     }
     set_used(tx, 0);
 }

@@ -68,3 +68,20 @@ def test_a_redundant_flush_costs_what_the_program_saves_without_it(tmp_path):
     assert saved > 5000
     assert wasteful["redundant_cycles"] == pytest.approx(saved, rel=0.1)
     assert max(each["cycles"] for each in wasteful["findings"]) > saved / 2
+
+
+@pytest.mark.parametrize("workload", ["hello", "journal"])
+def test_libtwz_and_the_examples_have_no_finding(workload):
+    assert twzsim("audit", workload)["findings"] == []
+
+
+def test_a_commit_writes_a_line_back_once(tmp_path):
+    body = """struct { struct twz_tx tx; long words[8]; } *data = twz_obj_open("x", TWZ_RW);
+        return TXSTART(&data->tx) {
+            for (int n = 0; n < 8; n++) {
+                TXRECORD(&data->words[n]);
+                data->words[n] = 1;
+            }
+        } TXEND;"""
+    findings = twzsim("audit", program(tmp_path, body))["findings"]
+    assert [each for each in findings if "mutex.c" not in each["place"]] == []
