@@ -5,12 +5,15 @@
 #include <twz/m5ops.h>
 
 #include "gem5-ext/compat/predictor.hh"
+#include "gem5-ext/compat/region_statistics.hh"
 #include "gem5-ext/cpu/debugger.hh"
+#include "gem5-ext/cpu/host.hh"
 #include "gem5-ext/cpu/tlb.hh"
 #include "gem5-ext/instructions/decoder.hh"
 #include "gem5-ext/memory/core_link.hh"
 #include "gem5-ext/memory/dram.hh"
 #include "gem5-ext/memory/nvm.hh"
+#include "gem5-ext/memory/prefetch_gate.hh"
 #include "gem5-ext/memory/probe.hh"
 #include "models/supervisor.hh"
 #include "params/X86Decoder.hh"
@@ -71,15 +74,45 @@ Moment viewed(const Snapshot &snapshot)
 void expose_supervisor(py::module_ &module)
 {
     module.attr("WORK_PROGRAM") = TWZ_WORK_PROGRAM;
+    module.attr("WORK_REGION") = TWZ_WORK_REGION;
     module.attr("WORK_SETUP_DONE") = TWZ_WORK_SETUP_DONE;
+    py::class_<Mark>(module, "Mark")
+        .def(py::init<std::string, uint64_t>())
+        .def_readonly("edge", &Mark::edge)
+        .def_readonly("item", &Mark::item)
+        .def_property_readonly("name", [](const Mark &self) { return py::bytes(self.name); });
     py::class_<Supervisor>(module, "Supervisor")
         .def(py::init<const std::string &, Picoseconds, const std::string &>())
         .def("check_in", &Supervisor::check_in)
-        .def("mark", [](Supervisor &self, const std::string &edge, uint64_t item, uint64_t thread,
-                        const Snapshot &now) { self.mark(edge, item, thread, viewed(now)); })
+        .def("mark", [](Supervisor &self, const Mark &mark,
+                        const Snapshot &now) { self.mark(mark, viewed(now)); })
         .def("stop",
              [](Supervisor &self, const std::string &reason, const std::string &detail, uint64_t pc,
                 const Snapshot &now) { self.stop(reason, detail, pc, viewed(now)); });
+}
+
+// Names and details are the guest's, and need not be text.
+void attach(const std::map<std::string, std::string> &values, const py::function &mark,
+            const py::function &stop)
+{
+    Settings settings;
+    for (const auto &[key, value] : values)
+        settings.set(key, value);
+    Host::attach(settings, {[mark](const Mark &made) { mark(made); },
+                            [stop](const std::string &reason, const std::string &detail,
+                                   uint64_t pc) { stop(reason, py::bytes(detail), pc); }});
+}
+
+void expose_statistics(py::module_ &module)
+{
+    using compat::RegionStatistics;
+    py::class_<RegionStatistics>(module, "RegionStatistics")
+        .def(py::init<>())
+        .def("mark", &RegionStatistics::mark)
+        .def("before_reset", &RegionStatistics::before_reset)
+        .def("after_reset", &RegionStatistics::after_reset)
+        .def("has", &RegionStatistics::has)
+        .def("text", &RegionStatistics::text);
 }
 
 } // namespace
@@ -93,10 +126,11 @@ PYBIND11_MODULE(_native, module)
     namespace x86 = gem5::X86ISA;
 
     expose_supervisor(module);
+    expose_statistics(module);
+    module.def("attach", &attach);
     expose<Isa, x86::ISA, gem5::X86ISAParams>(module, "TwzISA")
         .def("pc", &Isa::pc)
         .def("busy", &Isa::busy)
-        .def("take_mark", &Isa::take_mark)
         .def("hung", &Isa::hung);
     py::class_<Debugger, Unowned<Debugger>>(module, "Debugger")
         .def(py::init<const Isa &, const std::string &>())
@@ -107,6 +141,9 @@ PYBIND11_MODULE(_native, module)
     expose<Tlb, x86::TLB, gem5::X86TLBParams>(module, "TwzTLB");
     expose<Mmu, ClockedObject, ClockedObjectParams>(module, "TwzTranslation");
     expose<PersistUnit, ClockedObject, ClockedObjectParams>(module, "TwzPersistUnit");
+    expose<PrefetchGate, gem5::prefetch::Multi, gem5::MultiPrefetcherParams>(module,
+                                                                             "TwzPrefetchGate")
+        .def("guard", &PrefetchGate::guard);
     expose<CoreLink, ClockedObject, ClockedObjectParams>(module, "TwzCoreLink");
     expose<Probe, ClockedObject, ClockedObjectParams>(module, "TwzProbe");
     expose<compat::Predictor, compat::DirectionPredictor, compat::DirectionPredictorParams>(

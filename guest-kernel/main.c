@@ -55,6 +55,6 @@ void kernel_main(void)
         start_program();
     pacing_start(checkpointing ? checkpoint_settings.period : boot->timer_period);
     start_other_cores(boot->cores);
-    twz_m5_mark(TWZ_M5_WORK_BEGIN, TWZ_WORK_PROGRAM);
+    twz_m5_mark(TWZ_M5_BEGIN, TWZ_WORK_PROGRAM);
     schedule();
 }

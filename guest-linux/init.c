@@ -27,29 +27,16 @@
 #include <twz/m5ops.h>
 #include <unistd.h>
 
-#include "records.h"
-
 #define NVM_DEVICE "/dev/pmem0"
 #define NVM_TRIES 1000
 #define SEED_BITS 256
 #define MILLISECOND 1000000 /* in ns */
 
-/* The host takes no page faults, so all that it reads or writes passes through here. */
 static char buffer[1 << 16];
 static uint64_t input_offset;
-static struct twz_stream console = {.name = "console"};
-static struct twz_stream records = {.name = "records"};
-static struct twz_stream events = {.name = "kernel.log"};
-
-static void send(struct twz_stream *stream, uint64_t size)
-{
-    (void)*(const volatile char *)stream->name;
-    twz_m5_append(stream, buffer, size);
-}
 
 static uint64_t peek_input(uint64_t size)
 {
-    memset(buffer, 0, size);
     return twz_m5_read(buffer, size, input_offset);
 }
 
@@ -59,13 +46,13 @@ static __attribute__((format(printf, 1, 2))) void log_event(const char *format, 
     va_start(arguments, format);
     vsnprintf(buffer, sizeof buffer, format, arguments);
     va_end(arguments);
-    send(&events, strlen(buffer));
+    twz_m5_append(TWZ_STREAM_KERNEL_LOG, buffer, strlen(buffer));
 }
 
 static _Noreturn void stop(void)
 {
     for (;;)
-        twz_m5_exit();
+        twz_m5_stop();
 }
 
 static void require(bool condition, const char *what)
@@ -172,19 +159,19 @@ static _Noreturn void become(char **environment, int input, int output)
     dup2(input, STDIN_FILENO);
     dup2(output, STDOUT_FILENO);
     dup2(output, STDERR_FILENO);
-    twz_m5_mark(TWZ_M5_WORK_BEGIN, TWZ_WORK_PROGRAM);
+    twz_m5_mark(TWZ_M5_BEGIN, TWZ_WORK_PROGRAM);
     execve(words[0], words + 1, environment);
     require(false, "starting the program");
     stop();
 }
 
-static void relay(int file, struct twz_stream *stream, uint64_t limit)
+static void relay(int file, uint64_t limit)
 {
     for (ssize_t size = 0; limit > 0; limit -= size) {
         size = read(file, buffer, limit < sizeof buffer ? limit : sizeof buffer);
         if (size <= 0)
             return;
-        send(stream, size);
+        twz_m5_append(TWZ_STREAM_CONSOLE, buffer, size);
     }
 }
 
@@ -240,32 +227,28 @@ static int run(char **words, bool feeding)
         feeding = feeding && feed(input[1]);
         if (ended <= 0)
             ppoll(&readable, 1, feeding ? &(struct timespec){.tv_nsec = MILLISECOND} : NULL, &none);
-        relay(output[0], &console, sizeof buffer);
+        relay(output[0], sizeof buffer);
     }
-    twz_m5_mark(TWZ_M5_WORK_END, TWZ_WORK_PROGRAM);
+    twz_m5_mark(TWZ_M5_END, TWZ_WORK_PROGRAM);
     kill(-1, SIGKILL);
-    relay(output[0], &console, UINT64_MAX);
+    relay(output[0], UINT64_MAX);
     return status;
 }
 
 int main(void)
 {
+    memset(buffer, 0, sizeof buffer); /* so that no region pays for its page faults */
     mount_all();
     trust_seed();
     log_kernel();
     /* Without a console the kernel opens nothing, and pipes would get the standard descriptors. */
     for (int file = 0; file < STDERR_FILENO; require(file >= 0, "/dev/null"))
         file = open("/dev/null", O_RDWR);
-    const int names = open(RECORDS_PATH, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    require(names >= 0 && ftruncate(names, RECORDS_FILE_SIZE) == 0, RECORDS_PATH);
-    twz_m5_mark(TWZ_M5_WORK_BEGIN, TWZ_WORK_BOOTED);
+    twz_m5_mark(TWZ_M5_BEGIN, TWZ_WORK_BOOTED);
 
     struct twz_request request;
     fetch(&request, -1, sizeof request);
     const int status = run(fetch_program(&request), request.has_input != 0);
-    struct records head;
-    require(read(names, &head, sizeof head) == sizeof head, RECORDS_PATH);
-    relay(names, &records, head.size);
     if (WIFSIGNALED(status))
         log_event("signal %d\n", WTERMSIG(status));
     else

@@ -1,53 +1,29 @@
 /* <twz/region.h> and <twz/print.h> for a Linux program, with any C library. The fields are those of
- * libtwz's region.c. The engines tell threads apart by FS's base, which is also the word there. */
-#include <fcntl.h>
+ * libtwz's region.c. */
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <twz/abi/host.h>
 #include <twz/print.h>
 #include <twz/region.h>
 #include <unistd.h>
 
-#include "records.h"
-
-static struct records *records = MAP_FAILED;
-
-/* Early, before the program can close descriptors or lower its limits */
-static __attribute__((constructor(101))) void map_records(void)
-{
-    const int file = open(RECORDS_PATH, O_RDWR);
-    if (file >= 0) {
-        records = mmap(NULL, RECORDS_FILE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-        close(file);
-    }
-}
-
-/* `fields` ends with NULL. */
+/* `fields` ends with NULL. It goes in one piece, so other threads' cannot come between. */
 static void record(const char *const *fields)
 {
     struct twz_piece header = {0, 0};
-    __asm__("mov %%fs:0, %0" : "=r"(header.thread));
     for (const char *const *field = fields; *field != NULL; field++)
         header.size += strlen(*field) + 1;
-    TWZ_CHECK(records != MAP_FAILED);
-    const uint64_t size = sizeof header + header.size;
-    const uint64_t start = __atomic_fetch_add(&records->size, size, __ATOMIC_RELAXED);
-    TWZ_CHECK(sizeof *records + start + size <= RECORDS_FILE_SIZE);
-    char *next = (char *)memcpy(records->pieces + start, &header, sizeof header) + sizeof header;
+    char piece[sizeof header + header.size];
+    char *next = (char *)memcpy(piece, &header, sizeof header) + sizeof header;
     for (const char *const *field = fields; *field != NULL; field++)
         next = stpcpy(next, *field) + 1;
+    twz_m5_append(TWZ_STREAM_RECORDS, piece, sizeof piece);
 }
 
 #define RECORD(...) record((const char *const[]){__VA_ARGS__, NULL})
 #define HEX(number) twz_format((char[17]){0}, 17, "%lx", number)
-
-void twz_record_mark(const char *kind, const char *name)
-{
-    RECORD(kind, name);
-}
 
 void twz_row(const char *table, const char *row, const char *variant, double value,
              const char *unit, uint64_t samples)

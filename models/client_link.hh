@@ -1,5 +1,5 @@
-// The pipes to a client on the host; scripts/twzsim/client.py is their other end. The engine waits
-// for each answer, so the client takes no simulated time and a run repeats exactly.
+// The pipes to a client on the host; scripts/twzsim/run/client.py is their other end. The engine
+// waits for each answer, so the client takes no simulated time and a run repeats exactly.
 #pragma once
 
 #include <fstream>

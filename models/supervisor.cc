@@ -51,14 +51,16 @@ Supervisor::Supervisor(const std::string &folder, Picoseconds timeout, const std
     marks_ << earlier;
 }
 
-void Supervisor::mark(const std::string &edge, uint64_t item, uint64_t thread, const Moment &moment)
+void Supervisor::mark(const Mark &mark, const Moment &moment)
 {
     Json line;
-    line["event"] = edge;
-    line["item"] = item;
-    line["thread"] = thread;
-    write(line, moment, item == TWZ_WORK_REGION);
-    if (item == TWZ_WORK_INPUT)
+    line["event"] = mark.edge;
+    line["item"] = mark.item;
+    line["thread"] = mark.thread;
+    if (mark.item == TWZ_WORK_REGION || !mark.name.empty())
+        line["name"] = mark.name;
+    write(line, moment, mark.item == TWZ_WORK_REGION);
+    if (mark.item == TWZ_WORK_INPUT)
         await_input();
 }
 

@@ -14,6 +14,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "models/counters.hh"
+#include "models/marks.hh"
 #include "models/settings.hh"
 
 namespace twz
@@ -39,8 +40,7 @@ class Supervisor
     // A run that starts from gem5's checkpoint goes on from its earlier marks.
     Supervisor(const std::string &folder, Picoseconds timeout, const std::string &earlier = "");
 
-    // `thread` is isa::State::thread.
-    void mark(const std::string &edge, uint64_t item, uint64_t thread, const Moment &moment);
+    void mark(const Mark &mark, const Moment &moment);
     // Gives the reason to stop, or null. Time spent waiting for gdb does not count.
     const char *check_in(uint64_t instructions, double seconds_waited);
     void stop(const std::string &reason, const std::string &detail, uint64_t pc,

@@ -16,11 +16,3 @@ if os.environ.get("TWZSIM_PARENT", str(os.getppid())) != str(os.getppid()):
 SETTINGS: dict[str, Any] = json.loads(Path(sys.argv[1]).read_text())
 FOLDER = Path(SETTINGS["host.folder"])
 sys.path.insert(0, SETTINGS["host.plugin"])
-
-
-def sum_counts(parts: list[Any]) -> dict[str, int]:
-    total: dict[str, int] = {}
-    for part in parts:
-        for name, count in part.counts().items():
-            total[name] = total.get(name, 0) + count
-    return total

@@ -4,15 +4,15 @@ import launch  # isort: split
 
 import os
 
-import board
 import m5
 import m5.objects as gem5
-from twzsim_gem5 import TwzNvm, TwzProbe, parameters_of
-from twzsim_gem5.native import Supervisor
+from twzsim_gem5 import TwzNvm, TwzProbe, parameters_of, wiring
+from twzsim_gem5.counting import sum_counts
+from twzsim_gem5.native import Mark, Supervisor
 
 values = launch.SETTINGS
 system = gem5.System(
-    clk_domain=board.clock_domain(values), mem_mode="timing", mmap_using_noreserve=True
+    clk_domain=wiring.clock_domain(values), mem_mode="timing", mmap_using_noreserve=True
 )
 system.probe = TwzProbe(**parameters_of(TwzProbe, values))
 parts = [system.probe]
@@ -41,9 +41,9 @@ def after_phase() -> tuple[int, int, list[tuple[str, int]]]:
     cause = m5.simulate().getCause()
     if cause != "probe phase":
         m5.fatal(f"the probe stopped early: {cause}")
-    return 0, 0, list(launch.sum_counts(parts).items())
+    return 0, 0, list(sum_counts(parts).items())
 
 
 supervisor = Supervisor(os.fsencode(launch.FOLDER), values["run.timeout"], "")
-supervisor.mark("begin", 0, 0, after_phase())
+supervisor.mark(Mark("begin", 0), after_phase())
 supervisor.stop("exit", "", 0, after_phase())

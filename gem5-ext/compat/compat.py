@@ -25,6 +25,11 @@ def register(name: str, library: ModuleType) -> None:
         sys.modules[f"_m5.param_{name}"] = library
 
 
+def require_standard_library() -> None:
+    if _OLD:
+        raise ImportError("twzsim's components need the standard library of gem5 25.1")
+
+
 def set_scheduler(cpu: Any, entries: int) -> None:
     if _OLD:
         cpu.numIQEntries = entries

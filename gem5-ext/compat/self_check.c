@@ -92,13 +92,12 @@ __asm__(".globl _start\n_start: mov $0x100000, %esp; call run");
 
 static void print(const char *text, uint64_t size)
 {
-    static struct twz_stream answer = {"answer", 0};
-    twz_m5_append(&answer, text, size);
+    twz_m5_append(TWZ_STREAM_CONSOLE, text, size);
 }
 
 void run(void)
 {
     check_all();
-    twz_m5_exit();
+    twz_m5_stop();
 }
 #endif

@@ -4,10 +4,10 @@
 #include "arch/x86/regs/int.hh"
 #include "arch/x86/utility.hh"
 #include "cpu/thread_context.hh"
+#include "gem5-ext/cpu/host.hh"
 #include "gem5-ext/mmu/mmu.hh"
 #include "mem/port_proxy.hh"
 #include "sim/faults.hh"
-#include "sim/sim_exit.hh"
 #include "sim/system.hh"
 
 namespace twz::ext
@@ -130,7 +130,7 @@ void Debugger::stop(unsigned core)
 {
     session_.stop(core);
     if (session_.killed())
-        gem5::exitSimLoop("killed");
+        Host::instance().end_run("killed", "");
 }
 
 void Debugger::poll()

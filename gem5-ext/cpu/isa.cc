@@ -160,14 +160,6 @@ bool Isa::busy() const
     return tc->status() == gem5::ThreadContext::Active;
 }
 
-std::optional<uint64_t> Isa::take_mark(bool begin, int item)
-{
-    if (mark_ != std::pair(begin, item))
-        return std::nullopt;
-    mark_.reset();
-    return extension.state().thread(readMiscRegNoEffect(x86::misc_reg::FsBase));
-}
-
 CoreSample Isa::sample() const
 {
     Fingerprint registers;

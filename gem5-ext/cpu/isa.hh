@@ -60,9 +60,6 @@ class Isa : public Part<gem5::X86ISA::ISA>
     Standing retired() const { return {extension.state(), ring()}; }
     uint64_t pc() const;
     bool busy() const;
-    void note_mark(bool begin, int item) { mark_ = {begin, item}; }
-    // gem5 does not say which core ran a work item's m5op. If this one did, here is its thread.
-    std::optional<uint64_t> take_mark(bool begin, int item);
     // Looks at all of the system's cores. The run script calls this now and then, on one of them.
     bool hung(Picoseconds patience);
 
@@ -82,7 +79,6 @@ class Isa : public Part<gem5::X86ISA::ISA>
     void pace_cpu();
     CoreSample sample() const;
 
-    std::optional<std::pair<bool, int>> mark_;
     Watchdog watchdog_;
     bool can_listen_ = false;
     int width_;

@@ -5,11 +5,11 @@
 #include "base/output.hh"
 #include "cpu/base.hh"
 #include "cpu/thread_context.hh"
+#include "gem5-ext/cpu/host.hh"
 #include "gem5-ext/requests.hh"
 #include "isa/cpuid.hh"
 #include "mem/packet_access.hh"
 #include "models/pc_ports.hh"
-#include "sim/sim_exit.hh"
 
 namespace twz::ext
 {
@@ -29,7 +29,7 @@ gem5::Cycles access_port(gem5::ThreadContext * /*thread*/, gem5::PacketPtr packe
     if (packet->isRead())
         packet->setUintX(ports.read(port), gem5::ByteOrder::little);
     else if (!ports.write(port, packet->getUintX(gem5::ByteOrder::little)))
-        gem5::exitSimLoop(PcPorts::reset_message);
+        Host::instance().end_run("crash", PcPorts::reset_message);
     return gem5::Cycles(1);
 }
 

@@ -24,7 +24,8 @@ gem5::StaticInstPtr halt(const Origin &origin);
 gem5::StaticInstPtr pause(const Origin &origin);
 // Holds interrupts off until the next instruction is done, as x86 does.
 gem5::StaticInstPtr with_interrupt_shadow(const gem5::StaticInstPtr &stock);
-// Null for those that are left to gem5
+
+// m5ops.cc; null for those that are left to gem5
 gem5::StaticInstPtr m5op(const Origin &origin, unsigned function);
 
 // descriptor_ops.cc

@@ -2,13 +2,13 @@
 #include "arch/x86/regs/int.hh"
 #include "cpu/thread_context.hh"
 #include "gem5-ext/cpu/code_watch.hh"
+#include "gem5-ext/cpu/host.hh"
 #include "gem5-ext/faults.hh"
 #include "gem5-ext/instructions/instructions.hh"
 #include "gem5-ext/requests.hh"
 #include "isa/cpuid.hh"
 #include "isa/x86/missing.hh"
 #include "mem/translating_port_proxy.hh"
-#include "sim/sim_exit.hh"
 
 namespace twz::ext
 {
@@ -133,9 +133,9 @@ class Unimplemented : public gem5::FaultBase
              code.size() < isa::x86::longest_instruction &&
              memory.tryReadBlob(thread->pcState().instAddr() + code.size(), &byte, 1);)
             code += byte;
-        gem5::exitSimLoop("unimplemented instruction " +
-                              (mnemonic_.empty() ? isa::x86::describe_missing(code) : mnemonic_),
-                          thread->contextId());
+        Host::instance().end_run("unimplemented",
+                                 mnemonic_.empty() ? isa::x86::describe_missing(code) : mnemonic_,
+                                 thread->pcState().instAddr());
     }
 
   private:

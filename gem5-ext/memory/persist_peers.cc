@@ -37,6 +37,28 @@ bool PersistUnit::may_start(gem5::Addr line) const
     return !claimed_elsewhere(line, Stage::Fetching);
 }
 
+// A cache tells nobody when its own prefetch ends, so the unit looks again each cycle.
+bool PersistUnit::awaits_prefetch(gem5::Addr line)
+{
+    const auto fetches = [=](const gem5::BaseCache *cache) {
+        return cache->inMissQueue(line, false);
+    };
+    if (std::none_of(peers_.prefetching.begin(), peers_.prefetching.end(), fetches))
+        return false;
+    if (!look_event_.scheduled())
+        schedule(look_event_, clockEdge(gem5::Cycles(1)));
+    return true;
+}
+
+bool PersistUnit::admits_prefetch(gem5::Addr line)
+{
+    if (buffer_for(line) != nullptr || claimed_elsewhere(line, Stage::Combining))
+        return false;
+    if (const auto entry = peers_.unflushed.find(line); entry != peers_.unflushed.end())
+        entry->second |= peer_bit_;
+    return true;
+}
+
 // A cleaning request holds an MSHR until the dirty line has followed it down, and a cache whose
 // MSHRs are all held lets nothing in. So one of them must stay free of such requests.
 bool PersistUnit::reserve_cleaning()

@@ -46,6 +46,7 @@ PersistUnit::PersistUnit(const gem5::ClockedObjectParams &params, const Extras &
                                                        : UINT64_MAX),
       answer_event_([this] { send_answers(); }, name() + ".answer"),
       advance_event_([this] { advance(); }, name() + ".advance"),
+      look_event_([this] { advance(); }, name() + ".look"),
       flushes_(counters_.add("persist.flushes", Unit::Count, "clwb, clflushopt and clflush")),
       non_temporal_lines_(counters_.add("persist.non_temporal_lines", Unit::Count,
                                         "lines that non-temporal stores combined into")),
@@ -102,7 +103,7 @@ void PersistUnit::clean(Buffer &buffer, bool invalidate)
 
 void PersistUnit::start(Buffer &buffer)
 {
-    if (!may_start(buffer.line) || !reserve_cleaning())
+    if (!may_start(buffer.line) || awaits_prefetch(buffer.line) || !reserve_cleaning())
         return;
     if (!take_unflushed(buffer.line)) {
         send_clean(buffer);

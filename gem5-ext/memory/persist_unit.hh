@@ -44,6 +44,9 @@ class PersistUnit : public Part<gem5::ClockedObject>
     std::vector<gem5::Addr> buffered_lines() const;
     // `observer` is told of every store that leaves a CPU.
     void observe_stores(std::function<void(const gem5::Packet &)> observer);
+    // For prefetch_gate.hh
+    void mind_prefetches_of(const gem5::BaseCache &cache) { peers_.prefetching.push_back(&cache); }
+    bool admits_prefetch(gem5::Addr line);
 
   private:
     enum class Stage : uint8_t { Combining, Waiting, Fetching, Cleaning, Cleaned, Writing };
@@ -63,7 +66,8 @@ class PersistUnit : public Part<gem5::ClockedObject>
         // For each line stored to since its last flush, a bit for each unit that used it since
         std::unordered_map<gem5::Addr, uint64_t> unflushed;
         std::function<void(const gem5::Packet &)> on_store;
-        uint64_t cleanings = 0; // the sum of the units' own
+        std::vector<const gem5::BaseCache *> prefetching; // with prefetchers of gem5's
+        uint64_t cleanings = 0;                           // the sum of the units' own
     };
 
     struct CpuPort : gem5::ResponsePort, compat::StorePath {
@@ -179,6 +183,7 @@ class PersistUnit : public Part<gem5::ClockedObject>
     static Peers &peers_of(const gem5::System &system);
     bool claimed_elsewhere(gem5::Addr line, Stage from) const;
     bool may_start(gem5::Addr line) const;
+    bool awaits_prefetch(gem5::Addr line);
     bool reserve_cleaning();
     void end_cleaning();
     void note_use(const gem5::Packet &packet);
@@ -212,6 +217,7 @@ class PersistUnit : public Part<gem5::ClockedObject>
     gem5::Addr refused_line_ = 0; // while the CPU awaits a retry
     gem5::EventFunctionWrapper answer_event_;
     gem5::EventFunctionWrapper advance_event_;
+    gem5::EventFunctionWrapper look_event_;
     bool cache_busy_ = false;
     bool cpu_busy_ = false;
     bool cpu_awaits_retry_ = false;

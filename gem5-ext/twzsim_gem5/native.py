@@ -21,8 +21,10 @@ if _running != BUILT["gem5"] or not _m5.core.TRACING_ON:
     )
 
 _library = importlib.import_module("._native", __package__)
-Debugger, Supervisor = _library.Debugger, _library.Supervisor
+Debugger, Supervisor, Mark = _library.Debugger, _library.Supervisor, _library.Mark
+RegionStatistics, attach = _library.RegionStatistics, _library.attach
 WORK_PROGRAM, WORK_SETUP_DONE = _library.WORK_PROGRAM, _library.WORK_SETUP_DONE
+WORK_REGION = _library.WORK_REGION
 for _name in dir(_library):
     if _name.endswith("Params"):
         compat.register(_name.removesuffix("Params"), _library)

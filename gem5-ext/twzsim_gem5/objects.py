@@ -84,6 +84,7 @@ TwzPersistUnit = _define(
     l2=Param.BaseCache(NULL, "The one below; without it nothing is prefetched there"),
     l2_side=RequestPort("To the bus above the L2, if that is named"),
 )
+TwzPrefetchGate = _define("TwzPrefetchGate", stock.MultiPrefetcher)
 TwzCoreLink = _define(
     "TwzCoreLink",
     stock.ClockedObject,

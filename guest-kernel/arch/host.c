@@ -14,14 +14,9 @@
 #include "../checkpoint/hooks.h"
 #include "string.h"
 
-static struct twz_stream console = {.name = "console"};
-static struct twz_stream records = {.name = "records"};
-static struct twz_stream notes = {.name = "notes"};
-static struct twz_stream events = {.name = "kernel.log"};
-
 static void log_text(const char *text)
 {
-    twz_m5_append(&events, text, strlen(text));
+    twz_m5_append(TWZ_STREAM_KERNEL_LOG, text, strlen(text));
 }
 
 static void log_number(uint64_t number)
@@ -37,24 +32,24 @@ static _Noreturn void stop(void)
     log_text("\n");
     output_abandon();
     for (;;)
-        twz_m5_exit();
+        twz_m5_stop();
 }
 
 void host_console(const void *data, uint64_t size)
 {
-    twz_m5_append(&console, data, size);
+    twz_m5_append(TWZ_STREAM_CONSOLE, data, size);
 }
 
 void host_record(const void *data, uint64_t size)
 {
     const struct twz_piece header = {twz_rdmsr(TWZ_MSR_PSTACK), size};
-    twz_m5_append(&records, &header, sizeof header);
-    twz_m5_append(&records, data, size);
+    twz_m5_append(TWZ_STREAM_RECORDS, &header, sizeof header);
+    twz_m5_append(TWZ_STREAM_RECORDS, data, size);
 }
 
 void host_note(const void *data, uint64_t size)
 {
-    twz_m5_append(&notes, data, size);
+    twz_m5_append(TWZ_STREAM_NOTES, data, size);
 }
 
 void host_module_loaded(const char *name, uint64_t base)
@@ -77,7 +72,7 @@ void host_restored(uint64_t version, uint64_t console_sent, uint64_t client_sent
 
 void host_exit(uint64_t status)
 {
-    twz_m5_mark(TWZ_M5_WORK_END, TWZ_WORK_PROGRAM);
+    twz_m5_mark(TWZ_M5_END, TWZ_WORK_PROGRAM);
     checkpoint_end(status);
     log_text("exit");
     log_number(status & 0xff);

@@ -20,11 +20,10 @@ uint64_t clock_offset, boot_time;
 
 void send_report(void)
 {
-    static struct twz_stream reports = {.name = "checkpoints"};
     report.version = committed();
     for (uint64_t *moment = &report.began; moment <= &report.ended; moment++)
         *moment -= *moment == 0 ? 0 : clock_offset;
-    twz_m5_append(&reports, &report, sizeof report);
+    twz_m5_append(TWZ_STREAM_CHECKPOINTS, &report, sizeof report);
     memset(&report, 0, sizeof report);
 }
 
@@ -100,7 +99,7 @@ bool checkpoint_boot(void)
     }
     if (header->version != 0 && checkpoint_settings.same_run) {
         output_restore(globals);
-        twz_m5_mark(TWZ_M5_WORK_BEGIN, TWZ_WORK_PROGRAM);
+        twz_m5_mark(TWZ_M5_BEGIN, TWZ_WORK_PROGRAM);
         checkpointing = false;
         host_exit(globals->ended);
     }

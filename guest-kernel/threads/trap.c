@@ -4,6 +4,7 @@
 
 #include <twz/abi/syscall.h>
 #include <twz/intrinsics.h>
+#include <twz/m5ops.h>
 
 #include "../arch/apic.h"
 #include "../arch/cpu.h"
@@ -129,6 +130,9 @@ static void handle_fault(struct trap_frame *frame)
         host_fault("kernel-fault", &fault);
 
     kernel_lock();
+    if (frame->vector == TWZ_VECTOR_GENERAL_PROTECTION &&
+        (fault.code == TWZ_GP_M5_EXIT || fault.code == TWZ_GP_M5_FAIL))
+        host_exit(fault.code == TWZ_GP_M5_FAIL);
     if (frame->vector == TWZ_VECTOR_PAGE_FAULT) {
         if (checkpointing && fault.code & TWZ_PF_WRITE && checkpoint_fault(frame, fault.address))
             return;

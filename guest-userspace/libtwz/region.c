@@ -1,5 +1,4 @@
-/* Records are NUL-terminated fields, of which the first says how many follow. The host pairs a
- * thread's Nth begin or end record with its Nth region mark. */
+/* A row is a record of NUL-terminated fields, of which the first says how many follow. */
 #include <twz/print.h>
 #include <twz/region.h>
 #include <twz/string.h>
@@ -27,12 +26,6 @@ static void row_fields(const char *kind, const char *table, const char *row, con
     text_field(row);
     text_field(variant);
     text_field(unit);
-}
-
-void twz_record_mark(const char *kind, const char *name)
-{
-    text_field(kind);
-    text_field(name);
 }
 
 void twz_row(const char *table, const char *row, const char *variant, double value,

@@ -36,7 +36,7 @@ class Probe : public TrafficSink
     {
         while (traffic_.phase() == Traffic::Phase::WarmingUp)
             traffic_.step();
-        supervisor_.mark("begin", TWZ_WORK_PROGRAM, 0, moment_of(0, 0, counters_));
+        supervisor_.mark({"begin", TWZ_WORK_PROGRAM}, moment_of(0, 0, counters_));
         while (traffic_.phase() == Traffic::Phase::Measuring)
             traffic_.step();
         supervisor_.stop("exit", "", 0, moment_of(0, 0, counters_));

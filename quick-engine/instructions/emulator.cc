@@ -1,5 +1,6 @@
 #include "quick-engine/instructions/emulator.hh"
 
+#include "models/m5ops.hh"
 #include "quick-engine/instructions/microcode.hh"
 
 namespace twz::quick
@@ -23,7 +24,8 @@ isa::Refusal Emulator::run(const isa::x86::Instruction &in)
         return isa::Fault{isa::Vector::Debug};
     }
     if (in.action == Action::M5op) {
-        timing_.add({}).order = Oldest;
+        timing_.add({}).order =
+            is_gem5s(static_cast<uint16_t>(in.immediate)) ? Oldest | DrainAfter : Oldest;
         cpu_.pc() += in.length;
         return std::nullopt;
     }

@@ -15,8 +15,7 @@ Core::Core(Machine &machine, unsigned number, const Settings &settings)
       ports_(settings.text("host.folder") + "/" + PcPorts::log_name),
       blocks_(machine, number, cpu_, memory_, pipeline_, extension_),
       rules_(cpu_, *this, settings.number("cpu.cores") > 1),
-      emulator_(cpu_, *this, extension_, machine.decoder.calibrated),
-      m5ops_(machine, cpu_, memory_), cpu_(*this)
+      emulator_(cpu_, *this, extension_, machine.decoder.calibrated), cpu_(*this)
 {
     const PhysicalMemory &memory = machine.memory;
     cpu_.map_memory(0, memory.dram.size(), memory.dram.data());
@@ -94,7 +93,7 @@ CoreSample Core::sample(Cycle now)
     CoreSample sample{idle ? CoreSample::Activity::Idle : CoreSample::Activity::Busy,
                       {},
                       user_stores_,
-                      m5ops_.deadline() > now};
+                      deadline_ > now};
     if (ready() == never)
         sample.activity = CoreSample::Activity::Stopped;
     sample.registers.add(cpu_.pc());
@@ -248,7 +247,7 @@ void Core::trapped(const isa::x86::Instruction &in)
     }
     blocks_.retire(emulator_.what_ran(memory_.physical(pc).value_or(0)));
     if (in.action == Action::M5op)
-        m5ops_.serve(static_cast<uint16_t>(in.immediate), pipeline_.now(), extension_.state());
+        serve_m5op(static_cast<uint16_t>(in.immediate), pc);
     if (cpu_.pc() != pc + in.length)
         cpu_.restart();
 }

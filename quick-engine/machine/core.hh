@@ -5,7 +5,7 @@
 #include "quick-engine/instructions/emulator.hh"
 #include "quick-engine/instructions/rule_runner.hh"
 #include "quick-engine/machine/block_timer.hh"
-#include "quick-engine/machine/m5ops.hh"
+#include "quick-engine/machine/machine.hh"
 #include "quick-engine/memory/loader.hh"
 
 namespace twz::quick
@@ -89,6 +89,10 @@ class Core final : public DataPath
     uint32_t read_device(uint64_t offset) override { return apic_.read(pipeline_.now(), offset); }
     void write_device(uint64_t offset, uint32_t value) override;
 
+    // m5op_caller.cc
+    class Caller;
+    void serve_m5op(unsigned function, uint64_t pc);
+
     // debugger.cc
     void instruction_begins(uint64_t pc) override;
 
@@ -104,10 +108,10 @@ class Core final : public DataPath
     BlockTimer blocks_;
     RuleRunner rules_;
     Emulator emulator_;
-    M5ops m5ops_;
     State state_ = State::AwaitingStartup;
     bool rested_ = false; // since the last sample
     std::optional<Held> held_;
+    Cycle deadline_ = 0; // the latest until which the guest has said that a thread sleeps
     uint64_t tsc_adjust_ = 0;
     uint64_t user_stores_ = 0;
     Cpu cpu_;

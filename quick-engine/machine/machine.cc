@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <twz/m5ops.h>
+
 #include "quick-engine/machine/core.hh"
 #include "quick-engine/memory/loader.hh"
 
@@ -16,10 +18,10 @@ constexpr Cycle supervision_interval = 100'003; // a prime, so that it does not 
 
 Machine::Machine(const Settings &settings)
     : memory(settings), clock(settings), caches(memory, settings, counters), decoder(settings),
-      supervisor(settings.text("host.folder"), settings.number("run.timeout")), files(settings),
-      nvm_log(memory, settings), omissions(settings), client(settings.text("host.folder")),
-      pause_cycles(settings.number("cpu.pause_cycles")), quantum_(settings.number("run.quantum")),
-      hang_time_(settings.number("run.hang_time"))
+      supervisor(settings.text("host.folder"), settings.number("run.timeout")),
+      nvm_log(memory, settings), omissions(settings),
+      pause_cycles(settings.number("cpu.pause_cycles")), m5ops_(settings, *this),
+      quantum_(settings.number("run.quantum")), hang_time_(settings.number("run.hang_time"))
 {
     for (unsigned number = 0; number < settings.number("cpu.cores"); number++)
         cores_.push_back(std::make_unique<Core>(*this, number, settings));
@@ -79,7 +81,13 @@ void Machine::supervise(Core &next)
     const Cycle now = next.ready();
     if (now >= cut_)
         stop("cut", "", next.pc(), cut_);
-    next_supervision_ = std::min(now + supervision_interval, cut_);
+    m5op_pc_ = next.pc();
+    // While every core is halted, `now` may have jumped past what was due.
+    while (wake_ <= now) {
+        m5op_time_ = std::exchange(wake_, never);
+        m5ops_.catch_up(clock.time(m5op_time_));
+    }
+    next_supervision_ = std::min({now + supervision_interval, cut_, wake_});
     std::vector<CoreSample> samples;
     uint64_t pc = next.pc();
     for (const auto &core : cores_) {
@@ -101,6 +109,34 @@ void Machine::supervise(Core &next)
         waited += reboots->waited();
     if (const char *reason = supervisor.check_in(instructions(), waited.count()))
         stop(reason, "", pc, now);
+}
+
+M5ops::Outcome Machine::serve_m5op(unsigned function, M5ops::Caller &caller, uint64_t pc, Cycle now)
+{
+    m5op_pc_ = pc;
+    m5op_time_ = now;
+    return m5ops_.serve(function, caller);
+}
+
+void Machine::mark(const Mark &mark)
+{
+    supervisor.mark(mark, moment(m5op_time_));
+    if (mark.item == TWZ_WORK_REGION)
+        nvm_log.region_marked(m5op_pc_);
+    if (mark.item == TWZ_WORK_SETUP_DONE)
+        caches.memory.fast_forwarding = false;
+}
+
+void Machine::stop(const std::string &reason, const std::string &detail)
+{
+    stop(reason.c_str(), detail, m5op_pc_, m5op_time_);
+}
+
+void Machine::wake_at(Picoseconds time)
+{
+    wake_ = clock.cycle(time);
+    next_supervision_ = std::min(next_supervision_, wake_);
+    turn_end_ = std::min(turn_end_, next_supervision_);
 }
 
 void Machine::send(Cycle now, const ApicCommand &command)

@@ -6,14 +6,13 @@
 #include <memory>
 #include <vector>
 
-#include "models/client_link.hh"
+#include "models/m5ops.hh"
 #include "models/supervisor.hh"
 #include "models/watchdog.hh"
 #include "quick-engine/instructions/code_cache.hh"
 #include "quick-engine/instructions/decoder.hh"
 #include "quick-engine/machine/apic.hh"
 #include "quick-engine/machine/debugger.hh"
-#include "quick-engine/machine/guest_files.hh"
 #include "quick-engine/memory/caches.hh"
 #include "quick-engine/persistence/nvm_log.hh"
 #include "quick-engine/persistence/omissions.hh"
@@ -24,11 +23,11 @@ namespace twz::quick
 
 class Core;
 
-class Machine
+class Machine final : private M5ops::Engine
 {
   public:
     explicit Machine(const Settings &settings);
-    ~Machine();
+    ~Machine() override;
     [[noreturn]] void run(const Settings &settings);
 
     // The rest is for the running core.
@@ -40,6 +39,7 @@ class Machine
     // No earlier than any time that a core has read, so that the clock never seems to run back
     Cycle read_clock(Cycle now) { return last_read_ = std::max(last_read_, now); }
     Moment moment(Cycle now);
+    M5ops::Outcome serve_m5op(unsigned function, M5ops::Caller &caller, uint64_t pc, Cycle now);
     [[noreturn]] void stop(const char *reason, const std::string &detail, uint64_t pc, Cycle now);
 
     Counters counters;
@@ -49,10 +49,8 @@ class Machine
     Decoder decoder;
     CodeCache code;
     Supervisor supervisor;
-    GuestFiles files;
     NvmLog nvm_log;
     Omissions omissions;
-    ClientLink client;
     std::unique_ptr<Debugger> debugger; // with --gdb
     std::optional<Reboots> reboots;
     const Cycle pause_cycles;
@@ -62,7 +60,14 @@ class Machine
     void plan_turn(const Core &running);
     uint64_t instructions() const;
     void supervise(Core &next);
+    void mark(const Mark &mark) override;
+    void stop(const std::string &reason, const std::string &detail) override;
+    void wake_at(Picoseconds time) override;
 
+    M5ops m5ops_;
+    uint64_t m5op_pc_ = 0; // where and when those three are called
+    Cycle m5op_time_ = 0;
+    Cycle wake_ = never;
     std::vector<std::unique_ptr<Core>> cores_;
     Cycle quantum_;
     Cycle turn_end_ = 0;

@@ -1,6 +1,5 @@
 /* A guest that needs no kernel and no extension, so that stock gem5 runs it too. Each of its ROUNDS
  * hashes keys into a table that outgrows the TLB and the L1, sorts them, and searches for them. */
-#include <twz/m5ops.h>
 
 #define PAGE_SIZE 4096UL
 #define TABLE_ENTRIES 512
@@ -67,7 +66,9 @@ void run(void)
         for (unsigned i = 0; i < KEYS; i++)
             state += rank(slots[(state >> 20) % SLOTS] + keys[i]);
     }
-    struct twz_stream answer = {"answer", 0};
-    twz_m5_append(&answer, &state, sizeof state);
-    twz_m5_exit();
+    /* gem5's own m5_write_file and m5_exit, as it also runs without the plug-in */
+    __asm__ volatile(".byte 0x0f, 0x04, 0x4f, 0; xor %%edi, %%edi; .byte 0x0f, 0x04, 0x21, 0"
+                     :
+                     : "D"(&state), "S"(sizeof state), "d"(0), "c"("answer")
+                     : "rax", "memory");
 }

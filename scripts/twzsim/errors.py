@@ -25,6 +25,10 @@ class InputError(TwzsimError):
     exit_status = 2
 
 
+class BoardError(InputError):
+    """The user's board cannot be built as it was asked for."""
+
+
 class HostError(TwzsimError):
     """The engine, a build or the host failed."""
 

@@ -22,9 +22,9 @@ bool console_fetch(void)
         uint16_t size;
         char data[RECORD_LIMIT];
     } record;
+    record.size = 0;
     if (input.writers == 0 || input.ended || input.head != input.tail)
         return input.writers != 0;
-    clear(&record, sizeof record); /* the host takes no page faults */
     uint64_t got = twz_m5_read(&record, sizeof record, feeder.offset);
     size_t size = record.size == LAST_RECORD ? 0 : record.size;
     struct transfer transfer = one_buffer(record.data, size);
@@ -53,7 +53,6 @@ static long read_piped(struct file *file, struct transfer *transfer)
     while (transfer->left != 0) {
         size_t size = least(transfer->left, sizeof chunk);
         uint64_t more = 0;
-        clear(chunk, size); /* the host takes no page faults */
         size = twz_m5_read(chunk, size, sizeof more + feeder.offset);
         TRY(scatter(transfer, chunk, size));
         feeder.offset += size;
@@ -62,7 +61,7 @@ static long read_piped(struct file *file, struct transfer *transfer)
         twz_m5_read(&more, sizeof more, 0);
         if (more == 0)
             break;
-        twz_m5_mark(TWZ_M5_WORK_BEGIN, TWZ_WORK_INPUT);
+        twz_m5_mark(TWZ_M5_BEGIN, TWZ_WORK_INPUT);
     }
     return 0;
 }

@@ -210,18 +210,25 @@ PTR_OFFSET_MASK = 0xffffffffff
 PTR_EXCESS_MASK = 0xffc0000000
 
 # m5ops.h
-M5_EXIT = 33
-M5_WRITE_FILE = 79
-M5_DEADLINE = 85
-M5_EXCHANGE = 86
-M5_READ_FILE = 80
-M5_WORK_BEGIN = 90
-M5_WORK_END = 91
+M5_BEGIN = 0x7400
+M5_END = 0x7401
+M5_APPEND = 0x7402
+M5_READ = 0x7403
+M5_EXCHANGE = 0x7404
+M5_DEADLINE = 0x7405
+M5_STOP = 0x7406
 WORK_PROGRAM = 1
 WORK_REGION = 2
 WORK_SETUP_DONE = 3
 WORK_BOOTED = 4
 WORK_INPUT = 5
+STREAM_CONSOLE = 0
+STREAM_RECORDS = 1
+STREAM_NOTES = 2
+STREAM_KERNEL_LOG = 3
+STREAM_CHECKPOINTS = 4
+GP_M5_EXIT = 0x8100
+GP_M5_FAIL = 0x8101
 
 
 class SavedKind(IntEnum):
@@ -949,12 +956,4 @@ class Archive(Layout):
         ("entry_count", c.c_uint32),
         ("environment", c.c_uint32),
         ("entries", ArchiveEntry * 0),
-    )
-
-
-class Stream(Layout):
-    __slots__ = ()
-    _fields_ = (
-        ("name", c.c_uint64),
-        ("length", c.c_uint64),
     )

@@ -31,6 +31,11 @@ class Gem5:
     def tested(self) -> bool:
         return _series(self.version) in TESTED
 
+    def require_latest(self, what: str) -> None:
+        if _series(self.version) < max(TESTED):
+            latest = ".".join(map(str, max(TESTED)))
+            raise InputError(f"{what} needs gem5 {latest}, and {self.binary} is {self.version}")
+
 
 def _series(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", version)[:2]))

@@ -160,7 +160,12 @@ def plugin(gem5: Gem5) -> Path:
         parameters = [asdict(each) for each in declared().values()]
         write_json(
             package / "built.json",
-            {"gem5": [gem5.version, gem5.compiled], "parameters": parameters},
+            {
+                "gem5": [gem5.version, gem5.compiled],
+                "parameters": parameters,
+                "python": sys.executable,  # for twzsim_gem5.script to run the command
+                "scripts": str(Path(__file__).parents[2]),
+            },
         )
         scripts = {path.name: path for path in (CONFIGS / "gem5").glob("*.py")}
         scripts |= {name: folder / name for name in ("self_check", "self_check.elf")}

@@ -9,6 +9,7 @@ from twzsim.commands import (
     image,
     listing,
     params,
+    plugin,
     probe,
     report,
     reproduce,
@@ -33,5 +34,6 @@ COMMANDS = {
     "list": listing,
     "params": params,
     "doctor": doctor,
+    "plugin": plugin,
     "cache": cache,
 }

@@ -124,7 +124,8 @@ def execute(arguments: Namespace) -> dict[str, Any]:
         arguments.verify_with,
         arguments.region,
     )
-    options = replace(shared.options(arguments), engine=arguments.engine or "quick")
+    usual = "gem5" if arguments.board else "quick"
+    options = replace(shared.options(arguments), engine=arguments.engine or usual)
     try:
         document = crash.run(campaign, options)
     except Interrupted as interrupt:

@@ -1,6 +1,6 @@
 """Run a program, and show its output, regions and rows."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
 from typing import Any
 
 from twzsim.commands import display, shared
@@ -11,6 +11,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_program(parser)
     parser.add_argument("--cut-at", metavar="TIME", help="cut power at this time after power-on")
     shared.add_all(parser)
+    shared.add_debug_flags(parser)
+    parser.add_argument("--script", type=int, help=SUPPRESS)
 
 
 def execute(arguments: Namespace) -> dict[str, Any]:

@@ -96,7 +96,14 @@ def add_guest(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--nvm", type=Path, metavar="IMAGE", help="keep the NVM in this file")
     parser.add_argument("--os", metavar="twz|linux|all", help="the guest's system (default: twz)")
-    parser.add_argument("--rootfs", type=Path, metavar="FILE", help="a tar or cpio file to be /")
+    parser.add_argument(
+        "--rootfs",
+        type=Path,
+        metavar="FILE",
+        help="an archive or disk image to be /, or Buildroot's output/images",
+    )
+    parser.add_argument("--board", type=Path, metavar="FILE.py", help="your own gem5 board")
+    parser.add_argument("--readfile", type=Path, metavar="FILE", help="what m5_read_file reads")
     parser.add_argument(
         "--file",
         action="append",
@@ -107,6 +114,13 @@ def add_guest(parser: ArgumentParser) -> None:
         "--env", action="append", metavar="NAME[=VALUE]", help="a variable for the program"
     )
     parser.add_argument("--gdb", action="store_true", help="wait for gdb (run and shell)")
+
+
+def add_debug_flags(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--debug-flags", metavar="FLAG,...", help="gem5's, such as Exec or O3PipeView"
+    )
+    parser.add_argument("--debug-region", metavar="NAME", help="have them on only in this region")
 
 
 def add_all(parser: ArgumentParser) -> None:
@@ -135,4 +149,9 @@ def options(arguments: Namespace) -> Options:
         cut_at=given.get("cut_at"),
         env=surroundings.split_variables(given.get("env") or []),
         files=given.get("file") or [],
+        board=given.get("board"),
+        readfile=given.get("readfile"),
+        debug_flags=given.get("debug_flags"),
+        debug_region=given.get("debug_region"),
+        script=given.get("script"),
     )

@@ -18,6 +18,7 @@ _LONGEST = "2592000s"  # of run.timeout
 
 def add_arguments(parser: ArgumentParser) -> None:
     shared.add_all(parser)
+    shared.add_debug_flags(parser)
     parser.set_defaults(program=None)  # the shell takes arguments after --
 
 

@@ -8,17 +8,21 @@ from pathlib import Path
 
 from twzsim.errors import InputError, unknown
 from twzsim.run.job import Job
-from twzsim.run.measurements import named_marks
+from twzsim.run.measurements import each_mark, region_marks
 
 
 def _marks(folder: Path, region: str) -> Iterator[tuple[int, bool]]:
     """Each mark's cycle, and whether any thread is inside after it"""
-    depth, names = 0, set()
-    for mark, name in named_marks(folder):
-        names.add(name)
-        if name == region:
-            depth += 1 if mark["event"] == "begin" else -1
-        yield mark["cycles"], depth > 0
+    marks = [(m["cycles"], m["event"], m["name"]) for m in region_marks(each_mark(folder))]
+    steps, begun = [0] * len(marks), []
+    for place, (_, edge, name) in enumerate(marks):
+        if name == region and edge == "begin":
+            begun.append(place)
+        elif name == region:
+            begin = begun.pop()
+            steps[begin], steps[place] = (1, -1) if edge == "end" else (0, 0)
+    yield from ((mark[0], depth > 0) for mark, depth in zip(marks, accumulate(steps), strict=True))
+    names = {name for _, edge, name in marks if edge == "end"}
     if region not in names:
         raise unknown("region", region, names)
 

@@ -153,6 +153,7 @@ def compile_program(source: Source, libraries: Path, pointers: str, heap: str) -
         tuple(modules),
         has_set_up=any(b"\0.twz.setup\0" in image for image in images),
         client=_client(source),
+        readfile=source.readfile,
         needs_nvm=source.manifest.needs_nvm,
         facts=surroundings.facts(source),
     )

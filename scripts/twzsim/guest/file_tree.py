@@ -15,6 +15,7 @@ _PATH_LIMIT = 4095
 _LINK_LIMIT = 40
 ENTRY_LIMIT = 500_000
 SIZE_LIMIT = 900 << 20  # the archive is one object
+TOO_LARGE = f"it holds more than {SIZE_LIMIT >> 20} MiB"
 MOUNTS = {
     b"proc": abi.SPECIAL_PROC,
     b"sys": abi.SPECIAL_SYS,

@@ -42,7 +42,8 @@ def contents(source: Source) -> bytes:
         f"{place} {source.host_files.facts[place]['sha256']}".encode()
         for place in source.host_files.given
     )
-    return _digest([_digest(own), _digest([*root, *environment, *given])])
+    readfile = [source.readfile.name.encode()] if source.readfile else []
+    return _digest([_digest(own), _digest([*root, *environment, *given, *readfile])])
 
 
 def of(name: str, arguments: Sequence[str], *rest: bytes) -> int:

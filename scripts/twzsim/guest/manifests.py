@@ -130,6 +130,7 @@ class Source:
     has_input: bool = False
     host_files: HostFiles = field(default_factory=HostFiles, repr=False)
     environment: dict[str, str] = field(default_factory=dict)
+    readfile: Path | None = None  # named by its content
 
 
 def one_file(name: str) -> Manifest:

@@ -1,5 +1,6 @@
 """A built program, as the files that go into the boot image."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from twzsim.base import abi
 from twzsim.guest import file_tree
 
 PFS = "pfs"  # the module that is the file system; a workload may bring its own
+_M5_SET_UP = re.compile(rb"\x0f\x04[\x43\x52]\0")  # m5_checkpoint and m5_switch_cpu
 PARTS = ".parts"  # a list of the files that make up a root, so that programs share the largest
 
 
@@ -43,8 +45,13 @@ class Program:
     root: Path | None = None
     linux: LinuxStart | None = None
     client: Path | None = None
+    readfile: Path | None = None
     needs_nvm: bool = False
     facts: dict[str, Any] = field(default_factory=dict, compare=False)  # for the provenance
+
+    def may_end_set_up(self) -> bool:
+        """libm5 brings in all of its calls, so they do not show that the program makes one."""
+        return self.has_set_up or any(_M5_SET_UP.search(file.read()) for file in self.files)
 
     @property
     def files(self) -> tuple[BootFile, ...]:

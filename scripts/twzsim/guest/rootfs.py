@@ -1,4 +1,4 @@
-"""Reads a root file system from a tar or cpio file. Nothing is unpacked onto the host."""
+"""Reads a root file system from an archive or a disk image. Nothing is unpacked onto the host."""
 
 import bz2
 import gzip
@@ -9,15 +9,19 @@ import shutil
 import stat
 import subprocess
 import tarfile
+import tempfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import accumulate, pairwise
 from pathlib import Path
+from typing import IO, Any
 
 from twzsim.errors import InputError
-from twzsim.guest.file_tree import SIZE_LIMIT, Node, Tree, shown
+from twzsim.guest import buildroot, disk_images
+from twzsim.guest.file_tree import SIZE_LIMIT, TOO_LARGE, Node, Tree, shown
 
-_OPENERS: dict[bytes, Callable[[Path], io.BufferedIOBase]] = {
+_OPENERS: dict[bytes, Callable[[Path], Any]] = {
     b"\x1f\x8b": gzip.GzipFile,
     b"BZh": bz2.BZ2File,
     b"\xfd7zXZ": lzma.LZMAFile,
@@ -43,17 +47,22 @@ _TAR_KINDS = {
     tarfile.BLKTYPE: stat.S_IFBLK,
     tarfile.FIFOTYPE: stat.S_IFIFO,
 }
-_TOO_LARGE = f"it holds more than {SIZE_LIMIT >> 20} MiB"
+_LARGEST_DISK = 16 << 30  # that is decompressed
+_PIECE = 1 << 20
 _MORE_FOLLOWS = "more follows the end of its archive"
 # What the tools that make root file systems also write: a magic number's offset, and its bytes
-_DISK_IMAGES = {
-    "an ext2, ext3 or ext4": (1080, b"\x53\xef"),
+_OTHER_IMAGES = {
+    "a qcow2": (0, b"QFI\xfb"),
+    "a btrfs": (65600, b"_BHRfS_M"),
+    "an XFS": (0, b"XFSB"),
+    "an EROFS": (1024, b"\xe2\xe1\xf5\xe0"),
     "a squashfs": (0, b"hsqs"),
     "an ISO 9660": (32769, b"CD001"),
 }
 
 
-def _through_tool(tool: str, path: Path) -> bytes:
+@contextmanager
+def _through_tool(tool: str, path: Path) -> Iterator[IO[bytes]]:
     if shutil.which(tool) is None:
         raise InputError(f"it is compressed with {tool}; install that, or decompress it first")
     with (
@@ -63,24 +72,33 @@ def _through_tool(tool: str, path: Path) -> bytes:
         ) as child,
     ):
         assert child.stdout
-        data = child.stdout.read(SIZE_LIMIT + 1)
-    if child.returncode != 0 and len(data) <= SIZE_LIMIT:
+        yield child.stdout
+    if child.returncode != 0:
         raise InputError(f"{tool} finds it damaged")
-    return bytes(data)
 
 
-def _decompressed(path: Path) -> bytes:
-    with path.open("rb") as file:
-        start = file.read(tarfile.BLOCKSIZE)
-        if start[257:262] != b"ustar":  # a tar file starts with any name
-            for magic, tool in _TOOLS.items():
-                if start.startswith(magic):
-                    return _through_tool(tool, path)
-            for magic, opener in _OPENERS.items():
-                if start.startswith(magic):
-                    with opener(path) as stream:
-                        return stream.read(SIZE_LIMIT + 1)
-        return start + file.read(SIZE_LIMIT)
+def _decompressor(path: Path, start: bytes) -> AbstractContextManager[IO[bytes]] | None:
+    if start[257:262] == b"ustar":  # a tar file starts with any name
+        return None
+    for magic, tool in _TOOLS.items():
+        if start.startswith(magic):
+            return _through_tool(tool, path)
+    return next((each(path) for magic, each in _OPENERS.items() if start.startswith(magic)), None)
+
+
+def _spool(head: bytes, stream: IO[bytes], file: IO[bytes]) -> None:
+    """A disk is mostly zeros, which become holes."""
+    piece = head
+    while piece:
+        if piece.count(0) == len(piece):
+            file.seek(len(piece), os.SEEK_CUR)
+        else:
+            file.write(piece)
+        if file.tell() > _LARGEST_DISK:
+            raise InputError(f"it is a disk of more than {_LARGEST_DISK >> 30} GiB; decompress it")
+        piece = stream.read(_PIECE)
+    file.truncate()
+    file.flush()
 
 
 def _node(mode: int, data: bytes, device: int, user: int, group: int, time: float) -> Node:
@@ -131,7 +149,7 @@ def _read_tar(data: bytes, tree: Tree) -> None:
                     raise InputError(f"{shown(name)} is a hard link to no earlier file")
             else:
                 if (total := total + member.size) > SIZE_LIMIT:  # a sparse file can be any size
-                    raise InputError(_TOO_LARGE)
+                    raise InputError(TOO_LARGE)
                 kind = _TAR_KINDS.get(member.type, stat.S_IFREG)
                 file = archive.extractfile(member) if kind == stat.S_IFREG else None
                 contents = file.read() if file else os.fsencode(member.linkname)
@@ -153,26 +171,45 @@ def _is_tar(data: bytes) -> bool:
     return any(data[: tarfile.BLOCKSIZE]) and tarfile.is_tarfile(io.BytesIO(data[: 1 << 20]))
 
 
-def _not_an_archive(data: bytes) -> InputError:
-    cause = "it is neither a tar nor a cpio archive"
-    for kind, (offset, magic) in _DISK_IMAGES.items():
-        if data.startswith(magic, offset):
-            return InputError(f"{cause}, but {kind} image; pack its files with tar")
-    return InputError(cause)
+def _is_cpio(data: bytes) -> bool:
+    return data[:6] in _CPIO and data[257:262] != b"ustar"
+
+
+def _read_archive(data: bytes, tree: Tree) -> None:
+    if _is_cpio(data):
+        _read_cpio(data, tree)
+    elif _is_tar(data):
+        _read_tar(data, tree)
+    else:
+        cause = "it is neither a tar nor a cpio archive, nor an image with ext2, ext3 or ext4"
+        for kind, (offset, magic) in _OTHER_IMAGES.items():
+            if data.startswith(magic, offset):
+                raise InputError(f"{cause}, but {kind} image; pack its files with tar")
+        raise InputError(cause)
+
+
+def _read_file(path: Path, tree: Tree) -> None:
+    with path.open("rb") as file, tempfile.TemporaryFile() as copy:
+        decompressor = _decompressor(path, file.peek(tarfile.BLOCKSIZE))
+        with decompressor or nullcontext(file) as stream:
+            data = stream.read(disk_images.HEAD_SIZE)
+            is_archive = _is_cpio(data) or data[257:262] == b"ustar"
+            is_disk = disk_images.recognises(data) and not is_archive
+            if is_disk and decompressor:
+                _spool(data, stream, copy)
+            elif not is_disk and len(data := data + stream.read(SIZE_LIMIT)) > SIZE_LIMIT:
+                raise InputError(TOO_LARGE)
+        if is_disk:
+            disk_images.read(copy if decompressor else file, tree)
+        else:
+            _read_archive(data, tree)
 
 
 def read(path: Path) -> Tree:
     tree = Tree()
     try:
-        data = _decompressed(path)
-        if len(data) > SIZE_LIMIT:
-            raise InputError(_TOO_LARGE)
-        if data[:6] in _CPIO and data[257:262] != b"ustar":
-            _read_cpio(data, tree)
-        elif _is_tar(data):
-            _read_tar(data, tree)
-        else:
-            raise _not_an_archive(data)
+        path = buildroot.root_in(path) if path.is_dir() else path
+        _read_file(path, tree)
         if not tree.root.children:
             raise InputError("it holds no files")
         tree.copy().add_system_files()  # to refuse early what is in their way

@@ -1,4 +1,4 @@
-"""What --file and --env give a program."""
+"""What --file, --env and --readfile give a program."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -7,11 +7,13 @@ from pathlib import Path
 
 from twzsim.base import abi
 from twzsim.build import packages
+from twzsim.build.cache import keep
 from twzsim.errors import InputError
 from twzsim.guest.manifests import Source
 
 _DEFAULTS = {"PATH": "/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME": "/root"}
 _ENVIRONMENT_LIMIT = 256 << 10
+_READFILE_LIMIT = 1 << 30
 
 
 def split_variables(words: Sequence[str]) -> dict[str, str]:
@@ -64,6 +66,20 @@ def surround(
     return source
 
 
+def with_readfile(source: Source, path: Path | None) -> Source:
+    if path is None:
+        return source
+    try:
+        with path.open("rb") as file:
+            too_large = path.stat().st_size > _READFILE_LIMIT
+            data = b"" if too_large else file.read(_READFILE_LIMIT + 1)
+    except OSError as error:
+        raise InputError(f"cannot read --readfile {path}: {error.strerror}") from error
+    if too_large or len(data) > _READFILE_LIMIT:
+        raise InputError(f"--readfile is limited to {_READFILE_LIMIT >> 30} GiB")
+    return replace(source, readfile=keep(data, ".readfile"))
+
+
 def with_packages(source: Source) -> Source:
     """Puts the programs of its packages in /usr/bin."""
     brought = source.host_files.copy()
@@ -73,5 +89,9 @@ def with_packages(source: Source) -> Source:
 
 
 def facts(source: Source) -> dict[str, object]:
-    given = {"environment": source.environment, "host_files": source.host_files.facts}
+    given = {
+        "environment": source.environment,
+        "host_files": source.host_files.facts,
+        "readfile": source.readfile and source.readfile.stem,
+    }
     return {name: value for name, value in given.items() if value}

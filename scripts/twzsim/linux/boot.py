@@ -34,6 +34,8 @@ _MIB = 1 << 20
 _HUGE_PAGE = 2 * _MIB
 _LEAST_NVM = 16 * _MIB
 _WORKING_MEMORY = 32 * _MIB
+# Picoseconds after an m5_exit, for init on another core to pass on the last output
+_GRACE = 200 * 10**6
 _HZ = 250  # kernel.config
 _PAGE_RECORD = 64  # struct page
 _RAM, _PERSISTENT = 1, 12  # in the e820 map
@@ -165,6 +167,7 @@ def settings(vmlinux: Path, program: Program, machine: Parameters) -> dict[str, 
         "host.kernel": str(program.linux.loader),
         "host.boot_image": str(image),
         "host.boot_address": ADDRESS,
+        "host.linux_grace": _GRACE if machine.number("cpu.cores") > 1 else 0,
         "host.nvm_base": NVM_BASE,
         "host.nvm_image": str(_file_system(nvm_size(machine)) if nvm_size(machine) else ""),
     }

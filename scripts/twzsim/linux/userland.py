@@ -98,5 +98,6 @@ def compile_program(source: Source) -> Program:
             source.has_input,
             tuple(surroundings.variables(source)),
         ),
+        readfile=source.readfile,
         facts=surroundings.facts(source),
     )

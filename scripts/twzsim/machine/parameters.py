@@ -1,5 +1,6 @@
 """The parameters that configs/parameters.toml declares, and their validation."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -14,6 +15,7 @@ from twzsim.errors import InputError, unknown
 
 Value = int | str
 CACHE_LINE = 64
+OF_A_BOARD = "board."  # what the keys start with that a user's board declares
 _SHORTEST_INTERVAL = 20 * 10**6
 Part = Literal[
     "board",
@@ -56,6 +58,11 @@ class Parameter:
     idle_if: tuple[str, ...]
 
     def parse(self, given: object) -> Value:
+        if self.key.startswith(OF_A_BOARD):  # machine/boards.py knows its type
+            if not isinstance(given, str | int | float):
+                raise InputError(f"{self.key}: {given!r} is neither a string nor a number")
+            text = str(given).lower() if isinstance(given, bool) else str(given).strip()
+            return int(text) if re.fullmatch(r"0|-?[1-9][0-9]{0,30}", text) else text
         if self.choices:
             text = str(given).strip()
             for choice in self.choices:
@@ -107,7 +114,13 @@ def set_up_keys() -> set[str]:
     return {key for key, each in declared().items() if each.set_up}
 
 
+def is_parameter(key: str) -> bool:
+    return key in declared() or key.startswith(OF_A_BOARD)
+
+
 def parameter(key: str) -> Parameter:
+    if key.startswith(OF_A_BOARD):
+        return Parameter(key, "", "count", 0, (), (), ("board",), True, ())
     if key not in declared():
         raise unknown("key", key, declared())
     return declared()[key]

@@ -23,8 +23,10 @@ def name(engine: Engine, machine: Parameters, files: Mapping[str, Value]) -> str
     assert engine.choice.gem5
     plugin = sorted([*engine.folder.glob("*.py"), *engine.folder.glob("twzsim_gem5/*.*")])
     nvm = str(files["host.nvm_image"])
+    board = engine.choice.board
     return digest_of(
         [
+            board and [board.digest, board.typed(machine.values)],
             [engine.choice.gem5.key, digest(*plugin)],
             digest(Path(str(files["host.kernel"])), Path(str(files["host.boot_image"]))),
             nvm and nvm_image.digest(Path(nvm)),

@@ -82,9 +82,17 @@ def thread_faults(kernel_log: list[str], symbols: Symbols) -> list[str]:
     return notes
 
 
-def exit_code(stop: Mark, kernel_log: list[str]) -> int | None:
+def by_m5op(marks: list[Mark]) -> str | None:
+    """The call with which the program ended the run, if it did"""
+    ends = (mark for mark in marks if mark.get("item") == abi.WORK_PROGRAM)
+    return next((str(mark["name"]) for mark in ends if "name" in mark), None)
+
+
+def exit_code(marks: list[Mark], kernel_log: list[str]) -> int | None:
+    if call := by_m5op(marks):
+        return 0 if call == "m5_exit" else None
     last = kernel_log[-1].split() if kernel_log else []
-    return int(last[1], 16) if stop["reason"] == "exit" and last[:1] == ["exit"] else None
+    return int(last[1], 16) if marks[-1]["reason"] == "exit" and last[:1] == ["exit"] else None
 
 
 def explain(stop: Mark, kernel_log: list[str], symbols: Symbols, machine: Parameters) -> str:
@@ -115,4 +123,4 @@ def explain(stop: Mark, kernel_log: list[str], symbols: Symbols, machine: Parame
         case "exit", ["panic", pc, *words]:
             return f"kernel panic: {' '.join(words)}, in {symbols.describe(int(pc, 16))}"
         case _:
-            return f"the guest stopped in {place}: {stop['detail'] or 'it ran the exit m5op'}"
+            return f"the guest stopped in {place}: {stop['detail'] or 'it ran our m5op for that'}"

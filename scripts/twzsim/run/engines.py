@@ -2,13 +2,14 @@
 
 import json
 import os
+import select
 import shlex
 import signal
 import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,15 +17,18 @@ from typing import Any
 from twzsim import __version__
 from twzsim.base import host_limits, processes, progress
 from twzsim.build import gem5, products
-from twzsim.errors import HostError, InputError, unknown
+from twzsim.errors import BoardError, HostError, InputError, unknown
 from twzsim.machine import presets
+from twzsim.machine.boards import Board
 from twzsim.machine.parameters import Parameters, Value
 
 ENGINES = ("auto", "quick", "gem5")
 LOG = "engine.log"
+_REFUSAL = "refusal"  # configs/gem5/run_guest.py
 CPUS = ("o3", "timing", "atomic")
 # O3 asserts at 1,500 instructions, which include those in its front end and the squashed.
 _O3_WINDOW = 1100
+_POLL_SECONDS = 0.25
 _GRACE_SECONDS = 60  # for an engine that is too stuck to notice its own timeout
 
 
@@ -34,6 +38,7 @@ class Choice:
 
     gem5: gem5.Gem5 | None
     cpu: str
+    board: Board | None = None
 
     @property
     def name(self) -> str:
@@ -49,15 +54,25 @@ class Choice:
             )
 
 
-def choose(engine: str = "auto", cpu: str | None = None, binary: str | None = None) -> Choice:
+def choose(
+    engine: str = "auto",
+    cpu: str | None = None,
+    binary: str | None = None,
+    board: Board | None = None,
+) -> Choice:
     if engine not in ENGINES:
         raise unknown("engine", engine, ENGINES)
     if cpu is not None and cpu not in CPUS:
         raise unknown("CPU", cpu, CPUS)
     name = None if engine == "quick" else gem5.named(binary)
     if name is not None:
-        return Choice(gem5.inspect(name), cpu or "o3")
-    if engine == "gem5":
+        found = gem5.inspect(name)
+        if board:
+            found.require_latest("a board of your own")
+        return Choice(found, cpu or "o3", board)
+    if board and engine == "quick":
+        raise InputError(f"the board {board.name} is gem5's, so the quick engine cannot run it")
+    if engine == "gem5" or board:
         raise InputError("no gem5 was found; name one with --gem5 or GEM5, or put gem5.opt on PATH")
     if cpu not in (None, "o3"):
         raise InputError(f"the {cpu} CPU needs gem5; the quick engine estimates only the O3 CPU")
@@ -85,6 +100,8 @@ class Engine:
             facts |= {} if found.tested else {"gem5_untested": True}
         else:
             facts["unicorn"] = version("unicorn")
+        if board := self.choice.board:
+            facts["board"] = {"name": board.name, "digest": board.digest}
         return facts | {"cpu": self.choice.cpu, "estimate": found is None}
 
     def _command(self, task: str, settings: Mapping[str, Value], out: Path) -> list[str]:
@@ -93,7 +110,11 @@ class Engine:
             path.write_bytes(b"".join(os.fsencode(f"{k}={v}\0") for k, v in settings.items()))
             return [str(self.folder / f"twzsim-{task}"), str(path)]
         path = out / "settings.json"
-        extra = {"host.cpu": self.choice.cpu, "host.plugin": str(self.folder)}
+        extra: dict[str, object] = {"host.cpu": self.choice.cpu, "host.plugin": str(self.folder)}
+        (out / _REFUSAL).unlink(missing_ok=True)
+        if board := self.choice.board:
+            extra |= {**board.typed(settings), "host.board": str(board.write(out / "board"))}
+            extra |= {} if board.script is None else {"host.scripted": 1}
         path.write_text(json.dumps({**settings, **extra}, indent=1))
         script = self.folder / f"run_{task}.py"
         return [
@@ -113,8 +134,11 @@ class Engine:
     def require_success(self, status: int, settings: Mapping[str, Value], out: Path) -> None:
         if status == -signal.SIGINT:
             raise KeyboardInterrupt
+        if status != 0 and self.choice.gem5 and (out / _REFUSAL).exists():
+            raise BoardError((out / _REFUSAL).read_text())
         if status != 0:
             failure = f"the {self.name} engine failed ({_cause(status, out / LOG)})"
+            failure += f" on the board {self.choice.board.name}" if self.choice.board else ""
             raise host_limits.engine_failure(failure, settings)
 
     def launch(
@@ -142,10 +166,21 @@ class Engine:
             if counter.exists() and (words := counter.read_text().split()):
                 say(f"{int(words[0]):,} instructions")
 
-        status = processes.run(command, log, tick, environment(), stop=stop)
+        if self.choice.board and self.choice.board.script is not None:
+            status = _await_script(self.choice.board.script, tick)
+        else:
+            status = processes.run(command, log, tick, environment(), stop=stop)
         counter.unlink(missing_ok=True)
         self.require_success(status, settings, out)
         return time.monotonic() - started
+
+
+def _await_script(link: int, tick: Callable[[], None]) -> int:
+    """twzsim_gem5.script waits for one byte, and closes the link when the guest has ended."""
+    os.write(link, b"!")
+    while not select.select([link], [], [], _POLL_SECONDS)[0]:
+        tick()
+    return 0
 
 
 def environment() -> dict[str, str]:
@@ -175,7 +210,7 @@ def self_check(engine: Engine) -> list[str]:
         "host.boot_address": 16 << 20,
     }
     with tempfile.TemporaryDirectory() as name, progress.step("trying this gem5") as step:
-        answer = Path(name, "answer")
+        answer = Path(name, "console")
         answer.touch()
         engine.launch("self_check", settings, Path(name), step.say)
         on_gem5 = answer.read_bytes().splitlines()
@@ -185,7 +220,7 @@ def self_check(engine: Engine) -> list[str]:
 
 def _prepare_untested(choice: Choice, found: gem5.Gem5) -> Engine:
     try:
-        engine = Engine(choice, products.plugin(found))
+        engine = Engine(replace(choice, board=None), products.plugin(found))
         passed = products.plugin_folder(found) / f"passed-{engine.folder.name}"
         wrong = [] if passed.exists() else self_check(engine)
     except HostError as error:
@@ -194,7 +229,7 @@ def _prepare_untested(choice: Choice, found: gem5.Gem5) -> Engine:
     if wrong:
         raise gem5.unsupported(found.binary, found.version, f"which gets `{wrong[0]}` wrong")
     passed.touch()
-    return engine
+    return replace(engine, choice=choice)
 
 
 def prepare(choice: Choice) -> Engine:

@@ -1,7 +1,7 @@
 """Result folders. A marker file says that one is ours, and gives its format's version."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,7 +14,10 @@ from twzsim.run.results import SCHEMA
 RESULT = "result.json"
 FAILURE = "failure.json"  # in its place, in a sweep's point
 PLOTS = Path("twzsim-out")  # where they go without --out
+WRITTEN = "m5out"  # by m5_write_file
 _LOCK = ".lock"
+# What gem5 may have put in its output folder by the time that a script starts the command
+OF_GEM5 = ("stats.txt", "config.*", "citations.bib", "sim[eo][ru][rt]*")
 # What is made of a result. Other files may be the user's, such as an NVM image.
 _DERIVED = (
     RESULT,
@@ -37,7 +40,16 @@ def kind_of(folder: Path) -> str:
     return kind
 
 
-def check(out: Path | None, kind: str) -> None:
+def is_kept(folder: Path) -> bool:
+    """Whether it lies in an --out"""
+    return any((each / RESULT_MARKER).exists() for each in (folder, *folder.parents[:2]))
+
+
+def _matches(path: Path, patterns: Sequence[str]) -> bool:
+    return any(path.match(pattern) for pattern in patterns)
+
+
+def check(out: Path | None, kind: str, beside: Sequence[str] = ()) -> None:
     if out is None or not out.exists():
         return
     if not out.is_dir():
@@ -45,21 +57,22 @@ def check(out: Path | None, kind: str) -> None:
     if (out / RESULT_MARKER).exists():
         if (found := kind_of(out)) != kind:
             raise InputError(f"--out {out} holds the results of `twzsim {found}`; name another")
-    elif any(not entry.name.startswith(".") for entry in out.iterdir()):
+    elif not all(_matches(entry, [".*", *beside]) for entry in out.iterdir()):
         raise InputError(f"--out {out} holds files that are not twzsim's; name an empty folder")
 
 
 @contextmanager
-def claim(out: Path | None, kind: str) -> Iterator[Path]:
-    """Without `out`, a temporary folder."""
+def claim(out: Path | None, kind: str, beside: Sequence[str] = ()) -> Iterator[Path]:
+    """Without `out`, a temporary folder. Files that match `beside` are left alone."""
     if out is None:
         with scratch() as folder:
             yield folder
         return
-    check(out, kind)
+    check(out, kind, beside)
     out.mkdir(parents=True, exist_ok=True)
     with writing(out.resolve()), locked(out / _LOCK, busy=f"another twzsim is writing to {out}"):
         write_json(out / RESULT_MARKER, {"format": SCHEMA, "kind": kind})
         for earlier in [path for pattern in _DERIVED for path in out.glob(pattern)]:
-            earlier.unlink()  # now, since a failed run must not leave an older figure either
+            if not _matches(earlier, beside):
+                earlier.unlink()  # now, since a failed run must not leave an older figure either
         yield out.resolve()

@@ -8,6 +8,7 @@ from twzsim.base import abi, host_limits, interrupts
 from twzsim.errors import HostError, InputError, TwzsimError
 from twzsim.guest import checkpoint_settings as settings
 from twzsim.guest import identity
+from twzsim.guest.console import INPUT
 from twzsim.machine.parameters import parameter
 from twzsim.run.job import Job
 from twzsim.run.measurements import MARKS, Mark, read_marks
@@ -39,7 +40,9 @@ def starting_from(job: Job, image: Path, name: Path, contents: Callable[[], byte
     if found is None or found.program == job.identity:
         return job
     if found.program == identity.of(job.program.name, job.arguments):
-        return replace(job, notes=(*job.notes, _UNCHECKED))
+        # Its copy of twix reads the console with gem5's m5_read_file.
+        host = {**job.host, "host.readfile": INPUT}
+        return replace(job, host=host, notes=(*job.notes, _UNCHECKED))
     for pointers, other in builds.items():
         if found.program == other:
             note = f"The checkpoint's copy of the program has guest.pointers = {pointers}."

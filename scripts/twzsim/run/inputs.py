@@ -10,7 +10,7 @@ from twzsim.guest.console import INPUT
 from twzsim.linux import boot as linux_boot
 from twzsim.linux import logs as linux_logs
 from twzsim.machine.parameters import Value
-from twzsim.run import booted_linux, twix_notes
+from twzsim.run import booted_linux, folders, traces, twix_notes
 from twzsim.run import checkpoint_reports as reports
 from twzsim.run.job import CHECKPOINT, Job
 from twzsim.run.measurements import MARKS
@@ -27,9 +27,16 @@ _GUEST_FILES = (
     twix_notes.FILE,
     linux_logs.SERIAL,
 )
+_PROGRAM = "program.elf"
 
 
 def _continue_files(earlier: Path | None, folder: Path) -> None:
+    for name in (folders.WRITTEN, "stats", "board"):
+        shutil.rmtree(folder / name, ignore_errors=True)
+    for name in (_PROGRAM, *traces.FILES):
+        (folder / name).unlink(missing_ok=True)
+    if earlier and (earlier / folders.WRITTEN).exists():
+        shutil.copytree(earlier / folders.WRITTEN, folder / folders.WRITTEN)
     for name in _GUEST_FILES:
         (folder / name).unlink(missing_ok=True)
         if earlier and (earlier / name).exists():
@@ -38,21 +45,18 @@ def _continue_files(earlier: Path | None, folder: Path) -> None:
 
 def _linux_settings(job: Job, folder: Path) -> dict[str, Value]:
     values = linux_boot.settings(job.kernel_file, job.program, job.machine)
-    earlier = job.restore or (
-        booted_linux.folder_for(job, values) if job.engine.choice.gem5 else None
-    )
+    board = job.engine.choice.board
+    boots_apart = job.engine.choice.gem5 and (board is None or board.script is None)
+    earlier = job.restore or (booted_linux.folder_for(job, values) if boots_apart else None)
     _continue_files(earlier, folder)
     piped = job.input.whole() if job.input else b""
     (folder / INPUT).write_bytes(linux_boot.request(job.program, job.arguments, piped))
     if earlier:
         values["host.restore" if job.restore else "host.booted"] = str(earlier / CHECKPOINT)
-    return {**job.machine.values, **values, "host.input": str(folder / INPUT), **job.host}
+    return values
 
 
-def settings(job: Job, folder: Path) -> dict[str, Value]:
-    """Writes the run's inputs into its folder, and gives the engine's settings."""
-    if job.program.linux:
-        return _linux_settings(job, folder)
+def _twz_settings(job: Job, folder: Path) -> dict[str, Value]:
     _continue_files(job.restore, folder)
     if job.stop is None:
         (folder / STOP).unlink(missing_ok=True)  # a command that was killed may have left it
@@ -68,7 +72,6 @@ def settings(job: Job, folder: Path) -> dict[str, Value]:
         image = folder / "nvm.superblock"
         image.write_bytes(nvm_image.superblock(*map(job.machine.number, nvm_image.SIZES)))
     return {
-        **job.machine.values,
         "host.kernel": str(job.kernel_file),
         "host.boot_image": str(folder / "boot.img"),
         "host.boot_address": abi.BOOT_ADDRESS,
@@ -76,6 +79,16 @@ def settings(job: Job, folder: Path) -> dict[str, Value]:
         "host.nvm_image": str(image or ""),
         **({"host.restore": str(job.restore / CHECKPOINT)} if job.restore else {}),
         **({"host.gdb": 1} if job.debug_sources else {}),
-        "host.input": str(folder / INPUT),
-        **job.host,
     }
+
+
+def settings(job: Job, folder: Path) -> dict[str, Value]:
+    """Writes the run's inputs into its folder, and gives the engine's settings."""
+    values = (_linux_settings if job.program.linux else _twz_settings)(job, folder)
+    if job.program.readfile:
+        values["host.readfile"] = str(job.program.readfile)
+    if folders.is_kept(folder):
+        values["host.statistics"] = 1
+        if job.program.executable:
+            shutil.copyfile(job.program.executable, folder / _PROGRAM)
+    return {**job.machine.values, **values, **job.host}

@@ -10,7 +10,7 @@ from twzsim.guest.manifests import Table
 from twzsim.guest.programs import Program
 from twzsim.linux import boot as linux_boot
 from twzsim.machine import presets
-from twzsim.machine.parameters import Parameters, Value
+from twzsim.machine.parameters import OF_A_BOARD, Parameters, Value
 from twzsim.run.client import Session
 from twzsim.run.engines import Engine
 from twzsim.run.piped import Input
@@ -45,7 +45,7 @@ class Job:
             raise InputError(f"{self.program.name} makes persistent objects, and nvm.size is 0")
         # Under twix or Linux, the call may be in a program that this one starts.
         alone = not self.program.twix and not self.program.linux
-        if self.fast_forwards and alone and not self.program.has_set_up:
+        if self.fast_forwards and alone and not self.program.may_end_set_up():
             raise InputError(
                 f"run.fast_forward lasts until twz_setup_done, which {self.program.name} never"
                 " calls"
@@ -71,7 +71,11 @@ class Job:
 
 def on_atomic_cpu(job: Job, keys: Collection[str]) -> Job:
     """For making a checkpoint: of the machine, only those keys are the job's."""
-    visible = {key: job.machine.values[key] for key in keys}
+    visible = {
+        key: value
+        for key, value in job.machine.values.items()
+        if key in keys or key.startswith(OF_A_BOARD)
+    }
     engine = replace(job.engine, choice=replace(job.engine.choice, cpu="atomic"))
     machine = Parameters(presets.load(presets.DEFAULT) | visible)
     return replace(job, engine=engine, machine=machine, table=None)

@@ -1,4 +1,4 @@
-"""Regions and rows, from the engine's marks and the guest's records of their names.
+"""Regions and rows, from the engine's marks and the guest's records.
 
 A run may have millions of both, so they are read as streams, and a pass keeps only its cycles.
 """
@@ -22,8 +22,9 @@ from twzsim.run.results import Region, Row, add_counters
 
 Mark = dict[str, Any]
 MARKS = "marks.jsonl"  # models/supervisor.hh
-_FIELD_COUNTS = {"begin": 1, "end": 1, "row": 6, "timed": 7}  # libtwz's region.c
+_FIELD_COUNTS = {"row": 6, "timed": 7}  # libtwz's region.c
 _OF_A_REGION = b'"item":%d,' % abi.WORK_REGION
+_GARBLED = "the program's records are garbled; build it again if an earlier twzsim built it"
 _PIECE_SIZE = ctypes.sizeof(abi.Piece)
 
 
@@ -71,7 +72,7 @@ def _by_thread(path: Path | None) -> dict[int, bytearray]:
             if left >= 0:
                 threads[piece.thread] += file.read(piece.size)
     if left:
-        raise GuestError("the program's region records are garbled")
+        raise GuestError(_GARBLED)
     return threads
 
 
@@ -87,25 +88,12 @@ def _records(data: bytearray) -> Iterator[tuple[str, list[str]]]:
     for kind in fields:
         own = list(islice(fields, _FIELD_COUNTS.get(kind, 0)))
         if len(own) != _FIELD_COUNTS.get(kind):
-            raise GuestError("the program's region records are garbled")
+            raise GuestError(_GARBLED)
         yield kind, own
 
 
-def _edges(data: bytearray, rows: list[tuple[str, list[str]]]) -> Iterator[tuple[str, str]]:
-    """A thread's begins and ends, with their names. Its rows are put aside on the way."""
-    for kind, fields in _records(data):
-        if kind in ("begin", "end"):
-            yield kind, fields[0]
-        else:
-            rows.append((kind, fields))
-
-
-def named_marks(folder: Path) -> Iterator[tuple[Mark, str]]:
-    """Those of regions, in a run that has been collected"""
-    names = {thread: _edges(data, []) for thread, data in _by_thread(folder / "records").items()}
-    for mark in each_mark(folder):
-        if mark.get("item") == abi.WORK_REGION:
-            yield mark, next(names[mark["thread"]])[1]
+def region_marks(marks: Iterable[Mark]) -> Iterator[Mark]:
+    return (mark for mark in marks if mark.get("item") == abi.WORK_REGION)
 
 
 def between(name: str, begin: Mark, end: Mark) -> Region:
@@ -121,36 +109,28 @@ class Measurements:
         self._cycle_picoseconds = cycle_picoseconds
         self._totals: dict[str, Region] = {}
         self._cycles: dict[str, array[int]] = defaultdict(lambda: array("q"))  # of each pass
-        threads = _by_thread(records)
-        rows: dict[int, list[tuple[str, list[str]]]] = {thread: [] for thread in threads}
-        self._pair(
-            (mark for mark in marks if mark.get("item") == abi.WORK_REGION),
-            {thread: _edges(data, rows[thread]) for thread, data in threads.items()},
-        )
+        self._pair(region_marks(marks))
         self.rows = [
             self._given_row(*fields) if kind == "row" else self._timed_row(*fields)
-            for own in rows.values()
-            for kind, fields in own
+            for data in _by_thread(records).values()
+            for kind, fields in _records(data)
         ]
 
-    def _pair(self, marks: Iterable[Mark], names: dict[int, Iterator[tuple[str, str]]]) -> None:
-        unpaired = GuestError("the program's region marks and their names do not pair up")
+    def _pair(self, marks: Iterable[Mark]) -> None:
         opened: dict[str, list[Mark]] = defaultdict(list)
         for mark in marks:
-            edge, name = next(names.get(mark["thread"], iter(())), ("", ""))
-            if edge != mark["event"]:
-                raise unpaired
+            name = mark["name"]
             begins = opened[name]
-            if edge == "begin":
+            if mark["event"] == "begin":
                 begins.append(mark)
-            elif begins:
-                # The thread's own latest, or else the latest of any
-                same = [n for n, begin in enumerate(begins) if begin["thread"] == mark["thread"]]
-                self._add(between(name, begins.pop(same[-1] if same else -1), mark))
-            else:
+                continue
+            if not begins:
                 raise GuestError(f"region {name!r} ends but never began")
-        if any(next(own, None) for own in names.values()):
-            raise unpaired
+            # The thread's own latest, or else the latest of any
+            same = [n for n, begin in enumerate(begins) if begin["thread"] == mark["thread"]]
+            begin = begins.pop(same[-1] if same else -1)
+            if mark["event"] == "end":
+                self._add(between(name, begin, mark))
         for name, begins in opened.items():
             if begins:
                 raise GuestError(f"region {name!r} begins but never ends")

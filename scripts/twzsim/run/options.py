@@ -1,7 +1,8 @@
 """The options that every simulating command shares, checked before anything is built."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from os import fspath
 from pathlib import Path
 
@@ -10,20 +11,20 @@ from elftools.elf.elffile import ELFFile
 
 from twzsim.build.cache import keep
 from twzsim.errors import InputError, unknown
-from twzsim.guest import manifests, surroundings
+from twzsim.guest import buildroot, manifests, surroundings
 from twzsim.guest.compiling import compile_program
 from twzsim.guest.manifests import Source
 from twzsim.guest.programs import Program
 from twzsim.linux import boot as linux_boot
 from twzsim.linux import kernel as linux_kernel
 from twzsim.linux import userland
-from twzsim.machine import presets
+from twzsim.machine import boards, presets
 from twzsim.machine.parameters import Parameters, parse_all
 from twzsim.run import engines
 from twzsim.store import nvm_image
 
 SYSTEMS = ("twz", "linux")
-_PATHS = ("kernel", "nvm", "rootfs", "out", "client")
+_PATHS = ("kernel", "nvm", "rootfs", "out", "client", "board", "readfile")
 
 
 def systems_of(name: str) -> tuple[str, ...]:
@@ -76,6 +77,11 @@ class Options:
     input: bytes | str | None = None  # the program's; by default, what is piped to this process
     env: Mapping[str, str] = field(default_factory=dict)
     files: Sequence[str] = ()  # each as --file takes it
+    board: Path | None = None  # a file that builds a gem5 board
+    readfile: Path | None = None  # what m5_read_file reads
+    debug_flags: str | None = None  # gem5's, for `run`
+    debug_region: str | None = None  # the only one to have them on in
+    script: int | None = None  # the socket of twzsim_gem5.script, which has started this command
 
     def __post_init__(self) -> None:
         """The API's users may give any path as a string."""
@@ -90,22 +96,26 @@ class Options:
         object.__setattr__(self, "env", {name: str(value) for name, value in self.env.items()})
 
     def surround(self, source: Source) -> Source:
+        source = surroundings.with_readfile(source, self.readfile)
         return surroundings.surround(
             manifests.with_client(source, self.client), self.files, self.env
         )
 
     def parameters(self) -> Parameters:
         changes = parse_all(self.set)
-        return fit_image(
-            presets.machine(self.machine or presets.DEFAULT, changes), self.nvm, changes
-        )
+        values = presets.load(self.machine or presets.DEFAULT) | changes
+        return fit_image(Parameters(boards.fitted(self.own_board, values)), self.nvm, changes)
+
+    @cached_property
+    def own_board(self) -> boards.Board | None:
+        return boards.read(self.board, self.script) if self.board else None
 
     def given_keys(self) -> list[str]:
         """The parameters that the user set"""
         return [*presets.own_keys(self.machine or presets.DEFAULT), *parse_all(self.set)]
 
     def choice(self) -> engines.Choice:
-        return engines.choose(self.engine, self.cpu, self.gem5)
+        return engines.choose(self.engine, self.cpu, self.gem5, self.own_board)
 
     def systems(self) -> tuple[str, ...]:
         return systems_of(self.os or "twz")
@@ -113,7 +123,8 @@ class Options:
     def kernels(self, systems: Collection[str]) -> dict[str, Path]:
         """The user's kernel, under the system that it is a kernel of."""
         if self.kernel is None:
-            return {}
+            beside = self.rootfs and "linux" in systems and buildroot.kernel_in(self.rootfs)
+            return replace(self, kernel=beside).kernels(systems) if beside else {}
         if not linux_kernel.is_linux(self.kernel):
             if "twz" not in systems:
                 raise InputError(f"the kernel {self.kernel} is neither a vmlinux nor a bzImage")
@@ -135,7 +146,8 @@ class Options:
 
     def flags(self) -> list[str]:
         """The command-line form, without --out."""
-        names = ("engine", "cpu", "gem5", "machine", "kernel", "nvm", "rootfs", "os", "client")
+        names = ["engine", "cpu", "gem5", "machine", "kernel", "nvm", "rootfs", "os", "client"]
+        names += ["board", "readfile"]
         given = [(f"--{name}", str(getattr(self, name))) for name in names if getattr(self, name)]
         given += [("--set", f"{key}={value}") for key, value in self.set.items()]
         given += [("--env", f"{name}={value}") for name, value in self.env.items()]

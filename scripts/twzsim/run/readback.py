@@ -11,7 +11,7 @@ from twzsim.guest.symbols import Symbols
 from twzsim.linux import logs as linux_logs
 from twzsim.machine.parameters import Parameters
 from twzsim.run import checkpoint_reports as reports
-from twzsim.run import debugging, endings, twix_notes
+from twzsim.run import debugging, endings, folders, twix_notes
 from twzsim.run.job import Job
 from twzsim.run.measurements import Mark, Measurements, between, each_mark, read_marks
 from twzsim.run.results import SIZE_ROWS, Result, Row
@@ -57,6 +57,8 @@ def _notes(job: Job, result: Result) -> list[str]:
         notes.append(ESTIMATE_NOTE)
     elif job.engine.choice.cpu != "o3":
         notes.append(f"gem5's {job.engine.choice.cpu} CPU has no pipeline; use O3 for figures.")
+    if board := job.engine.choice.board:
+        notes.append(f"The board is {board.name}; a part that it replaces ignores its parameters.")
     if job.debug_sources:
         notes.append(debugging.NOTE)
     if job.fast_forwards:
@@ -72,10 +74,12 @@ def console(folder: Path) -> str:
 
 def require_success(job: Job, folder: Path, marks: list[Mark]) -> None:
     log = kernel_log(folder)
-    exit_code = endings.exit_code(marks[-1], log)
+    exit_code = endings.exit_code(marks, log)
     if exit_code != 0:
         cause = f"{job.program.name} exited with status {exit_code}"
-        if exit_code is None:
+        if call := endings.by_m5op(marks):
+            cause = f"{job.program.name} called {call}"
+        elif exit_code is None:
             symbols = symbols_of(job, folder)
             cause = endings.explain(marks[-1], log, symbols, job.machine)
             if job.program.linux:
@@ -89,7 +93,8 @@ def require_success(job: Job, folder: Path, marks: list[Mark]) -> None:
     ]
     if job.fast_forwards and not reports.resumption(log) and items[:1] != [abi.WORK_SETUP_DONE]:
         raise GuestError(
-            "with run.fast_forward, a program must call twz_setup_done before any region"
+            "with run.fast_forward, a program must call twz_setup_done before any region;"
+            " m5_checkpoint and m5_switch_cpu do the same"
         )
 
 
@@ -150,6 +155,9 @@ def collect(job: Job, folder: Path, seconds: float) -> Result:
         result.provenance["debugged"] = True
     result.notes += [*job.notes, *twix_notes.read(folder), *_notes(job, result)]
     result.notes += endings.thread_faults(kernel_log(folder), symbols_of(job, folder))
+    if (folder / folders.WRITTEN).exists():
+        place = folder / folders.WRITTEN if folders.is_kept(folder) else "--out, if you give one"
+        result.notes.append(f"The files of m5_write_file are kept in {place}.")
     if resumed:
         result.notes.append(
             f"The run went on from checkpoint {resumed.version}, so it has no regions."

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from twzsim.guest import checkpoint_settings as checkpoints
 from twzsim.run import checkpoint_reports as reports
-from twzsim.run import debugging
+from twzsim.run import debugging, traces
 from twzsim.run.client import Session
 from twzsim.run.inputs import settings
 from twzsim.run.job import CHECKPOINT, Job
 from twzsim.run.measurements import read_marks
-from twzsim.run.readback import collect, kernel_log, require_success
+from twzsim.run.readback import collect, kernel_log, require_success, symbols_of
 from twzsim.run.results import Result
 
 
@@ -43,7 +43,9 @@ def simulate(job: Job, folder: Path, say: Callable[[str], None] = lambda _: None
         seconds = job.engine.launch("guest", values, folder, say, watch, job.stop)
     if job.console:
         job.console.exchange(folder)
+    traced = traces.finish(folder, symbols_of(job, folder))  # also of a program that failed
     result = collect(job, folder, seconds)
+    result.notes += traced
     if client and result.exit_code is not None:
         result.rows += client.rows()
     return result

@@ -12,7 +12,7 @@ from twzsim.errors import InputError
 from twzsim.guest import boot_image, identity, lookup, manifests
 from twzsim.guest.console import Console
 from twzsim.machine.parameters import Parameters, Value
-from twzsim.run import engines, folders, image_runs, inert, probe
+from twzsim.run import engines, folders, image_runs, inert, probe, traces
 from twzsim.run.job import Job
 from twzsim.run.measurements import read_marks
 from twzsim.run.options import Options, kernel_for, program_for
@@ -63,7 +63,11 @@ def run_source(
         options.check_linux(source, machine)
     boot_image.check_arguments(arguments)
     cut = _cut_settings(options, machine)
-    folders.check(options.out, "run")
+    beside = () if options.script is None else folders.OF_GEM5
+    folders.check(options.out, "run", beside)
+    debug = traces.settings(
+        options.debug_flags, options.debug_region, options.choice(), options.out
+    )
     engine = engines.prepare(options.choice())
     compiled = program_for(source, engine, machine, systems[0])
     kernel = kernel_for(systems[0], kernels)
@@ -75,7 +79,7 @@ def run_source(
         kernel,
         table=source.manifest.table,
         console=console,
-        host=cut,
+        host=cut | debug,
         input=None if console else Input(options.input),
         image=options.nvm if options.nvm and options.nvm.exists() else None,
     )
@@ -83,7 +87,7 @@ def run_source(
     if options.gdb:
         job = replace(job, debug_sources=source.folder)
     with ExitStack() as stack:
-        out = stack.enter_context(folders.claim(options.out, "run"))
+        out = stack.enter_context(folders.claim(options.out, "run", beside))
         say = (lambda _: None) if console else stack.enter_context(progress.step(source.name)).say
         if options.nvm:
             image = options.nvm.resolve()
@@ -100,6 +104,8 @@ def run_source(
 
 
 def drive(traffic: probe.Traffic, options: Options) -> Result:
+    if options.board:
+        raise InputError("the probe drives the NVM alone, so it takes no board")
     machine = options.parameters()
     traffic.check(machine)
     folders.check(options.out, "probe")

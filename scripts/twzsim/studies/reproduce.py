@@ -52,9 +52,9 @@ def reproduce(tables: Sequence[str], scale: int, options: Options, draw: Draw) -
         raise InputError(f"--scale must be from 1 to {MAX_SCALE}")
     if options.nvm:
         raise InputError("reproduce always starts from an empty NVM, so it takes no --nvm")
-    if options.rootfs or options.files or options.env:
+    if options.rootfs or options.files or options.env or options.readfile:
         raise InputError(
-            "reproduce runs its own programs, so it takes no --rootfs, --file or --env"
+            "reproduce runs its own programs, so it takes no --rootfs, --file, --env or --readfile"
         )
     preset, displaced = (options.machine, []) if options.machine else _default_machine(entries)
     options = replace(options, machine=preset)
@@ -66,6 +66,8 @@ def reproduce(tables: Sequence[str], scale: int, options: Options, draw: Draw) -
     probed = {
         name: e.probes for name, e in entries.items() if e.probes and "twz" in options.systems()
     }
+    if probed and options.board:
+        raise InputError(f"the {min(probed)} table drives the NVM alone, so it takes no --board")
     for probes in probed.values():
         probes.check(machine)
     folders.check(options.out, "reproduce")

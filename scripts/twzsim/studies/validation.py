@@ -203,6 +203,10 @@ def run(
     if arguments and len(names) != 1:
         raise InputError("arguments after -- need exactly one PROGRAM")
     boot_image.check_arguments(arguments)
+    if options.board:
+        raise InputError(
+            "validate compares one machine on both engines, and a board is only gem5's"
+        )
     options = replace(options, engine="auto")
     choices = engines.choose("quick"), options.choice()
     if choices[1].gem5 is None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from twzsim.base import host_limits
 from twzsim.base.files import digest, digest_of, write_json
-from twzsim.errors import GuestError, HostError, InputError, TwzsimError
+from twzsim.errors import BoardError, GuestError, HostError, InputError, TwzsimError
 from twzsim.guest import identity
 from twzsim.guest.compiling import compile_program
 from twzsim.linux import userland
@@ -45,7 +45,7 @@ class Task:
 def _identity(job: Job, kernel: str) -> str:
     """Linux gets its input whole. What other guests took of theirs, forget_other_input compares."""
     piped = job.input.whole() if job.input and job.program.linux else b""
-    gem5 = job.engine.choice.gem5
+    gem5, board = job.engine.choice.gem5, job.engine.choice.board
     return digest_of(
         [
             {key: value for key, value in job.machine.values.items() if key != "run.timeout"},
@@ -53,6 +53,7 @@ def _identity(job: Job, kernel: str) -> str:
             [[file.name, file.path.name, file.trusted] for file in job.program.files],
             [job.program.name, job.arguments, job.image and job.image.name],
             job.program.client and job.program.client.name,
+            [board and board.digest, job.program.readfile and job.program.readfile.name],
             job.table and job.table.model_dump(),
             sha256(piped).hexdigest(),
         ]
@@ -142,7 +143,7 @@ def prepare_checkpoint(task: Task) -> None:
     try:
         make_checkpoint(task.set_up, task.checkpoint)
         (task.checkpoint / _FINISHED).touch()
-    except (GuestError, HostError) as error:
+    except (GuestError, HostError, BoardError) as error:
         _stop_if_disk_is_full(error, task.checkpoint)
         write_json(task.checkpoint / FAILURE, {"error": str(error)})
 
@@ -155,6 +156,6 @@ def execute(task: Task) -> None:
             raise GuestError(json.loads((task.checkpoint / FAILURE).read_text())["error"])
         result = simulate(replace(task.job, restore=task.checkpoint), task.folder)
         write_json(task.folder / RESULT, result.document())
-    except (GuestError, HostError) as error:
+    except (GuestError, HostError, BoardError) as error:
         _stop_if_disk_is_full(error, task.folder)
         write_json(task.folder / FAILURE, {**error.details, "error": str(error)})

@@ -14,8 +14,16 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from twzsim.base.files import as_model, as_typed, read_toml
 from twzsim.errors import InputError, unknown
 from twzsim.guest import boot_image, lookup, manifests, surroundings
-from twzsim.machine import presets
-from twzsim.machine.parameters import Parameters, Value, declared, flatten, parameter, parse_all
+from twzsim.machine import boards, presets
+from twzsim.machine.parameters import (
+    Parameters,
+    Value,
+    declared,
+    flatten,
+    is_parameter,
+    parameter,
+    parse_all,
+)
 from twzsim.run import engines
 from twzsim.run.options import SYSTEMS, Options, fit_image, systems_of
 from twzsim.studies.reproduce import MAX_SCALE
@@ -48,6 +56,8 @@ class SweepFile(BaseModel):
     os: str = "twz"
     nvm: str | None = None
     rootfs: str | None = None
+    board: str | None = None
+    readfile: str | None = None
     files: list[str] = []
     env: dict[str, Word] = {}
     timeout: str | int | float | None = None
@@ -86,11 +96,11 @@ def _words(key: str, values: list[object]) -> tuple[str, ...]:
 
 
 def _axis(key: str, given: object) -> list[Any]:
-    if key not in _SETTINGS and not key.startswith(_PLACEHOLDER) and key not in declared():
+    if key not in _SETTINGS and not key.startswith(_PLACEHOLDER) and not is_parameter(key):
         raise unknown("key", key, [*declared(), *_SETTINGS])
     if not isinstance(given, list) or not given:
         raise InputError(f"grid: {key} needs a list of at least one value")
-    if key in declared():
+    if is_parameter(key):
         values: list[Any] = [parameter(key).parse(value) for value in given]
     elif key == "args":
         if not all(isinstance(value, list) for value in given):
@@ -109,8 +119,8 @@ def _source(file: SweepFile, folder: Path, options: Options) -> manifests.Source
         raise InputError("give exactly one of workload and table")
     if file.table is not None and file.table not in lookup.tables():
         raise unknown("sweepable table", file.table, lookup.tables())
-    rootfs = options.rootfs or (folder / file.rootfs if file.rootfs else None)
-    source = lookup.find(file.workload or f"{lookup.BUILT_IN}{file.table}", folder, rootfs)
+    source = lookup.find(file.workload or f"{lookup.BUILT_IN}{file.table}", folder, options.rootfs)
+    source = surroundings.with_readfile(source, options.readfile)
     source = surroundings.surround(source, file.files, file.env, folder)
     return surroundings.surround(source, options.files, options.env)
 
@@ -146,7 +156,7 @@ def _arguments(file: SweepFile, at: Mapping[str, Any]) -> tuple[str, ...]:
 
 
 def _shown(key: str, value: Any) -> Value:
-    if key in declared():
+    if is_parameter(key):
         return parameter(key).show(value)
     return " ".join(value) if key == "args" else value
 
@@ -160,7 +170,15 @@ def _changes(file: SweepFile, options: Options) -> dict[str, Value]:
     return changes | parse_all(options.set)
 
 
+def _with_paths_of(file: SweepFile, folder: Path, options: Options) -> Options:
+    for name in ("rootfs", "board", "readfile"):
+        if getattr(file, name) and not getattr(options, name):
+            options = replace(options, **{name: folder / getattr(file, name)})
+    return options
+
+
 def _expand(file: SweepFile, path: Path, options: Options) -> Spec:
+    options = _with_paths_of(file, path.parent, options)
     source, changes = _source(file, path.parent, options), _changes(file, options)
     grid = flatten(file.grid)
     systems = systems_of(options.os or file.os)
@@ -188,17 +206,16 @@ def _expand(file: SweepFile, path: Path, options: Options) -> Spec:
     for values in product(*axes.values()):
         at = dict(zip(axes, values, strict=True))
         coordinates = {key: _shown(key, value) for key, value in at.items()}
-        choice = choose(
-            str(at.get("engine", engine)), at.get("cpu", options.cpu or file.cpu), options.gem5
-        )
-        swept = changes | {key: value for key, value in at.items() if key in declared()}
+        cpu = at.get("cpu", options.cpu or file.cpu)
+        choice = choose(str(at.get("engine", engine)), cpu, options.gem5, options.own_board)
+        swept = changes | {key: value for key, value in at.items() if is_parameter(key)}
         try:
             base = (
                 load(options.machine)
                 if options.machine
                 else load(str(at.get("machine", file.machine)), path.parent)
             )
-            machine = fit_image(Parameters(base | swept), image, swept)
+            machine = fit_image(Parameters(boards.fitted(choice.board, base | swept)), image, swept)
             choice.check(machine)
         except InputError as error:
             raise InputError(f"at {describe(coordinates)}: {error}") from error
@@ -211,7 +228,7 @@ def _expand(file: SweepFile, path: Path, options: Options) -> Spec:
     kernels = options.kernels({point.system for point in points})
     bases = [] if options.machine else axes.get("machine", [file.machine])
     given = [key for base in bases for key in presets.own_keys(str(base), path.parent)]
-    given += [*options.given_keys(), *changes, *(key for key in axes if key in declared())]
+    given += [*options.given_keys(), *changes, *(key for key in axes if is_parameter(key))]
     flags = slurm_options.flags(file.slurm, max(p.machine.number("run.timeout") for p in points))
     return Spec(path.stem, source, list(axes), points, given, image, kernels, file.slurm, flags)
 

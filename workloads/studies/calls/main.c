@@ -93,22 +93,12 @@ static void bypass_kernel(bool bypass)
     TWZ_CHECK(twz_syscall(TWZ_SYS_NULL, 0, 0, 0) == (bypass ? TWZ_SYS_NULL : 0));
 }
 
-/* A region's name goes through the kernel, so the bypass lies between the names and the marks. */
-#define MEASURE_BYPASSED(name, ...)                                                                \
-    for (long pass = -TWZ_WARM_UP_PASSES; pass < passes; pass++) {                                 \
-        twz_record_mark("begin", pass < 0 ? "warm-up" : (name));                                   \
-        bypass_kernel(true);                                                                       \
-        twz_m5_mark(TWZ_M5_WORK_BEGIN, TWZ_WORK_REGION);                                           \
-        __VA_ARGS__;                                                                               \
-        twz_m5_mark(TWZ_M5_WORK_END, TWZ_WORK_REGION);                                             \
-        bypass_kernel(false);                                                                      \
-        twz_record_mark("end", pass < 0 ? "warm-up" : (name));                                     \
-    }
-
 static __attribute__((noinline, aligned(64))) void measure_syscall_sysret(void)
 {
-    MEASURE_BYPASSED("syscall_sysret.steady", TWZ_REPEAT(CALLS, bare_syscall()))
-    MEASURE_BYPASSED("syscall_sysret.one-shot", bare_syscall())
+    bypass_kernel(true);
+    TWZ_MEASURE("syscall_sysret.steady", passes, , TWZ_REPEAT(CALLS, bare_syscall()))
+    TWZ_MEASURE("syscall_sysret.one-shot", passes, , bare_syscall())
+    bypass_kernel(false);
 }
 
 static void measure_all(void)

@@ -6,7 +6,7 @@
 
 /* Before each piece of the file "records" */
 struct twz_piece {
-    uint64_t thread; /* as marks name it */
+    uint64_t thread; /* a record may come in several, which this joins */
     uint64_t size;
 };
 

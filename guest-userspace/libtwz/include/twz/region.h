@@ -9,19 +9,14 @@
 extern "C" {
 #endif
 
-void twz_record_mark(const char *kind, const char *name);
-
-/* The name is sent outside the marks, so that it costs the region nothing. */
 static inline __attribute__((always_inline)) void twz_region_begin(const char *name)
 {
-    twz_record_mark("begin", name);
-    twz_m5_mark(TWZ_M5_WORK_BEGIN, TWZ_WORK_REGION);
+    twz_m5_named_mark(TWZ_M5_BEGIN, TWZ_WORK_REGION, name);
 }
 
 static inline __attribute__((always_inline)) void twz_region_end(const char *name)
 {
-    twz_m5_mark(TWZ_M5_WORK_END, TWZ_WORK_REGION);
-    twz_record_mark("end", name);
+    twz_m5_named_mark(TWZ_M5_END, TWZ_WORK_REGION, name);
 }
 
 /* With run.fast_forward, the engine runs without timing up to here, and the points of a gem5 sweep
@@ -30,7 +25,7 @@ static inline __attribute__((always_inline)) void twz_region_end(const char *nam
 static inline void twz_setup_done(void)
 {
     __asm__(".pushsection .twz.setup; .byte 1; .popsection"); /* a sweep looks for this */
-    twz_m5_mark(TWZ_M5_WORK_BEGIN, TWZ_WORK_SETUP_DONE);
+    twz_m5_mark(TWZ_M5_BEGIN, TWZ_WORK_SETUP_DONE);
 }
 
 /* A row whose value the program knows */

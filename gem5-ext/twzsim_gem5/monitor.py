@@ -1,0 +1,201 @@
+"""Watches over a guest from within gem5's loop, whoever runs that: marks, cuts, hangs and the end.
+
+Besides the parameters and inputs, the settings may have:
+
+host.checkpoint       a folder: leave the loop at twz_setup_done, for the machine to be saved there
+host.checkpoint_item  the mark to leave it at instead
+host.restore          such a folder, from which the machine has been restored
+host.booted           the same, of a machine that has not yet begun the program
+host.save_nvm         1 to leave the NVM's pages in nvm.pages at the end
+host.cuts             ticks, separated by spaces, at which to save what a power cut would leave
+host.cut_time         a tick at which to save the same, as nvm.pages, and stop
+host.gdb              1 to wait for gdb
+host.statistics       1 for each region's
+host.debug_flags      gem5's, for the region host.debug_region
+host.scripted         1 if the user's script runs the loop
+"""
+
+import json
+import os
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any, Optional
+
+import m5
+from _m5.event import exitSimLoop
+from m5 import event
+
+from . import native
+from .counting import Counting
+from .layout import Layout
+from .region_statistics import RegionStatistics
+from .tracing import Tracing
+from .wiring import period
+
+# Causes of leaving the loop, as the standard library knows them
+EXIT, SWITCH, CHECKPOINT = "m5_exit instruction encountered", "switchcpu", "checkpoint"
+_STEP_TICKS = 20_000_003  # between looks at the guest; a prime, so that it beats with no loop
+_LONGEST_QUEUE = 1000  # accesses that one instruction might wait behind
+
+
+def _leave_loop(cause: str) -> None:
+    exitSimLoop(cause, 0, m5.curTick(), 0, False)
+
+
+class Monitor:
+    def __init__(
+        self, layout: Layout, values: Mapping[str, Any], ended: Callable[[], None] = lambda: None
+    ) -> None:
+        """Make it right after the board is instantiated."""
+        layout.instantiated()
+        self.active, self.finished = layout.first, False
+        self._layout, self._values, self._ended = layout, values, ended
+        self._folder = Path(values["host.folder"])
+        *earlier, last = [b"{}"]
+        if "host.restore" in values or "host.booted" in values:
+            *earlier, last = (self._folder / "marks.jsonl").read_bytes().splitlines(keepends=True)
+        self._counting = Counting(layout, values, json.loads(last))
+        folder = os.fsencode(self._folder)
+        self._supervisor = native.Supervisor(folder, values["run.timeout"], b"".join(earlier))
+        forwards = values["run.fast_forward"] == "on"
+        self._switch_item = native.WORK_SETUP_DONE if forwards else native.WORK_PROGRAM
+        self._switch_is_due = "host.restore" in values and bool(layout.detailed)
+        self._exited = False  # the program
+        self._next_stuck_look = 0
+        self._busy_at: Optional[int] = None  # the micro-ops at that look, if a core was busy
+        self._persist = layout.first[0].persist.getCCObject()  # it speaks for all cores
+        self._cuts = sorted(set(map(int, str(values.get("host.cuts", "")).split())))
+        if "host.cut_time" in values:
+            self._cuts = [values["host.cut_time"]]
+        if self._cuts:
+            layout.nvm.track_stores(self._persist)
+        self._debugger = None
+        if "host.gdb" in values:
+            self._debugger = native.Debugger(layout.first[0].isa[0].getCCObject(), folder)
+        self._statistics = RegionStatistics() if "host.statistics" in values else None
+        self._tracing = None
+        if "host.debug_flags" in values:
+            region = values.get("host.debug_region")
+            self._tracing = Tracing(
+                values["host.debug_flags"],
+                None if region is None else os.fsencode(region),
+                self._folder,
+                period(values),
+            )
+        self._gem5s_reset, m5.stats.reset = m5.stats.reset, self._reset_statistics
+        own = {key: os.fsencode(str(value)) for key, value in values.items()}
+        native.attach(own, self._mark, self._stop)
+        self._look_event = event.create(self._look, event.Event.Sim_Exit_Pri)
+        self._look_later()
+
+    def _reset_statistics(self) -> None:
+        """Whoever asks for it, no figure of ours may notice."""
+        regions = self._statistics.through_a_reset() if self._statistics else nullcontext()
+        with self._counting.through_a_reset(), regions:
+            self._gem5s_reset()
+
+    def _pc(self) -> int:
+        busy = [cpu for cpu in self.active if cpu.isa[0].busy()]
+        return int((busy or self.active)[-1].isa[0].pc())
+
+    def switch(self) -> None:
+        """Outside the loop. It does nothing unless the guest has come to the end of its set-up."""
+        if self._switch_is_due:
+            self._switch_is_due = False
+            pairs = list(zip(self.active, self._layout.detailed))
+            m5.switchCpus(self._layout.system, pairs, verbose=False)
+            self.active = self._layout.detailed
+
+    def _save_nvm(self, name: str, with_caches: bool = False) -> bool:
+        whole: bool = with_caches or self._values["nvm.domain"] == "eadr"
+        self._layout.nvm.save(str(self._folder / name), self._persist if whole else None)
+        return whole
+
+    def _save_cut(self, tick: int) -> int:
+        """Gives the number of stores that it loses."""
+        whole = self._save_nvm(f"cut-{tick}.pages")
+        lost = {} if whole else self._layout.nvm.unsaved(self._persist)
+        (self._folder / f"cut-{tick}.json").write_text(json.dumps({"pc": self._pc(), "lost": lost}))
+        return len(lost)
+
+    def _mark(self, mark: Any) -> None:
+        if self._switch_is_due and "host.scripted" in self._values:
+            self.finish("crash", "the script's handler of SWITCHCPU did not switch the processor")
+        if self.finished:
+            return
+        if (mark.edge, mark.item) == ("begin", native.WORK_PROGRAM):
+            m5.stats.reset()  # so that stats.txt leaves the boot out
+        self._supervisor.mark(mark, self._counting.now())
+        self._exited |= (mark.edge, mark.item) == ("end", native.WORK_PROGRAM)
+        if self._statistics and mark.item == native.WORK_REGION:
+            self._statistics.mark(mark.edge, mark.name)
+        if self._tracing:
+            self._tracing.mark(mark)
+        last_item = self._values.get("host.checkpoint_item", native.WORK_SETUP_DONE)
+        if mark.item == last_item and "host.checkpoint" in self._values:
+            _leave_loop(CHECKPOINT)
+        elif mark.item == self._switch_item and self._layout.detailed not in ([], self.active):
+            self._switch_is_due = True
+            _leave_loop(SWITCH)
+
+    def _stop(self, reason: str, detail: bytes, pc: int) -> None:
+        self.finish(reason, detail.decode(errors="replace"), pc)
+
+    def _look_later(self) -> None:
+        step = m5.curTick() + _STEP_TICKS - m5.curTick() % _STEP_TICKS
+        event.getEventQueue(0).schedule(self._look_event, min([step, *self._cuts[:1]]))
+
+    def _look(self) -> None:
+        if self.finished:
+            _leave_loop(EXIT)  # again, since a drain or a script went on
+        elif reason := self._reason_to_stop():
+            self.finish(*reason)
+        self._look_later()
+
+    def _reason_to_stop(self) -> Optional[tuple[str, str]]:
+        while self._cuts and self._cuts[0] <= m5.curTick():
+            lost = self._save_cut(self._cuts.pop(0))
+            if "host.cut_time" in self._values:
+                return "cut", str(lost)
+        if self.active[0].isa[0].hung(self._values["run.hang_time"]) or self._stuck():
+            return "hang", ""
+        if self._debugger:
+            self._debugger.poll()
+        waited = self._debugger.seconds_waited() if self._debugger else 0
+        reason = self._supervisor.check_in(self._counting.instructions(), waited)
+        return (reason, "") if reason else None
+
+    def _stuck(self) -> bool:
+        """The watchdog takes a core that retires nothing for slow, but none is this slow."""
+        if m5.curTick() < self._next_stuck_look:
+            return False
+        access = sum(
+            self._values[each["key"]]
+            for each in native.BUILT["parameters"]
+            if each["kind"] == "time" and {"nvm", "dram"} & {*each["parts"]}
+        )
+        patience = self._values["run.hang_time"] + _LONGEST_QUEUE * access
+        self._next_stuck_look = m5.curTick() + patience
+        busy = any(cpu.isa[0].busy() for cpu in self.active)
+        retired = dict(self._counting.now()[2])["cpu.uops"] if busy else None
+        earlier, self._busy_at = self._busy_at, retired
+        return busy and earlier == retired
+
+    def finish(self, reason: str, detail: str = "", pc: int = 0) -> None:
+        if self.finished:
+            return
+        self.finished, pc = True, pc or self._pc()
+        if self._debugger:
+            self._debugger.finish(reason, pc)
+        if reason == "cut":
+            (self._folder / f"cut-{m5.curTick()}.pages").rename(self._folder / "nvm.pages")
+        elif self._values.get("host.save_nvm"):
+            # Any end but the program's own exit is a power cut.
+            self._save_nvm("nvm.pages", with_caches=self._exited)
+        if self._statistics and self._exited:
+            self._statistics.write(self._folder)
+        # Last, as it vouches for the pages
+        self._supervisor.stop(reason, detail, pc, self._counting.now())
+        _leave_loop(EXIT)
+        self._ended()

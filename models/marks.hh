@@ -1,0 +1,44 @@
+// A mark, and the regions that gem5's work items and statistics calls stand for.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+
+namespace twz
+{
+
+struct Mark {
+    std::string edge; // begin, end, or drop: the region's latest begin does not count
+    uint64_t item = 0;
+    uint64_t thread = 0; // isa::State::thread
+    std::string name{};  // of a region, or of the m5op that ended the program
+};
+
+// gem5 lets these calls come in any order. The marks that they make always pair up.
+class M5Regions
+{
+  public:
+    using Send = std::function<void(const Mark &)>;
+    using Note = std::function<void(const std::string &)>;
+
+    M5Regions(Send send, Note note) : send_(std::move(send)), note_(std::move(note)) {}
+
+    void work(bool begin, uint64_t number, uint64_t thread);
+    void statistics(bool dump, bool reset);
+    void program_ends();
+
+  private:
+    // After a dump, the next pass counts only if another dump ends it.
+    enum class Statistics : uint8_t { Untouched, Reset, Dumped };
+
+    void send(const char *edge, const std::string &name, uint64_t thread = 0) const;
+
+    Send send_;
+    Note note_;
+    std::map<std::string, uint64_t> open_; // passes of each work item
+    Statistics statistics_ = Statistics::Untouched;
+    bool has_statistics_ = false;
+};
+
+} // namespace twz
