@@ -66,6 +66,8 @@ void print(const stats::Group &group, const std::vector<stats::Info *> &but, sta
 RegionStatistics::RegionStatistics()
 {
     find(*gem5::Root::root());
+    for (stats::Info *ungrouped : stats::statsList()) // some formulas use these
+        add(*ungrouped);
     carried_.resize(raw().size());
 }
 

@@ -104,10 +104,22 @@ gem5::StaticInstPtr Decoder::inherited(const x86::ExtMachInst &bits)
     return only_warns(*stock) ? unimplemented({bits, "missing", core_}) : stock;
 }
 
+// A form has several names, so a trace gets the bytes too. twzsim.run.traces disassembles them.
+const char *Decoder::label(const isa::x86::Instruction &in, const isa::x86::Instruction *fused)
+{
+    std::string text = in.form->names;
+    std::replace(text.begin(), text.end(), ' ', '/');
+    text += '{';
+    for (const isa::x86::Instruction *each : {&in, fused})
+        for (unsigned n = 0; each != nullptr && n < each->length; n++)
+            text += gem5::csprintf("%02x", unsigned{each->bytes[n]});
+    return labels_.emplace_back(text + '}').c_str();
+}
+
 gem5::StaticInstPtr Decoder::build(const isa::x86::Instruction &in)
 {
     x86::ExtMachInst bits = bits_of(in);
-    const Origin origin{bits, in.form->names, core_};
+    const Origin origin{bits, label(in), core_};
     const isa::x86::Instruction seen = in.in_ring(cpl);
     if (core_.calibrated && seen.action != Action::Fault) {
         if (const isa::x86::Steps plan = core_.calibrated->plan(in); !plan.empty()) {
@@ -192,7 +204,7 @@ gem5::StaticInstPtr Decoder::fused_pair(uint64_t pc)
         return nullptr;
     const auto [entry, fresh] = found_->pairs.try_emplace(jump);
     if (fresh && core_.calibrated && isa::x86::CalibratedCore::fuses(first, jump->in)) {
-        entry->second = by_plan({bits_of(first), first.form->names, core_},
+        entry->second = by_plan({bits_of(first), label(first, &jump->in), core_},
                                 core_.calibrated->plan(first, jump->in), first, &jump->in);
         entry->second->size(first.length + jump->in.length);
     }

@@ -2,6 +2,7 @@
 // table leaves to it. gem5 decodes the other modes, through which a core passes as it starts.
 #pragma once
 
+#include <deque>
 #include <unordered_map>
 
 #include "arch/x86/decoder.hh"
@@ -33,10 +34,13 @@ class Decoder : public Part<gem5::X86ISA::Decoder>
     gem5::StaticInstPtr decode_own(gem5::PCStateBase &pc);
     gem5::StaticInstPtr decode_stock(gem5::PCStateBase &pc);
     gem5::X86ISA::ExtMachInst bits_of(const isa::x86::Instruction &in) const;
+    const char *label(const isa::x86::Instruction &in,
+                      const isa::x86::Instruction *fused = nullptr);
     gem5::StaticInstPtr build(const isa::x86::Instruction &in);
     gem5::StaticInstPtr inherited(const gem5::X86ISA::ExtMachInst &bits);
 
     Isa &core_;
+    std::deque<std::string> labels_;
     std::unordered_map<std::string, Known> known_; // by their bytes
     std::vector<Known *> recent_;                  // by PC: guesses, which the bytes must confirm
 

@@ -56,10 +56,12 @@ class Processor(SwitchableProcessor):
         super().incorporate_processor(board)
         board.mem_mode = self._cpus[0][0].memory_mode()
 
-    def switch(self) -> None:
+    def switch(self) -> bool:
+        """False tells the Simulator to go on."""
         self._board._monitor.switch()
         if self._board._monitor.active == self._cpus[1]:
             self._current_cores = self._switchable_cores["detailed"]
+        return False
 
 
 class CacheHierarchy(AbstractClassicCacheHierarchy):

@@ -26,15 +26,15 @@ def _simple_flags(names: str) -> set[str]:
             near = difflib.get_close_matches(name, list(debug.flags), n=1)
             advice = f"did you mean {near[0]!r}?" if near else "see gem5.opt --debug-help"
             raise UnknownFlagError(f"gem5 has no debug flag {name!r}; {advice}")
-        debug.flags[name].enabled = not word.startswith("-")
-    on = {name for name, flag in debug.flags.items() if type(flag) is SimpleFlag and flag.enabled}
+        debug.flags[name].tracing = not word.startswith("-")
+    on = {name for name, flag in debug.flags.items() if type(flag) is SimpleFlag and flag.tracing}
     _set(on, False)
     return on - {"ExecSymbol"}  # gem5 knows only the kernel's
 
 
 def _set(flags: set[str], on: bool) -> None:
     for name in flags:
-        debug.flags[name].enabled = on
+        debug.flags[name].tracing = on
 
 
 class Tracing:

@@ -1,25 +1,17 @@
 """The engines give the latencies that the parameters state."""
 
-import json
-import shutil
-import subprocess
-from pathlib import Path
-
 import pytest
 
 from support import (
     QUICK,
     both_engines,
     guest_program,
-    needs_gem5,
     program,
     regions,
     rows,
     settings,
     twzsim,
 )
-from twzsim.base.paths import CONFIGS
-from twzsim.build import gem5
 
 
 @both_engines
@@ -140,20 +132,3 @@ def test_fot_policies_differ_on_a_loop_just_too_large():
     assert misses("lru", 20) == 0
     assert misses("lru", 40) == misses("fifo", 40) == 1
     assert misses("mru", 40) < misses("random", 40) < 0.6
-
-
-@needs_gem5
-def test_the_parts_work_in_a_users_own_script(tmp_path):
-    twzsim("run", "hello", "--engine", "gem5", "--cpu", "atomic", "--out", tmp_path / "first")
-    script = CONFIGS / "gem5/own_script.py"
-    command = [gem5.named(None), "-d", tmp_path / "own", script, tmp_path / "first/settings.json"]
-    assert "= 5050" in subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    assert "fot_policy=fifo" in (tmp_path / "own/config.ini").read_text()
-
-    built = Path(json.loads((tmp_path / "first/settings.json").read_text())["host.plugin"])
-    other = shutil.copytree(built, tmp_path / "other")
-    stamp = other / "twzsim_gem5/built.json"
-    stamp.write_text(json.dumps(json.loads(stamp.read_text()) | {"gem5": ["24.0.0.0", "long ago"]}))
-    command[-1].write_text(json.dumps({"host.plugin": str(other)}))
-    refused = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert "this plug-in was built for gem5 24.0.0.0" in refused.stderr

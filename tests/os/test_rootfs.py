@@ -116,7 +116,7 @@ def test_damage_gives_a_tree_or_a_refusal(pack, tmp_path):
     [
         (b"", "neither a tar nor a cpio"),
         (b"hsqs" + bytes(range(256)) * 9, "neither a tar nor a cpio"),
-        (bytes(1080) + b"\x53\xef" + bytes(9000), "but an ext2, ext3 or ext4 image"),
+        (bytes(1080) + b"\x53\xef" + bytes(9000), "its file system is damaged"),
         (bytes(1 << 16), "neither a tar nor a cpio"),
         (tar([(".", DIRECTORY, b"")]), "holds no files"),
         (cpio([]), "holds no files"),

@@ -18,10 +18,12 @@ WORKLOADS = {  # the program, its arguments and its cores
     "tour": ("pfs_cuts", (), 1),
     "elsewhere": ("pfs_cuts", (), 2),
     "upgrade": ("pfs_cuts", ("upgrade",), 1),
-    **{name: ("pfs_cuts", ("deaths", name), 1 + (name == "fill_hole")) for name in DEATHS},
+    **{name: ("pfs_cuts", ("deaths", name), 1) for name in DEATHS},
+    "rescued": ("pfs_cuts", ("deaths", "fill_hole"), 2),
 }
 # In every workload, another fence of the same core comes before the next store.
 COVERED = {
+    "contents_trim.fence",
     "journal_recover.fence",
     "mark_and_sweep.fence",
     "record.fence",
@@ -29,7 +31,6 @@ COVERED = {
 }
 # These allow new states, and all that are tried pass, for these reasons.
 NEEDLESS = {
-    "contents_trim.fence": "a block is reused only after its segment's lock, or a sweep's fence",
     "finish_deletion.fence": "an invalid name means deleted, and its seat locks before reusing it",
     "format.fence.2": "the sweep that follows fences before anyone is let in",
     "free_blocks.fence": "only this seat reuses the blocks, and it locks first",

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
+
+import capstone
 
 from twzsim.errors import InputError
 from twzsim.guest.symbols import Symbols
@@ -15,6 +17,7 @@ _TRACE, _PIPELINE = "trace.txt", "pipeview.txt"
 FILES = (_RAW, _DROPPED, _TRACE, _PIPELINE)
 _PIPELINE_FLAG = "O3PipeView"
 _EXECUTED = re.compile(rb"(?:^|: |A\d+ )(?:T\d+ : )?(0x[0-9a-f]+)(?=(?:\. ?\d+|   ) : )")
+_LABEL = re.compile(rb"([\w/]+)\{([0-9a-f]+)\}(?:\.(\w+))? *")  # gem5-ext/instructions/decoder.cc
 _FETCHED = re.compile(rb"O3PipeView:fetch:\d+:(0x[0-9a-f]+):\d+:\d+:\s*")
 
 
@@ -62,12 +65,30 @@ def _symbol(symbols: Symbols, address: bytes) -> bytes:
     return f"@{place.function}{f'+{place.offset}' if place.offset else ''}".encode()
 
 
+@lru_cache(maxsize=1 << 16)
+def _assembly(names: bytes, code: bytes, address: int) -> bytes:
+    decoder = capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
+    found = decoder.disasm_lite(bytes.fromhex(code.decode()), address)
+    return (
+        "; ".join(f"{name} {operands}".strip() for _, _, name, operands in found).encode() or names
+    )
+
+
+def _disassembled(text: bytes, address: bytes) -> bytes:
+    def replacement(found: re.Match[bytes]) -> bytes:
+        step = b"(%s) " % found[3] if found[3] else b""
+        return _assembly(found[1], found[2], int(address, 16)) + b" " + step
+
+    return _LABEL.sub(replacement, text)
+
+
 def _annotated(line: bytes, symbol: Callable[[bytes], bytes]) -> bytes:
     if found := _FETCHED.match(line):  # colons divide its fields
-        text = symbol(found[1]).replace(b"::", b".") + b" " + line[found.end() :]
-        return found[0].rstrip() + text.lstrip().replace(b":", b" ")
-    if (found := _EXECUTED.search(line)) and (name := symbol(found[1])):
-        return line[: found.end()] + b" " + name + line[found.end() :]
+        text = symbol(found[1]) + b" " + _disassembled(line[found.end() :], found[1])
+        return found[0].rstrip() + text.lstrip().replace(b"::", b".").replace(b":", b" ")
+    if found := _EXECUTED.search(line):
+        name = (b" " + symbol(found[1])).rstrip()
+        return line[: found.end()] + name + _disassembled(line[found.end() :], found[1])
     return line
 
 

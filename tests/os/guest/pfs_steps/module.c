@@ -6,6 +6,8 @@
 #include <twz/persist.h>
 #define twz_clwb(line) (pfs_step(), twz_clwb(line))
 
+/* Every caller of a flush then stays on the stack, by which a mutant is named. */
+#pragma clang attribute push(__attribute__((disable_tail_calls)), apply_to = function)
 // NOLINTBEGIN(bugprone-suspicious-include)
 #include "../../../../guest-userspace/pfs/attributes.c"
 #include "../../../../guest-userspace/pfs/blocks.c"
@@ -22,6 +24,7 @@
 #include "../../../../guest-userspace/pfs/slab.c"
 #include "../../../../guest-userspace/pfs/windows.c"
 // NOLINTEND(bugprone-suspicious-include)
+#pragma clang attribute pop
 
 #define STALL 400000 /* cycles */
 

@@ -1,0 +1,1 @@
+include $(BR2_EXTERNAL_TWZSIM_PATH)/package/twzsim/twzsim.mk
