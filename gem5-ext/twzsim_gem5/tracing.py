@@ -11,7 +11,7 @@ from m5 import debug, event, trace
 from . import native
 
 RAW = "trace.raw"
-_DROPPED = "trace.dropped"  # ranges of that file's bytes, from passes that turned out not to be any
+_PASSES = "trace.passes"  # for each: how it ended, and the tick and the file's size at both ends
 _LINGER_CYCLES = 16  # O3 prints an instruction's stages when it frees it, after it has retired
 
 
@@ -45,24 +45,22 @@ class Tracing:
         _set(wanted & {"ExecEnable"}, True)
         self._flags, self._lingering = wanted - {"ExecEnable"}, wanted & {"O3PipeView"}
         self._region, self._folder, self._period = region, folder, period
-        self._begun: list[int] = []  # the file's size at each open pass
+        self._begun: list[tuple[int, int]] = []
         trace.output(RAW)
 
-    def _size(self) -> int:
-        return (self._folder / RAW).stat().st_size
+    def _now(self) -> tuple[int, int]:
+        return m5.curTick(), (self._folder / RAW).stat().st_size
 
     def mark(self, mark: Any) -> None:
         item = native.WORK_PROGRAM if self._region is None else native.WORK_REGION
         if mark.item != item or self._region not in (None, mark.name):
             return
         if mark.edge == "begin":
-            self._begun.append(self._size())
+            self._begun.append(self._now())
             _set(self._flags, True)
         elif self._begun:
-            start = self._begun.pop()
-            if mark.edge == "drop":
-                with (self._folder / _DROPPED).open("a") as file:
-                    print(start, self._size(), file=file)
+            with (self._folder / _PASSES).open("a") as file:
+                print(mark.edge, *self._begun.pop(), *self._now(), file=file)
             _set(self._flags - self._lingering, bool(self._begun))
             later = event.create(lambda: _set(self._lingering, bool(self._begun)))
             event.getEventQueue(0).schedule(later, m5.curTick() + _LINGER_CYCLES * self._period)

@@ -80,6 +80,10 @@ def test_the_pipeline_view_has_whole_records(traced):
         fetch for fetch, last in zip(fields[::7], fields[6::7], strict=True) if last[2] != "0"
     ]
     assert {len(each) for each in retired} == {7}
+    numbers = [int(each[5]) for each in fields[::7]]
+    assert numbers == sorted(numbers)
+    committed = statistics(traced[2] / "stats/in%2Fner.txt")["system.cpu.commitStats0.numOps"]
+    assert len(retired) == committed
     assert sum(bool(re.match(r"@spin_here\S* .*imul", each[6])) for each in retired) == 3 * 100
 
 

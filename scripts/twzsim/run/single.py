@@ -66,7 +66,11 @@ def run_source(
     beside = () if options.script is None else folders.OF_GEM5
     folders.check(options.out, "run", beside)
     debug = traces.settings(
-        options.debug_flags, options.debug_region, options.choice(), options.out
+        options.debug_flags,
+        options.debug_region,
+        options.choice(),
+        machine.number("cpu.cores"),
+        options.out,
     )
     engine = engines.prepare(options.choice())
     compiled = program_for(source, engine, machine, systems[0])

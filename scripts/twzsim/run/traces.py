@@ -1,9 +1,12 @@
 """gem5's debug output for one region, with the guest's symbols put in."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache, partial
+from itertools import accumulate
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 import capstone
 
@@ -12,17 +15,18 @@ from twzsim.guest.symbols import Symbols
 from twzsim.machine.parameters import Value
 from twzsim.run.engines import Choice
 
-_RAW, _DROPPED = "trace.raw", "trace.dropped"  # twzsim_gem5/tracing.py
+_RAW, _PASSES = "trace.raw", "trace.passes"  # twzsim_gem5/tracing.py
 _TRACE, _PIPELINE = "trace.txt", "pipeview.txt"
-FILES = (_RAW, _DROPPED, _TRACE, _PIPELINE)
+FILES = (_RAW, _PASSES, _TRACE, _PIPELINE)
 _PIPELINE_FLAG = "O3PipeView"
+_STAGES = 7  # the lines that it prints for each micro-op
 _EXECUTED = re.compile(rb"(?:^|: |A\d+ )(?:T\d+ : )?(0x[0-9a-f]+)(?=(?:\. ?\d+|   ) : )")
 _LABEL = re.compile(rb"([\w/]+)\{([0-9a-f]+)\}(?:\.(\w+))? *")  # gem5-ext/instructions/decoder.cc
-_FETCHED = re.compile(rb"O3PipeView:fetch:\d+:(0x[0-9a-f]+):\d+:\d+:\s*")
+_FETCHED = re.compile(rb"O3PipeView:fetch:\d+:(0x[0-9a-f]+):\d+:(\d+):\s*")
 
 
 def settings(
-    flags: str | None, region: str | None, choice: Choice, out: Path | None
+    flags: str | None, region: str | None, choice: Choice, cores: int, out: Path | None
 ) -> dict[str, Value]:
     if flags is None:
         if region is not None:
@@ -39,22 +43,49 @@ def settings(
         choice.gem5.require_latest(_PIPELINE_FLAG)
         if choice.cpu != "o3":
             raise InputError(f"the {choice.cpu} CPU has no pipeline for {_PIPELINE_FLAG} to show")
+        if cores > 1:
+            raise InputError(f"gem5's {_PIPELINE_FLAG} does not tell cores apart; set cpu.cores=1")
     where: dict[str, Value] = {} if region is None else {"host.debug_region": region}
     return where | {"host.debug_flags": ",".join(names)}
 
 
-def _lines(folder: Path) -> Iterator[bytes]:
-    text = (folder / _DROPPED).read_text() if (folder / _DROPPED).exists() else ""
-    dropped = {
-        int(start): int(end) for start, end in map(str.split, text.splitlines()) if start != end
-    }
-    with (folder / _RAW).open("rb") as file:
-        while True:
-            while file.tell() in dropped:
-                file.seek(dropped[file.tell()])
-            if not (line := file.readline()):
-                return
-            yield line
+class _Pass(NamedTuple):
+    counts: bool  # or else it followed the last m5_dump_stats
+    ticks: range
+    offsets: range
+
+
+def _passes(folder: Path) -> Iterator[_Pass]:
+    text = (folder / _PASSES).read_text() if (folder / _PASSES).exists() else ""
+    for edge, *numbers in map(str.split, text.splitlines()):
+        begin, start, end, stop = map(int, numbers)
+        yield _Pass(edge == "end", range(begin, end + 1), range(start, stop))
+
+
+def _lines(file: BinaryIO, passes: list[_Pass]) -> Iterator[tuple[int, bytes]]:
+    """With their offsets"""
+    dropped = {each.offsets.start: each.offsets.stop for each in passes if not each.counts}
+    while True:
+        while (offset := file.tell()) in dropped:
+            file.seek(dropped.pop(offset))
+        if not (line := file.readline()):
+            return
+        yield offset, line
+
+
+def _in_order(
+    file: BinaryIO, starts: list[tuple[int, int]], passes: list[_Pass]
+) -> Iterator[bytes]:
+    """O3 prints an instruction when it frees it, which may be a pass later. Konata drops those."""
+    counted = sorted((each.ticks.start, each.ticks.stop) for each in passes if each.counts)
+    ends = list(accumulate((end for _, end in counted), max))
+    for _, offset in sorted(starts):
+        file.seek(offset)
+        record = [file.readline() for _ in range(_STAGES)]
+        last = max(int(line.split(b":")[2]) for line in record)
+        before = bisect_left(counted, (last + 1, 0))
+        if not passes or (before and last < ends[before - 1]):
+            yield from record
 
 
 def _symbol(symbols: Symbols, address: bytes) -> bytes:
@@ -97,12 +128,18 @@ def finish(folder: Path, symbols: Symbols) -> list[str]:
     if not (folder / _RAW).exists():
         return []
     symbol = cache(partial(_symbol, symbols))
-    with (folder / _TRACE).open("wb") as trace, (folder / _PIPELINE).open("wb") as pipeline:
-        for line in _lines(folder):
-            file = pipeline if line.startswith(_PIPELINE_FLAG.encode()) else trace
-            file.write(_annotated(line, symbol))
+    passes, starts = list(_passes(folder)), []
+    with (folder / _RAW).open("rb") as raw:
+        with (folder / _TRACE).open("wb") as trace:
+            for offset, line in _lines(raw, passes):
+                if found := _FETCHED.match(line):
+                    starts.append((int(found[2]), offset))
+                elif not line.startswith(_PIPELINE_FLAG.encode()):
+                    trace.write(_annotated(line, symbol))
+        with (folder / _PIPELINE).open("wb") as pipeline:
+            pipeline.writelines(_annotated(line, symbol) for line in _in_order(raw, starts, passes))
     for name in FILES:
-        if name in (_RAW, _DROPPED) or not (folder / name).stat().st_size:
+        if name in (_RAW, _PASSES) or not (folder / name).stat().st_size:
             (folder / name).unlink(missing_ok=True)
     written = [str(folder / name) for name in FILES if (folder / name).exists()]
     if not written:
