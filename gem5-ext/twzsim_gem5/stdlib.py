@@ -14,7 +14,7 @@ from gem5.components.processors.base_cpu_core import BaseCPUCore
 from gem5.components.processors.switchable_processor import SwitchableProcessor
 from gem5.isas import ISA
 
-from . import compat, wiring  # type: ignore[attr-defined]  # the build copies compat here
+from . import compat, wiring
 from .layout import Layout
 from .monitor import Monitor
 from .script import Machine, prepare

@@ -9,7 +9,7 @@ from typing import Any
 
 import m5.objects as stock
 
-from . import compat  # type: ignore[attr-defined]  # the build copies it here
+from . import compat
 from .objects import TwzCoreLink, TwzDram, TwzNvm, extend, parameters_of
 
 Values = Mapping[str, Any]

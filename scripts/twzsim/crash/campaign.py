@@ -163,7 +163,7 @@ def _verify_each(
                     len(cut.moments) - 1,
                     sorted(verdict.outputs),
                     sorted(verdict.states),
-                    failure and violations.describe(cut, failure, symbols),
+                    violations.describe(cut, failure, symbols) if failure else None,
                     [],
                     judge.has_read_own,
                 )

@@ -57,7 +57,9 @@ class Search:
         values, start = self._values(line, kept), line * CACHE_LINE
         page = self._cut.durable[start - start % PAGE]
         words = (word for word in range(start, start + CACHE_LINE, 8) if word in read)
-        return tuple(values.get(word) or page[word % PAGE : word % PAGE + 8] for word in words)
+        return tuple(
+            values.get(word) or bytes(page[word % PAGE : word % PAGE + 8]) for word in words
+        )
 
     def pages(self, state: State) -> Pages:
         changed: dict[int, bytearray] = {}

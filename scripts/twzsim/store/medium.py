@@ -23,7 +23,9 @@ class DamageError(InputError):
 
 
 class Medium:
-    def __init__(self, name: str, file: BinaryIO, pages: Iterable[tuple[int, bytes]] = ()) -> None:
+    def __init__(
+        self, name: str, file: BinaryIO, pages: Iterable[tuple[int, bytes | bytearray]] = ()
+    ) -> None:
         self.name = name
         self._file = file
         self.changed = {offset: bytearray(page) for offset, page in pages}
@@ -113,7 +115,9 @@ class Medium:
 
 
 @contextmanager
-def opened(path: Path, name: str, pages: Iterable[tuple[int, bytes]] = ()) -> Iterator[Medium]:
+def opened(
+    path: Path, name: str, pages: Iterable[tuple[int, bytes | bytearray]] = ()
+) -> Iterator[Medium]:
     """Writers replace the file whole, so a reader needs no lock."""
     with path.open("rb") as file:
         yield Medium(name, file, pages)
