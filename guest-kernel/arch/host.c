@@ -14,9 +14,20 @@
 #include "../checkpoint/hooks.h"
 #include "string.h"
 
+#define LONGEST_EVENT 256
+
+/* A line goes out whole, so that a power cut leaves no part of one. */
 static void log_text(const char *text)
 {
-    twz_m5_append(TWZ_STREAM_KERNEL_LOG, text, strlen(text));
+    static char line[LONGEST_EVENT];
+    static unsigned size;
+    for (; *text != '\0'; text++) {
+        line[size % sizeof line] = *text;
+        if (++size >= sizeof line || *text == '\n') {
+            twz_m5_append(TWZ_STREAM_KERNEL_LOG, line, size < sizeof line ? size : sizeof line);
+            size = 0;
+        }
+    }
 }
 
 static void log_number(uint64_t number)

@@ -244,7 +244,7 @@ def test_another_commands_folder_is_refused(tmp_path):
 def test_a_full_disk_keeps_finished_points(tmp_path):
     out = tmp_path / "out"
     out.mkdir()
-    mount = ["mount", "-t", "tmpfs", "-o", "size=600k", "none", out]
+    mount = ["mount", "-t", "tmpfs", "-o", "size=800k", "none", out]
     if os.geteuid() != 0 or subprocess.run(mount, capture_output=True, check=False).returncode:
         pytest.skip("filling a disk needs the right to mount a small tmpfs")
     try:

@@ -14,7 +14,7 @@ from support import (
     text,
     twzsim,
 )
-from twzsim.store import checkpoint, medium
+from twzsim.store import checkpoint, medium, nvm_image
 
 # Pages warm and cool within a short run. A small L3 is quicker to set up.
 OFTEN = {"checkpoint__interval": "100us", "checkpoint__cold_after": 2, "l3__size": 0}
@@ -201,3 +201,19 @@ def test_bad_input(words, cause):
 
 def test_nothing_is_said_of_checkpoints_when_they_are_off():
     assert "checkpoint" not in text("run", "hello", *QUICK)
+
+
+def test_a_cut_while_the_kernel_reports_its_restore(tmp_path):
+    """A search for the earliest cut that leaves anything in the log"""
+    image, run = tmp_path / "image", ["run", "hashstore", *QUICK, *settings(**OFTEN)]
+    work = ["--", 60000, 1, 64]
+    twzsim(*run, "--nvm", image, "--cut-at", "1230us", *work)
+    silent, spoken = 0, 2000_000
+    while spoken - silent > 20:
+        time, copy = (silent + spoken) // 2, tmp_path / "copy"
+        nvm_image.copy(image, copy)
+        twzsim(*run, "--nvm", copy, "--cut-at", f"{time}ns", "--out", tmp_path / "out", *work)
+        log = tmp_path / "out/kernel.log"
+        silent, spoken = (silent, time) if log.exists() else (time, spoken)
+        assert not log.exists() or log.read_text().endswith("\n")
+    assert silent > 0 and spoken < 2000_000

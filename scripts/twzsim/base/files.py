@@ -4,6 +4,7 @@ import fcntl
 import hashlib
 import json
 import os
+import threading
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -60,14 +61,12 @@ def read_model(path: Path, model: type[Model]) -> Model:
     return as_model(read_toml(path), model, path)
 
 
-def write_atomically(path: Path, text: str) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+def write_atomically(path: Path, content: str | bytes) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}.{threading.get_ident()}.draft")
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     try:
-        with (
-            writing(path.parent),
-            draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-        ):
-            file.write(text)
+        with writing(path.parent), draft.open("wb") as file:
+            file.write(data)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

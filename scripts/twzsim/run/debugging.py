@@ -12,6 +12,7 @@ from twzsim.base.text import plain
 from twzsim.errors import InputError
 from twzsim.guest import executables
 from twzsim.guest.programs import Program
+from twzsim.run.folders import PROGRAM
 
 NOTE = "gdb was attached, which can change timing and memory: do not publish these figures."
 
@@ -43,7 +44,7 @@ class Invitation:
             f"directory {_word(sources)} {_word(ROOT)}",
         ]
         if program.executable:
-            copy = _word(shutil.copy(program.executable, folder / "program.elf"))
+            copy = _word(folder / PROGRAM)
             self._lines.append(f"file {copy}")
             if base := executables.base_of(program.executable):
                 self._lines.append(f"symbol-file -o {base:#x} {copy}")

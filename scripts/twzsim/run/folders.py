@@ -1,11 +1,12 @@
 """Result folders. A marker file says that one is ours, and gives its format's version."""
 
 import json
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from twzsim.base.files import locked, write_json
+from twzsim.base.files import locked, write_atomically, write_json
 from twzsim.base.host_limits import scratch, writing
 from twzsim.base.paths import RESULT_MARKER
 from twzsim.errors import InputError
@@ -15,6 +16,7 @@ RESULT = "result.json"
 FAILURE = "failure.json"  # in its place, in a sweep's point
 PLOTS = Path("twzsim-out")  # where they go without --out
 WRITTEN = "m5out"  # by m5_write_file
+PROGRAM = "program.elf"
 _LOCK = ".lock"
 # What gem5 may have put in its output folder by the time that a script starts the command
 OF_GEM5 = ("stats.txt", "config.*", "citations.bib", "sim[eo][ru][rt]*")
@@ -40,9 +42,21 @@ def kind_of(folder: Path) -> str:
     return kind
 
 
-def is_kept(folder: Path) -> bool:
-    """Whether it lies in an --out"""
-    return any((each / RESULT_MARKER).exists() for each in (folder, *folder.parents[:2]))
+def keeper_of(folder: Path) -> Path | None:
+    """The --out that a run's folder lies in"""
+    near = (folder, *folder.parents[:2])
+    return next((each for each in near if (each / RESULT_MARKER).exists()), None)
+
+
+def keep_program(executable: Path, folder: Path) -> None:
+    """The runs of one --out share a copy."""
+    top = keeper_of(folder) or folder
+    kept = folder / PROGRAM if top == folder else top / "programs" / executable.name
+    if not kept.exists():
+        kept.parent.mkdir(exist_ok=True)
+        write_atomically(kept, executable.read_bytes())
+    if top != folder:
+        (folder / PROGRAM).symlink_to(os.path.relpath(kept, folder))
 
 
 def _matches(path: Path, patterns: Sequence[str]) -> bool:

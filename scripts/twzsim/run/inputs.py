@@ -27,13 +27,12 @@ _GUEST_FILES = (
     twix_notes.FILE,
     linux_logs.SERIAL,
 )
-_PROGRAM = "program.elf"
 
 
 def _continue_files(earlier: Path | None, folder: Path) -> None:
     for name in (folders.WRITTEN, "stats", "board"):
         shutil.rmtree(folder / name, ignore_errors=True)
-    for name in (_PROGRAM, *traces.FILES):
+    for name in (folders.PROGRAM, *traces.FILES):
         (folder / name).unlink(missing_ok=True)
     if earlier and (earlier / folders.WRITTEN).exists():
         shutil.copytree(earlier / folders.WRITTEN, folder / folders.WRITTEN)
@@ -87,8 +86,8 @@ def settings(job: Job, folder: Path) -> dict[str, Value]:
     values = (_linux_settings if job.program.linux else _twz_settings)(job, folder)
     if job.program.readfile:
         values["host.readfile"] = str(job.program.readfile)
-    if folders.is_kept(folder):
+    if kept := folders.keeper_of(folder):
         values["host.statistics"] = 1
-        if job.program.executable:
-            shutil.copyfile(job.program.executable, folder / _PROGRAM)
+    if job.program.executable and (kept or job.debug_sources):
+        folders.keep_program(job.program.executable, folder)
     return {**job.machine.values, **values, **job.host}

@@ -156,7 +156,7 @@ def collect(job: Job, folder: Path, seconds: float) -> Result:
     result.notes += [*job.notes, *twix_notes.read(folder), *_notes(job, result)]
     result.notes += endings.thread_faults(kernel_log(folder), symbols_of(job, folder))
     if (folder / folders.WRITTEN).exists():
-        place = folder / folders.WRITTEN if folders.is_kept(folder) else "--out, if you give one"
+        place = folder / folders.WRITTEN if folders.keeper_of(folder) else "--out, if you give one"
         result.notes.append(f"The files of m5_write_file are kept in {place}.")
     if resumed:
         result.notes.append(

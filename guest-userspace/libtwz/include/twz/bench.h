@@ -12,12 +12,20 @@
 /* Makes the compiler compute a value. */
 #define TWZ_USE(value) __asm__ volatile("" : : "r"(value))
 
+#ifdef __clang__
+#define TWZ_ROLLED _Pragma("nounroll")
+#define TWZ_UNROLLED _Pragma("unroll")
+#else
+#define TWZ_ROLLED _Pragma("GCC unroll 1")
+#define TWZ_UNROLLED _Pragma("GCC unroll 65534")
+#endif
+
 /* Runs the statements `count` times, a multiple of TWZ_UNROLL. They see the count so far as `n`. */
 #define TWZ_REPEAT(count, ...)                                                                     \
-    _Pragma("nounroll") for (uint64_t twz_done = 0; twz_done < (count); twz_done += TWZ_UNROLL)    \
+    TWZ_ROLLED for (uint64_t twz_done = 0; twz_done < (count); twz_done += TWZ_UNROLL)             \
     {                                                                                              \
         __asm__ volatile("");                                                                      \
-        _Pragma("unroll") for (uint64_t twz_step = 0; twz_step < TWZ_UNROLL; twz_step++)           \
+        TWZ_UNROLLED for (uint64_t twz_step = 0; twz_step < TWZ_UNROLL; twz_step++)                \
         {                                                                                          \
             __attribute__((unused)) const uint64_t n = twz_done + twz_step;                        \
             __VA_ARGS__;                                                                           \
