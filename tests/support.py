@@ -29,6 +29,10 @@ if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
 needs_gem5 = pytest.mark.skipif(
     gem5.named(None) is None, reason="no gem5: set GEM5, or put gem5.opt on PATH"
 )
+needs_latest_gem5 = pytest.mark.skipif(
+    gem5.named(None) is None or gem5.inspect(gem5.named(None)).version.startswith("24."),
+    reason="no gem5 25.1: set GEM5, or put gem5.opt on PATH",
+)
 _BUSYBOX = shutil.which("busybox")
 needs_busybox = pytest.mark.skipif(
     _BUSYBOX is None or b"/ld-linux" in Path(_BUSYBOX).read_bytes()[:4096],

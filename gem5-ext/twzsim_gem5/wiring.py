@@ -58,7 +58,8 @@ def _cpus(kind: str, values: Values, **options: Any) -> list[Any]:
 def make_cpus(values: Values) -> tuple[list[Any], list[Any]]:
     """Those that start, and any that take over from them"""
     kind = values["host.cpu"]
-    if values["run.fast_forward"] != "on" and "host.linux_grace" not in values:
+    is_linux = "host.linux_grace" in values
+    if values["run.fast_forward"] != "on" and not is_linux:
         return _cpus(kind, values), []
     stays = kind == "atomic" or "host.checkpoint" in values
     return _cpus("atomic", values), [] if stays else _cpus(kind, values, switched_out=True)

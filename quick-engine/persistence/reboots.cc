@@ -24,7 +24,8 @@ constexpr uint64_t least_gain = 500; // instructions, for which a further snapsh
 Reboots::Folder::Folder(fs::path path) : path_(std::move(path))
 {
     for (const fs::directory_entry &file : fs::directory_iterator(path_))
-        sizes_[file] = file.file_size();
+        if (!file.is_directory())
+            sizes_[file] = file.file_size();
     // A child shares its parent's place in each open file.
     for (const fs::directory_entry &link : fs::directory_iterator("/proc/self/fd")) {
         const int file = std::stoi(link.path().filename());
@@ -37,7 +38,7 @@ void Reboots::Folder::restore() const
 {
     for (const fs::directory_entry &file : fs::directory_iterator(path_)) {
         if (const auto size = sizes_.find(file); size == sizes_.end())
-            fs::remove(file);
+            fs::remove_all(file);
         else if (file.file_size() > size->second)
             fs::resize_file(file, size->second);
     }

@@ -13,6 +13,7 @@ from support import (
     conform,
     guest_program,
     needs_gem5,
+    needs_latest_gem5,
     needs_linux,
     refusal,
     regions,
@@ -45,11 +46,6 @@ TINY = settings(
     l1d__size="1KiB", l1d__ways=2, l2__size="4KiB", l2__ways=4, l3__size="8KiB", l3__ways=4
 )
 
-needs_its_library = pytest.mark.skipif(
-    (found := gem5.named(None)) is None or gem5.inspect(found).version.startswith("24."),
-    reason="no gem5 25.1: set GEM5, or put gem5.opt on PATH",
-)
-
 
 def board(folder, body, before=""):
     lines = body.strip().splitlines()
@@ -68,7 +64,7 @@ def under_plain_gem5(script, out, *words):
     )
 
 
-@needs_its_library
+@needs_latest_gem5
 def test_with_the_same_parameters_it_is_our_board(tmp_path):
     words = ["chase", *O3, *settings(cpu__cores=2)]
     ours = twzsim("run", *words, "--", 4, 16)
@@ -77,7 +73,7 @@ def test_with_the_same_parameters_it_is_our_board(tmp_path):
     assert theirs["counters"] == pytest.approx(ours["counters"], rel=0.02)
 
 
-@needs_its_library
+@needs_latest_gem5
 @takes_minutes
 def test_it_gives_the_pointers_table(tmp_path):
     words = ["reproduce", "pointers", *O3]
@@ -86,11 +82,12 @@ def test_it_gives_the_pointers_table(tmp_path):
     assert rows(theirs) == pytest.approx(rows(ours), rel=0.02)
 
 
-@needs_its_library
+@needs_latest_gem5
 @pytest.mark.parametrize(
     "kind", [pytest.param(kind, marks=[] if kind == "eager" else takes_minutes) for kind in BOARDS]
 )
 class TestWithStockParts:
+    @takes_minutes
     def test_the_instructions_conform(self, kind, tmp_path):
         engine = [*O3, "--board", board(tmp_path, BOARDS[kind])]
         assert conform("protected", engine)["cold"]["jmpp.calls"] == 1
@@ -101,8 +98,14 @@ class TestWithStockParts:
         assert document["outcomes"]["during\n"] >= 20
         assert document["counters"]["l1d.prefetches"] > 100
 
+    @takes_minutes
+    def test_flushes_of_shared_lines_lose_nothing(self, kind, tmp_path):
+        words = ["--board", board(tmp_path, BOARDS[kind]), *TINY, *settings(cpu__cores=3)]
+        document = twzsim("crash", guest_program("shared_flushes.c"), *words, "--cuts", 60)
+        assert document["outcomes"]["during\n"] >= 10
 
-@needs_its_library
+
+@needs_latest_gem5
 def test_a_script_runs_under_plain_gem5_and_can_be_reported(tmp_path):
     assert len([line for line in EXAMPLE.read_text().splitlines() if line]) <= 20
     words = [guest_program("m5.c"), *settings(board__degree=2, run__fast_forward="on")]
@@ -124,7 +127,7 @@ def test_a_script_runs_under_plain_gem5_and_can_be_reported(tmp_path):
     assert not (tmp_path / "out/result.json").exists()
 
 
-@needs_its_library
+@needs_latest_gem5
 @needs_linux
 @takes_minutes
 def test_it_boots_linux(tmp_path):
@@ -136,7 +139,8 @@ def test_it_boots_linux(tmp_path):
         assert 1000 <= regions(document)["work_1"]["cycles"] < 1900
 
 
-@needs_its_library
+@needs_latest_gem5
+@takes_minutes
 def test_a_sweep_varies_its_parameters_and_notices_its_edits(tmp_path):
     body = """
 caches = CacheHierarchy(machine)
@@ -173,7 +177,7 @@ class Coherent(CacheHierarchy):
 return Board(machine, cache_hierarchy=Coherent(machine))"""
 
 
-@needs_its_library
+@needs_latest_gem5
 @pytest.mark.parametrize(
     ("body", "cause"),
     [

@@ -179,3 +179,19 @@ def test_a_sweep_starts_from_m5_checkpoint(tmp_path):
     for path in tmp_path.glob("out/points/*/result.json"):
         result = json.loads(path.read_text())
         assert (result["console"], loops(result)) == ("first\n", {"work_1": (1, 1)})
+
+
+def test_power_cuts_keep_to_a_work_item_and_verify_may_write_a_file(tmp_path):
+    body = """long *data = twz_obj_open("x", TWZ_RW | TWZ_PERSISTENT);
+        if (argc > 1)
+            return m5_write_file("seen", 4, 0, "log") != 4 || data[0] < 0;
+        for (int n = 0; n < 9; n++) {
+            if (n == 3) m5_work_begin(5, 0);
+            data[0] = n + 1;
+            twz_persist(data, 8);
+            if (n == 4) m5_work_end(5, 0);
+        }
+        return 0;"""
+    source = program(tmp_path, body, "#include <gem5/m5ops.h>")
+    whole, inside = (twzsim("crash", source, *words) for words in ([], ["--region", "work_5"]))
+    assert 2 <= inside["cuts"] <= 4 < whole["cuts"]

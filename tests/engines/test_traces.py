@@ -4,7 +4,17 @@ import re
 
 import pytest
 
-from support import O3, QUICK, guest_program, needs_gem5, program, refusal, regions, twzsim
+from support import (
+    O3,
+    QUICK,
+    guest_program,
+    needs_gem5,
+    needs_latest_gem5,
+    program,
+    refusal,
+    regions,
+    twzsim,
+)
 
 LOOP = """__attribute__((noinline)) void spin_here(long n) {
     __asm__ volatile("1: imul %%rax, %%rax; dec %0; jnz 1b" : "+r"(n) : : "rax");
@@ -37,13 +47,13 @@ def traced(tmp_path_factory):
     return twzsim(*words), twzsim(*words, *flags, "--out", folder / "out"), folder / "out"
 
 
-@needs_gem5
+@needs_latest_gem5
 def test_tracing_moves_no_figure(traced):
     plain, with_flags, _ = traced
     assert (plain["cycles"], plain["regions"]) == (with_flags["cycles"], with_flags["regions"])
 
 
-@needs_gem5
+@needs_latest_gem5
 def test_each_region_has_gem5s_statistics_over_all_its_passes(traced):
     _, document, out = traced
     for name, file in (("outer", "outer.txt"), ("in/ner", "in%2Fner.txt")):
@@ -62,7 +72,7 @@ def test_each_region_has_gem5s_statistics_over_all_its_passes(traced):
     )
 
 
-@needs_gem5
+@needs_latest_gem5
 def test_the_trace_has_the_regions_instructions_by_name(traced):
     lines = (traced[2] / "trace.txt").read_text().splitlines()
     multiplies = [line for line in lines if re.search(r"@spin_here\S* +: +imul rax, rax", line)]
@@ -71,7 +81,7 @@ def test_the_trace_has_the_regions_instructions_by_name(traced):
     assert any("@main+" in line for line in lines)
 
 
-@needs_gem5
+@needs_latest_gem5
 def test_the_pipeline_view_has_whole_records(traced):
     fields = [line.split(":") for line in (traced[2] / "pipeview.txt").read_text().splitlines()]
     stages = ["fetch", "decode", "rename", "dispatch", "issue", "complete", "retire"]

@@ -14,7 +14,12 @@ from differential import runs, selection
 def _arguments():
     parser = argparse.ArgumentParser(prog="run-conformance", description=__doc__)
     add = parser.add_argument
-    add("--engine", choices=("quick", "gem5"), help="quick, unless --cpu or --gem5 is given")
+    add(
+        "--engine",
+        choices=("quick", "gem5"),
+        help="quick, unless --cpu, --gem5 or --board is given",
+    )
+    add("--board", metavar="FILE.py", help="your own gem5 board")
     add("--cpu", choices=("atomic", "timing", "o3"), help="gem5's CPU model (atomic)")
     add("--gem5", metavar="PATH", help="the gem5 to use")
     add("--mode", choices=(*selection.MODES, "all"), default="plain", help="(plain)")
@@ -33,11 +38,14 @@ def _arguments():
 
 
 def _options(arguments):
-    engine = arguments.engine or ("gem5" if arguments.cpu or arguments.gem5 else "quick")
+    engine = arguments.engine or (
+        "gem5" if arguments.cpu or arguments.gem5 or arguments.board else "quick"
+    )
     options = ["--engine", engine, *(f"--set={each}" for each in arguments.set)]
     if engine == "gem5":
         options += ["--cpu", arguments.cpu or "atomic"]
         options += ["--gem5", arguments.gem5] if arguments.gem5 else []
+        options += ["--board", arguments.board] if arguments.board else []
     return options
 
 

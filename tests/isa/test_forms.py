@@ -8,7 +8,8 @@ from differential.comparison import compare
 from differential.model import AF, CF
 from differential.records import Records
 
-from support import QUICK, every_cpu, needs_gem5
+from support import QUICK, every_cpu, needs_gem5, needs_latest_gem5, takes_minutes
+from twzsim.base.paths import CONFIGS
 
 SEED = int(os.environ.get("TWZSIM_TEST_SEED", "0"))
 # The share of each mode on O3. The other CPUs are faster, and take a multiple of it.
@@ -37,6 +38,14 @@ def test_the_quick_engine_agrees_with_the_host(mode):
 def test_gem5_agrees_with_the_host(cpu, multiple, mode):
     options = ["--engine", "gem5", "--cpu", cpu]
     assert_conforms(options, mode, SEED + multiple, SHARES[mode] * multiple, values=4)
+
+
+@needs_latest_gem5
+@takes_minutes
+@pytest.mark.parametrize("mode", selection.MODES)
+def test_a_board_with_gem5s_prefetcher_and_dram_agrees_too(mode):
+    options = ["--board", str(CONFIGS / "boards/prefetch.py")]
+    assert_conforms(options, mode, SEED, SHARES[mode], values=4)
 
 
 @every_cpu
