@@ -34,4 +34,15 @@ bool is_storing_to(o3::CPU &cpu, uint64_t start, uint64_t size)
     return false;
 }
 
+void forget_squashed_serialization(o3::CPU &cpu)
+{
+    bool &pending = cpu.rename.serializeOnNextInst[0];
+    if (!pending || !cpu.fetch.fromCommit->commitInfo[0].squash)
+        return;
+    const gem5::InstSeqNum kept = cpu.fetch.fromCommit->commitInfo[0].doneSeqNum;
+    const auto youngest = std::find_if(cpu.instList.rbegin(), cpu.instList.rend(),
+                                       [=](const auto &each) { return each->seqNum <= kept; });
+    pending = youngest != cpu.instList.rend() && (*youngest)->isSerializeAfter();
+}
+
 } // namespace twz::ext::compat

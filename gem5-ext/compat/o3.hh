@@ -20,4 +20,8 @@ std::string_view fetched_bytes(gem5::o3::CPU &cpu, uint64_t address);
 // Whether a store to these physical bytes has its address, and has yet to reach the cache
 bool is_storing_to(gem5::o3::CPU &cpu, uint64_t start, uint64_t size);
 
+// Call it as fetch squashes. O3 forgets to, so a serializing instruction on a wrong path, such as a
+// region's closing mark, would make the first one of the right path wait for all older ones.
+void forget_squashed_serialization(gem5::o3::CPU &cpu);
+
 } // namespace twz::ext::compat

@@ -291,6 +291,8 @@ void Decoder::reset()
     if (core_.front_end) {
         core_.front_end->squashed();
         core_.code_watch->squashed();
+        compat::forget_squashed_serialization(
+            static_cast<gem5::o3::CPU &>(*core_.thread().getCpuPtr()));
     }
 }
 
