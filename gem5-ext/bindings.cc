@@ -1,5 +1,6 @@
 // The Python module. gem5 fills a parameter struct by attribute and calls its create(). Ours are
 // the stock base's struct with a dictionary, which collects the parameters that the class adds.
+#include <pybind11/functional.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 #include <twz/m5ops.h>
@@ -91,16 +92,16 @@ void expose_supervisor(py::module_ &module)
                 const Snapshot &now) { self.stop(reason, detail, pc, viewed(now)); });
 }
 
-// Names and details are the guest's, and need not be text.
-void attach(const std::map<std::string, std::string> &values, const py::function &mark,
-            const py::function &stop)
+// A detail is the guest's, and need not be text.
+using Stop = std::function<void(std::string, py::bytes, uint64_t)>;
+
+void attach(const std::map<std::string, std::string> &values, std::function<void(Mark)> mark,
+            Stop stop)
 {
     Settings settings;
     for (const auto &[key, value] : values)
         settings.set(key, value);
-    Host::attach(settings, {[mark](const Mark &made) { mark(made); },
-                            [stop](const std::string &reason, const std::string &detail,
-                                   uint64_t pc) { stop(reason, py::bytes(detail), pc); }});
+    Host::attach(settings, {std::move(mark), std::move(stop)});
 }
 
 void expose_statistics(py::module_ &module)

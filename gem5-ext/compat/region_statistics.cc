@@ -153,7 +153,7 @@ void RegionStatistics::mark(const std::string &edge, const std::string &region)
 
 std::string RegionStatistics::text(const std::string &region)
 {
-    Reading sums = sums_.at(region);
+    Reading &sums = sums_.at(region);
     const auto ticks = static_cast<gem5::Tick>(std::max(sums[sums.size() - 1], 1.0));
     std::list<stats::ValueProxy<double>> stand_ins;
     Borrowed<double> numbers;

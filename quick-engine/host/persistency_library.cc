@@ -42,8 +42,8 @@ void drop(Uncertain *uncertain)
 Answer apply(Uncertain *uncertain, const NvmEvent *events, size_t bytes)
 {
     Stores durable;
-    for (const NvmEvent *event = events; event != events + bytes / sizeof *events; event++)
-        uncertain->apply(*event, durable);
+    for (size_t n = 0; n < bytes / sizeof *events; n++)
+        uncertain->apply(events[n], durable);
     return answer(durable);
 }
 
@@ -59,6 +59,7 @@ Answer stores(const Uncertain *uncertain)
 
 Answer line_outcomes(const NvmEvent *stores, size_t bytes)
 {
-    return answer(outcomes({stores, stores + bytes / sizeof *stores}));
+    const size_t count = bytes / sizeof *stores;
+    return answer(outcomes({stores, stores + count}));
 }
 }

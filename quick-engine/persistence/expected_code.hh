@@ -51,7 +51,7 @@ class ExpectedCode
 
     // Calls translate(core, block) for each that is in memory now, and not yet done.
     template <class Translate>
-    void prepare(Translate translate)
+    void prepare(const Translate &translate)
     {
         for (; taken_ < shared_->count; taken_++)
             pending_.push_back(taken_);

@@ -36,8 +36,9 @@ NvmLog::NvmLog(const PhysicalMemory &memory, const Settings &settings)
 
 void NvmLog::code_found(uint64_t pc, uint64_t physical)
 {
-    if (const uint8_t *frame =
-            code_ && in_program(pc) ? memory_.at(physical - physical % isa::page_size) : nullptr)
+    if (!code_ || !in_program(pc))
+        return;
+    if (const uint8_t *frame = memory_.at(physical - physical % isa::page_size))
         code_->found(pc, physical, frame);
 }
 
