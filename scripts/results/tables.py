@@ -110,7 +110,7 @@ def syscalls() -> str:
 
 @_table
 def versions() -> str:
-    new, old = Measured("pointers"), Measured("pointers-24")
+    new, old = Measured("pointers-25"), Measured("pointers-24")
     lines: list[Line] = []
     for name in ("pointers", "calls"):
         gaps = [
