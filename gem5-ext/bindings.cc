@@ -5,8 +5,10 @@
 #include <pybind11/stl.h>
 #include <twz/m5ops.h>
 
+#include "cpu/base.hh"
 #include "gem5-ext/compat/predictor.hh"
 #include "gem5-ext/compat/region_statistics.hh"
+#include "gem5-ext/cpu/counting.hh"
 #include "gem5-ext/cpu/debugger.hh"
 #include "gem5-ext/cpu/host.hh"
 #include "gem5-ext/cpu/tlb.hh"
@@ -60,16 +62,49 @@ auto expose(py::module_ &module, const std::string &name)
             return new Object(self.cast<const Params &>(), extras_of(self));
         });
     return py::class_<Object, Stock, Unowned<Object>>(module, name.c_str())
-        .def("counts", &Object::counts);
+        .def("counters", &Object::counters, py::return_value_policy::reference);
 }
 
-// Cycles, instructions and counters
-using Snapshot = std::tuple<uint64_t, uint64_t, std::vector<std::pair<std::string, uint64_t>>>;
+using Values = std::map<std::string, std::string>;
 
-Moment viewed(const Snapshot &snapshot)
+Settings settings_of(const Values &values)
 {
-    const auto &[cycles, instructions, counts] = snapshot;
-    return {cycles, instructions, {counts.begin(), counts.end()}};
+    Settings settings;
+    for (const auto &[key, value] : values)
+        settings.set(key, value);
+    return settings;
+}
+
+// For the probe, which has no cores
+Moment moment_of_parts(const std::vector<const Counters *> &parts)
+{
+    Moment moment;
+    for (const Counters *part : parts)
+        for (const Counter &counter : part->all())
+            moment.counts.emplace_back(counter.name, counter.value);
+    return moment;
+}
+
+void expose_counting(py::module_ &module)
+{
+    constexpr auto reference = py::return_value_policy::reference;
+    const py::class_<Counters> counters(module, "Counters");
+    const py::class_<Moment> moment(module, "Moment");
+    module.def("moment_of_parts", &moment_of_parts);
+    py::class_<Counting::Group>(module, "Group")
+        .def("add_part", &Counting::Group::add_part)
+        .def("add_cache", &Counting::Group::add_cache);
+    py::class_<Counting, Unowned<Counting>>(module, "Counting")
+        .def(py::init([](const Values &values, uint64_t period) {
+            return new Counting(settings_of(values), period);
+        }))
+        .def("shared", &Counting::shared, reference)
+        .def("add_core", &Counting::add_core, reference)
+        .def("start", &Counting::start)
+        .def("carry", &Counting::carry)
+        .def("total", &Counting::total)
+        .def("mark", &Counting::mark, reference)
+        .def("stop", &Counting::stop, reference);
 }
 
 void expose_supervisor(py::module_ &module)
@@ -85,23 +120,16 @@ void expose_supervisor(py::module_ &module)
     py::class_<Supervisor>(module, "Supervisor")
         .def(py::init<const std::string &, Picoseconds, const std::string &>())
         .def("check_in", &Supervisor::check_in)
-        .def("mark", [](Supervisor &self, const Mark &mark,
-                        const Snapshot &now) { self.mark(mark, viewed(now)); })
-        .def("stop",
-             [](Supervisor &self, const std::string &reason, const std::string &detail, uint64_t pc,
-                const Snapshot &now) { self.stop(reason, detail, pc, viewed(now)); });
+        .def("mark", &Supervisor::mark)
+        .def("stop", &Supervisor::stop);
 }
 
 // A detail is the guest's, and need not be text.
 using Stop = std::function<void(std::string, py::bytes, uint64_t)>;
 
-void attach(const std::map<std::string, std::string> &values, std::function<void(Mark)> mark,
-            Stop stop)
+void attach(const Values &values, std::function<void(Mark)> mark, Stop stop)
 {
-    Settings settings;
-    for (const auto &[key, value] : values)
-        settings.set(key, value);
-    Host::attach(settings, {std::move(mark), std::move(stop)});
+    Host::attach(settings_of(values), {std::move(mark), std::move(stop)});
 }
 
 void expose_statistics(py::module_ &module)
@@ -127,6 +155,7 @@ PYBIND11_MODULE(_native, module)
     namespace x86 = gem5::X86ISA;
 
     expose_supervisor(module);
+    expose_counting(module);
     expose_statistics(module);
     module.def("attach", &attach);
     expose<Isa, x86::ISA, gem5::X86ISAParams>(module, "TwzISA")

@@ -34,13 +34,7 @@ class Part : public Base
     using Base::Base;
 
     // Since the start of the simulation, whatever statistics resets came between
-    std::map<std::string, uint64_t> counts() const
-    {
-        std::map<std::string, uint64_t> all;
-        for (const Counter &counter : counters_.all())
-            all[counter.name] = counter.value;
-        return all;
-    }
+    const Counters &counters() const { return counters_; }
 
     void regStats() override
     {

@@ -13,7 +13,7 @@ constexpr uint64_t interleave = 256;
 } // namespace
 
 Dram::Dram(const Settings &settings, Counters &counters)
-    : latency_(settings.number("dram.latency")),
+    : jitter_(settings), latency_(settings.number("dram.latency")),
       write_latency_(settings.number("dram.write_latency")),
       row_miss_latency_(settings.number("dram.row_miss_latency")),
       line_time_(line_bytes * settings.number("dram.channels") * 1'000'000'000'000 /
@@ -55,7 +55,7 @@ Picoseconds Dram::read(Picoseconds now, uint64_t address)
     reads_++;
     uint64_t row = 0;
     Channel &channel = locate(address, row);
-    return transfer(channel, row, now) + latency_;
+    return transfer(channel, row, now) + jitter_.around(latency_);
 }
 
 Picoseconds Dram::write(Picoseconds now, uint64_t address)

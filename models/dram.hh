@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "models/counters.hh"
-#include "models/settings.hh"
+#include "models/jitter.hh"
 
 namespace twz
 {
@@ -36,6 +36,7 @@ class Dram
     Channel &locate(uint64_t address, uint64_t &row);
     Picoseconds transfer(Channel &channel, uint64_t row, Picoseconds now);
 
+    Jitter jitter_;
     Picoseconds latency_;
     Picoseconds write_latency_;
     Picoseconds row_miss_latency_;

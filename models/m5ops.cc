@@ -100,7 +100,7 @@ void M5ops::mark(const Mark &mark)
     if (last && !ended_)
         regions_.program_ends();
     if (!ended_)
-        engine_.mark(mark);
+        engine_.mark({mark.edge, mark.item, mark.thread, mark.name, core_});
     set_up_ |= mark.item == TWZ_WORK_SETUP_DONE;
     ended_ |= last;
 }
@@ -264,6 +264,7 @@ M5ops::Outcome M5ops::serve_gem5s(unsigned function, Caller &caller)
 
 M5ops::Outcome M5ops::serve(unsigned function, Caller &caller)
 {
+    core_ = caller.core;
     switch (function) {
     case TWZ_M5_BEGIN:
         return own_mark("begin", caller);

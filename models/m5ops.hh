@@ -56,6 +56,7 @@ class M5ops
         std::array<uint64_t, 6> arguments{};
         isa::State state;
         uint64_t fs_base = 0;
+        unsigned core = 0;
         bool user = false;
         Picoseconds now = 0;
     };
@@ -108,6 +109,7 @@ class M5ops
     std::multimap<Picoseconds, Delayed> agenda_;
     std::optional<Picoseconds> linux_grace_; // for its init to pass on the last output
     uint64_t last_absent_ = 0;
+    unsigned core_ = 0; // of the last caller
     bool set_up_;
     bool ended_ = false; // the program
 };

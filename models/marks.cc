@@ -25,10 +25,10 @@ void M5Regions::work(bool begin, uint64_t number, uint64_t thread)
 void M5Regions::statistics(bool dump, bool reset)
 {
     if (statistics_ != Statistics::Untouched) {
-        send(dump ? "end" : "drop", "stats");
+        send(dump ? "end" : "drop", statistics_name);
         has_statistics_ |= dump;
     }
-    send("begin", "stats");
+    send("begin", statistics_name);
     statistics_ = reset && !dump ? Statistics::Reset : Statistics::Dumped;
 }
 
@@ -42,11 +42,11 @@ void M5Regions::program_ends()
     }
     if (statistics_ == Statistics::Reset) { // gem5 dumps at its exit
         note_("No dump followed the last m5_reset_stats, so its pass lasts to the program's end.");
-        send("end", "stats");
+        send("end", statistics_name);
     } else if (statistics_ == Statistics::Dumped) {
         if (!has_statistics_)
             note_("No m5_reset_stats came before the only dump, so it made no region.");
-        send("drop", "stats");
+        send("drop", statistics_name);
     }
 }
 

@@ -13,6 +13,7 @@ struct Mark {
     uint64_t item = 0;
     uint64_t thread = 0; // isa::State::thread
     std::string name{};  // of a region, or of the m5op that ended the program
+    unsigned core = 0;
 };
 
 // gem5 lets these calls come in any order. The marks that they make always pair up.
@@ -21,6 +22,8 @@ class M5Regions
   public:
     using Send = std::function<void(const Mark &)>;
     using Note = std::function<void(const std::string &)>;
+
+    static constexpr const char *statistics_name = "stats"; // only its passes are ever dropped
 
     M5Regions(Send send, Note note) : send_(std::move(send)), note_(std::move(note)) {}
 

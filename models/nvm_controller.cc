@@ -4,7 +4,7 @@ namespace twz
 {
 
 NvmController::NvmController(const Settings &settings, Counters &counters)
-    : config_(settings), counters_(counters), interleave_(settings),
+    : config_(settings), counters_(counters), interleave_(settings), jitter_(settings),
       round_trip_(settings.number("nvm.controller_latency") + settings.number("nvm.link_latency"))
 {
     for (unsigned number = 0; number < interleave_.dimms; number++)
@@ -35,7 +35,7 @@ Picoseconds NvmController::read(Picoseconds arrival, uint64_t address)
 {
     const Picoseconds admitted = admit(arrival, address, false);
     const Picoseconds done =
-        dimms_[interleave_.dimm(address)].read(admitted, interleave_.local(address)) + round_trip_;
+        dimms_[interleave_.dimm(address)].read(admitted, interleave_.local(address)) + jitter_.around(round_trip_);
     counters_.read_time += done - admitted;
     return done;
 }

@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "models/jitter.hh"
 #include "models/nvm_dimm.hh"
 
 namespace twz
@@ -47,6 +48,7 @@ class NvmController
     NvmConfig config_;
     NvmCounters counters_;
     Interleave interleave_;
+    Jitter jitter_;
     Picoseconds round_trip_;
     std::deque<NvmDimm> dimms_;
 };

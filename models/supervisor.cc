@@ -59,7 +59,11 @@ void Supervisor::mark(const Mark &mark, const Moment &moment)
     line["thread"] = mark.thread;
     if (mark.item == TWZ_WORK_REGION || !mark.name.empty())
         line["name"] = mark.name;
-    write(line, moment, mark.item == TWZ_WORK_REGION);
+    if (mark.item == TWZ_WORK_REGION) {
+        line["core"] = mark.core;
+        regions_.mark(mark, moment.counts);
+    }
+    write(line, moment, mark.item != TWZ_WORK_REGION);
     if (mark.item == TWZ_WORK_INPUT)
         await_input();
 }
@@ -80,22 +84,24 @@ void Supervisor::stop(const std::string &reason, const std::string &detail, uint
                       const Moment &moment)
 {
     Json line{{"event", "stop"}, {"reason", reason}, {"detail", detail}, {"pc", pc}};
-    write(line, moment, false);
+    Json &regions = line["regions"] = Json::array();
+    for (const auto &[name, sums] : regions_.all())
+        regions.push_back(Json::array({name, sums}));
+    write(line, moment, true);
     if (!marks_.flush())
         cannot_write("marks.jsonl");
 }
 
-void Supervisor::write(Json &line, const Moment &moment, bool changes_only)
+void Supervisor::write(Json &line, const Moment &moment, bool with_counters)
 {
     line["cycles"] = moment.cycles;
     line["instructions"] = moment.instructions;
-    Json &counters = line["counters"] = Json::object();
-    changes_only = changes_only && !written_.empty();
-    written_.resize(moment.counts.size());
-    auto written = written_.begin();
-    for (const auto &[name, count] : moment.counts)
-        if (std::exchange(*written++, count) != count || !changes_only)
-            counters[name] = count;
+    if (with_counters) {
+        // Its names are distinct, and a search for each would take long.
+        auto &counters = (line["counters"] = Json::object()).get_ref<Json::object_t &>();
+        for (const auto &[name, count] : moment.counts)
+            counters.emplace_back(name, count);
+    }
     marks_ << line.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
 }
 

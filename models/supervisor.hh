@@ -1,20 +1,18 @@
 // What either engine owes the command during a run: marks.jsonl, a count of instructions now and
 // then, waiting for input, and noticing that it is time to stop.
 //
-// Each line of marks.jsonl is one mark. Marks of regions, which may be millions, have only the
-// counters that changed since the line before. The last line says why the run stopped.
+// Each line of marks.jsonl is one mark. Marks of regions, which may be millions, have no counters.
+// The last line says why the run stopped, and has the sums of each region's counters.
 #pragma once
 
 #include <chrono>
 #include <fstream>
 #include <string>
-#include <string_view>
-#include <vector>
 
 #include <nlohmann/json_fwd.hpp>
 
 #include "models/counters.hh"
-#include "models/marks.hh"
+#include "models/region_sums.hh"
 #include "models/settings.hh"
 
 namespace twz
@@ -23,7 +21,7 @@ namespace twz
 struct Moment {
     uint64_t cycles = 0;
     uint64_t instructions = 0;
-    std::vector<std::pair<std::string_view, uint64_t>> counts{}; // always in the same order
+    Counts counts{};
 };
 
 Moment moment_of(uint64_t cycles, uint64_t instructions, const Counters &counters);
@@ -49,12 +47,12 @@ class Supervisor
   private:
     using HostClock = std::chrono::steady_clock;
 
-    void write(nlohmann::ordered_json &line, const Moment &moment, bool changes_only);
+    void write(nlohmann::ordered_json &line, const Moment &moment, bool with_counters);
     void await_input() const;
 
     std::string folder_;
     std::ofstream marks_;
-    std::vector<uint64_t> written_; // each counter's value, as the last line left it
+    RegionSums regions_;
     HostClock::time_point deadline_;
     HostClock::time_point next_progress_;
 };

@@ -17,7 +17,8 @@ class Tlb
   public:
     // `name` is the section of its parameters and counters. With no entries it always misses.
     Tlb(const std::string &name, const Settings &settings, Counters &counters)
-        : misses_(counters.add(name + ".misses", Unit::Count, "lookups that found no entry"))
+        : accesses_(counters.add(name + ".accesses", Unit::Count, "lookups")),
+          misses_(counters.add(name + ".misses", Unit::Count, "lookups that found no entry"))
     {
         if (const uint64_t entries = settings.number(name + ".entries"); entries != 0)
             table_.emplace(entries, settings.number(name + ".ways"));
@@ -44,9 +45,14 @@ class Tlb
     std::optional<isa::Page> lookup(uint64_t address)
     {
         const std::optional<isa::Page> page = find(address);
+        accesses_ += table_ ? 1 : 0;
         misses_ += table_ && !page ? 1 : 0;
         return page;
     }
+
+    // In place of a lookup of the entry that was used last
+    void hit_again() { accesses_++; }
+    uint64_t misses() const { return misses_; }
 
     void insert(uint64_t address, const isa::Page &page)
     {
@@ -80,6 +86,7 @@ class Tlb
 
     std::optional<LruTable<isa::Page>> table_;
     unsigned folded_bits_ = 0;
+    uint64_t &accesses_;
     uint64_t &misses_;
 };
 

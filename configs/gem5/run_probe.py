@@ -7,8 +7,7 @@ import os
 import m5
 import m5.objects as gem5
 from twzsim_gem5 import TwzNvm, TwzProbe, parameters_of, wiring
-from twzsim_gem5.counting import sum_counts
-from twzsim_gem5.native import Mark, Supervisor
+from twzsim_gem5.native import Mark, Supervisor, moment_of_parts
 
 values = launch.SETTINGS
 system = gem5.System(
@@ -37,11 +36,11 @@ root = gem5.Root(full_system=False, system=system)
 m5.instantiate()
 
 
-def after_phase() -> tuple[int, int, list[tuple[str, int]]]:
+def after_phase() -> object:
     cause = m5.simulate().getCause()
     if cause != "probe phase":
         m5.fatal(f"the probe stopped early: {cause}")
-    return 0, 0, list(sum_counts(parts).items())
+    return moment_of_parts([part.counters() for part in parts])
 
 
 supervisor = Supervisor(os.fsencode(launch.FOLDER), values["run.timeout"], "")

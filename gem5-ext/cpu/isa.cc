@@ -7,6 +7,7 @@
 #include "cpu/o3/cpu.hh"
 #include "cpu/thread_context.hh"
 #include "gem5-ext/compat/pacer.hh"
+#include "gem5-ext/cpu/bookkeeper.hh"
 #include "gem5-ext/cpu/code_watch.hh"
 #include "gem5-ext/cpu/front_end.hh"
 #include "gem5-ext/cpu/tlb.hh"
@@ -51,22 +52,44 @@ void Isa::setThreadContext(gem5::ThreadContext *thread)
         front_end = std::make_unique<FrontEnd>(*this);
         code_watch = std::make_unique<CodeWatch>(*thread);
     }
-    pace_cpu();
+    watch_cpu();
 }
 
 void Isa::regProbeListeners()
 {
     can_listen_ = true;
-    pace_cpu();
+    watch_cpu();
 }
 
 // It needs the CPU's probe points, and a CPU that starts switched out has no thread until later.
-void Isa::pace_cpu()
+void Isa::watch_cpu()
 {
-    if (out_of_order && calibrated && can_listen_ && tc != nullptr && !pacer)
+    if (!out_of_order || !can_listen_ || tc == nullptr)
+        return;
+    if (calibrated && !pacer)
         pacer = std::make_unique<compat::Pacer>(dynamic_cast<gem5::o3::CPU &>(*tc->getCpuPtr()),
                                                 *calibrated, compat::Pacer::Limits{width_, window_},
                                                 slots_);
+    if (account_ != nullptr && !bookkeeper) // second, as the pacer counts instructions
+        bookkeeper = std::make_unique<Bookkeeper>(*this, *account_, *waits_);
+}
+
+void Isa::keep_account(CoreAccount &account, Waits &waits)
+{
+    account_ = &account;
+    waits_ = &waits;
+    watch_cpu();
+    if (tc != nullptr && !tc->getCpuPtr()->switchedOut())
+        note_ring();
+}
+
+void Isa::note_ring()
+{
+    using namespace x86::misc_reg;
+    if (account_ != nullptr && (ring() == isa::user_ring) != account_->in_user_ring())
+        account_->cross(
+            tc->getCpuPtr()->curCycle(),
+            extension.state().thread(readMiscRegNoEffect(FsBase), readMiscRegNoEffect(Cr3)));
 }
 
 Mmu &Isa::mmu() const
@@ -104,6 +127,8 @@ void Isa::setMiscReg(gem5::RegIndex index, gem5::RegVal value)
         if (index == x86::misc_reg::Cr3) { // the stock flush is not virtual
             mmu().flush(false);
             extension.flush_fot();
+        } else if (index == x86::misc_reg::CsAttr) {
+            note_ring();
         }
     }
 }
@@ -116,6 +141,8 @@ void Isa::copyRegsFrom(gem5::ThreadContext *source)
     fatal_if(other == nullptr, "both CPUs of a switch must be extended");
     extension.restore(other->extension.state());
     deadline_ = other->deadline_;
+    if (account_ != nullptr)
+        account_->skip_to(source->getCpuPtr()->curCycle());
 }
 
 void Isa::serialize(gem5::CheckpointOut &out) const

@@ -1,9 +1,13 @@
 // The extension's state, beside x86's own, so that checkpoints and CPU switches carry it.
 #pragma once
 
+#include <unordered_map>
+
 #include "arch/x86/isa.hh"
+#include "cpu/static_inst_fwd.hh"
 #include "gem5-ext/part.hh"
 #include "isa/x86/calibrated.hh"
+#include "models/accounts/accounts.hh"
 #include "models/extension.hh"
 #include "models/watchdog.hh"
 
@@ -15,9 +19,11 @@ namespace compat
 class Pacer;
 }
 
+class Bookkeeper;
 class CodeWatch;
 class FrontEnd;
 class Mmu;
+class Waits;
 
 // What an instruction runs under
 struct Standing {
@@ -37,6 +43,11 @@ class Isa : public Part<gem5::X86ISA::ISA>
         Raised,      // flags for MXCSR
         SystemFlags, // of RFLAGS: those to change in the upper half, and their values below
         SwapGs,
+    };
+
+    struct Kind {
+        Role role = Role::Plain;
+        isa::x86::Flow flow = isa::x86::Flow::None;
     };
 
     Isa(const gem5::X86ISAParams &params, const Extras &extras);
@@ -62,24 +73,31 @@ class Isa : public Part<gem5::X86ISA::ISA>
     bool busy() const;
     // Looks at all of the system's cores. The run script calls this now and then, on one of them.
     bool hung(Picoseconds patience);
+    void keep_account(CoreAccount &account, Waits &waits);
 
     Extension extension;
     std::unique_ptr<FrontEnd> front_end; // on the O3 CPU, as the next
     std::unique_ptr<CodeWatch> code_watch;
     const std::optional<isa::x86::CalibratedCore> calibrated;
     std::unique_ptr<compat::Pacer> pacer;                     // with both
+    std::unique_ptr<Bookkeeper> bookkeeper;                   // on the O3 CPU, with an account
+    std::unordered_map<const gem5::StaticInst *, Kind> kinds; // of all that has been decoded
     std::array<uint8_t, isa::x86::largest_operand> staging{}; // for an operand of many accesses
     unsigned transfer_size = 0;                               // of the plug-in's last access
     const bool out_of_order;
     const gem5::Cycles pause_cycles;
     uint64_t &jmpps_started;
     uint64_t user_stores = 0;
+    uint64_t branches = 0;
 
   private:
-    void pace_cpu();
+    void watch_cpu();
+    void note_ring();
     CoreSample sample() const;
 
     Watchdog watchdog_;
+    CoreAccount *account_ = nullptr;
+    Waits *waits_ = nullptr;
     bool can_listen_ = false;
     int width_;
     int window_;

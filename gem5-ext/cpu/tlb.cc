@@ -4,6 +4,7 @@
 #include "arch/x86/types.hh"
 #include "cpu/simple/base.hh"
 #include "cpu/thread_context.hh"
+#include "gem5-ext/cpu/bookkeeper.hh"
 #include "gem5-ext/cpu/code_watch.hh"
 #include "gem5-ext/cpu/debugger.hh"
 #include "gem5-ext/cpu/front_end.hh"
@@ -265,7 +266,12 @@ void Tlb::translateTiming(const gem5::RequestPtr &request, gem5::ThreadContext *
         return;
     }
     translation->markDelayed();
-    mmu.miss_timing(lookup, [translation] { return translation->squashed(); }, finish);
+    const auto finish_late = [=](const Mmu::Found &page) {
+        if (const auto &keeper = isa_of(thread).bookkeeper; keeper && request->hasInstSeqNum())
+            keeper->translated(request->getReqInstSeqNum());
+        finish(page);
+    };
+    mmu.miss_timing(lookup, [translation] { return translation->squashed(); }, finish_late);
 }
 
 } // namespace twz::ext

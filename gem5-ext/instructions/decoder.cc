@@ -207,6 +207,7 @@ gem5::StaticInstPtr Decoder::fused_pair(uint64_t pc)
         entry->second = by_plan({bits_of(first), label(first, &jump->in), core_},
                                 core_.calibrated->plan(first, jump->in), first, &jump->in);
         entry->second->size(first.length + jump->in.length);
+        core_.kinds[entry->second.get()] = {Role::Plain, isa::x86::Flow::Conditional};
     }
     return entry->second;
 }
@@ -241,6 +242,7 @@ gem5::StaticInstPtr Decoder::decode_own(gem5::PCStateBase &pc)
         if (!single) {
             single = build(found_->in);
             single->size(found_->in.length);
+            core_.kinds[single.get()] = {role_of(found_->in), found_->in.flow()};
         }
         instruction = single;
     }

@@ -29,6 +29,7 @@ class Caller final : public M5ops::Caller
             *next++ = thread_.getReg(reg);
         state = core.extension.state();
         fs_base = thread_.readMiscRegNoEffect(x86::misc_reg::FsBase);
+        this->core = thread_.contextId();
         user = ring == isa::user_ring;
         now = gem5::curTick();
     }

@@ -2,6 +2,7 @@
 // another. gem5's buses give those the latency of any answer.
 #pragma once
 
+#include "gem5-ext/memory/waits.hh"
 #include "gem5-ext/part.hh"
 #include "mem/port.hh"
 #include "params/ClockedObject.hh"
@@ -35,6 +36,7 @@ class CoreLink : public Part<gem5::ClockedObject>
         bool recvTimingSnoopResp(Packet packet) override
         {
             const gem5::Tick delay = owner.cyclesToTicks(owner.latency_);
+            Waits::mark_shared(*packet->req);
             packet->headerDelay += delay;
             if (owner.below_.sendTimingSnoopResp(packet))
                 return true;

@@ -32,7 +32,7 @@ void erase(std::vector<Item> &items, Item item)
 } // namespace
 
 PersistUnit::PersistUnit(const gem5::ClockedObjectParams &params, const Extras &extras)
-    : Part(params), cpu_(*this), cache_(*this), l2_port_(*this),
+    : Part(params), waits(extras.settings.number("l3.size") != 0 ? 3 : 2), cpu_(*this), cache_(*this), l2_port_(*this),
       l1_(*this, "l1d", extras, counters_), l2_(*this, "l2", extras, counters_),
       system_(extras.object<gem5::System>("system")), peers_(peers_of(system_)),
       peer_bit_(1UL << peers_.units.size() % 64),
@@ -257,12 +257,27 @@ void PersistUnit::advance()
     }
     if (fence_ != nullptr && buffers_.empty()) {
         fence_cycles_ += ticksToCycles(gem5::curTick() - fence_since_);
+        waits.fence_ended();
         answer(std::exchange(fence_, nullptr));
     }
-    if (!cache_busy_ && std::exchange(cpu_awaits_retry_, false))
+    if (!cache_busy_ && std::exchange(cpu_awaits_retry_, false)) {
+        waits.resumed();
         cpu_.sendRetryReq();
+    }
     if (drainState() == gem5::DrainState::Draining && idle())
         signalDrainDone();
+}
+
+bool PersistUnit::in_nvm(const gem5::Packet &packet) const
+{
+    return nvm_ != nullptr && nvm_->getAddrRange().contains(packet.getAddr());
+}
+
+std::optional<Cause> PersistUnit::obstacle(const gem5::Packet &packet) const
+{
+    if (is_buffered(packet) && packet.isWrite())
+        return in_nvm(packet) ? Cause::Nvm : Cause::Dram;
+    return cache_busy_ && !is_buffered(packet) ? std::nullopt : std::optional(Cause::Fences);
 }
 
 bool PersistUnit::pass(gem5::PacketPtr packet)
@@ -270,12 +285,16 @@ bool PersistUnit::pass(gem5::PacketPtr packet)
     const gem5::Addr line = line_of(*packet);
     const gem5::MemCmd command = packet->cmd;
     const bool misses = l1_.cache != nullptr && !packet->req->isUncacheable() && !l1_.has(line);
+    const bool present = l1_.cache != nullptr && l1_.cache->inCache(line, false);
     cache_busy_ = cache_busy_ || !cache_.sendTimingReq(packet);
     if (cache_busy_)
         return false;
     passing_lines_.push_back(line);
     if (command.isWrite() && !packet->isResponse()) // a cache makes a hit its own answer at once
         missed_stores_.push_back(packet);
+    waits.sent(*packet->req, misses);
+    if (peers_.units.size() > 1 && present && command.needsWritable() && !packet->isResponse())
+        Waits::mark_shared(*packet->req);
     if (misses)
         note_miss(line);
     if (command == gem5::MemCmd::LockedRMWReadReq)
@@ -315,6 +334,7 @@ bool PersistUnit::request(gem5::PacketPtr packet)
         answer(packet);
     }
     if (!taken) {
+        waits.refused(*packet->req, !packet->isRead(), obstacle(*packet));
         cpu_awaits_retry_ = true;
         refused_line_ = line_of(*packet);
     }
@@ -332,6 +352,8 @@ bool PersistUnit::response(gem5::PacketPtr packet)
         return true;
     }
     const gem5::Addr line = line_of(*packet);
+    if (!cpu_busy_ || packet->req->requestorId() == prefetcher_)
+        waits.answered(*packet, in_nvm(*packet));
     if (packet->req->requestorId() == prefetcher_) {
         delete packet;
     } else if (cpu_busy_ || !cpu_.sendTimingResp(packet)) {

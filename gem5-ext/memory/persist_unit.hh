@@ -17,6 +17,7 @@
 #include <unordered_map>
 
 #include "gem5-ext/compat/paced.hh"
+#include "gem5-ext/memory/waits.hh"
 #include "gem5-ext/part.hh"
 #include "mem/cache/base.hh"
 #include "mem/qport.hh"
@@ -47,6 +48,8 @@ class PersistUnit : public Part<gem5::ClockedObject>
     // For prefetch_gate.hh
     void mind_prefetches_of(const gem5::BaseCache &cache) { peers_.prefetching.push_back(&cache); }
     bool admits_prefetch(gem5::Addr line);
+
+    Waits waits;
 
   private:
     enum class Stage : uint8_t { Combining, Waiting, Fetching, Cleaning, Cleaned, Writing };
@@ -145,6 +148,8 @@ class PersistUnit : public Part<gem5::ClockedObject>
     void functional(gem5::PacketPtr packet);
     bool response(gem5::PacketPtr packet);
     bool pass(gem5::PacketPtr packet);
+    bool in_nvm(const gem5::Packet &packet) const;
+    std::optional<Cause> obstacle(const gem5::Packet &packet) const;
     void passed(gem5::Addr line);
     void cpu_ready();
     void cache_ready();

@@ -93,6 +93,7 @@ bool PersistUnit::expect_store(const gem5::Request &request)
 bool PersistUnit::l2_response(gem5::PacketPtr packet)
 {
     const gem5::Addr line = packet->getAddr();
+    waits.answered(*packet, in_nvm(*packet), 1);
     delete packet;
     l2_.awaited.erase(std::remove(l2_.awaited.begin(), l2_.awaited.end(), line), l2_.awaited.end());
     passed(line);

@@ -41,6 +41,8 @@ class Mmu : public Part<gem5::ClockedObject>
 
     void invalidate(uint64_t address);
     void flush(bool global_too);
+    // Of those two
+    uint64_t flushes() const { return flushes_; }
 
     gem5::Port &getPort(const std::string &name, gem5::PortID index) override;
     gem5::DrainState drain() override;

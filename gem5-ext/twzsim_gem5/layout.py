@@ -11,11 +11,12 @@ from .objects import TwzDram, TwzNvm, TwzPrefetchGate
 _DATA_LEVELS = ("l1d", "l2", "l3")
 
 
-class Gate(NamedTuple):
-    gate: Any
+class Cache(NamedTuple):
+    part: Any
     level: str
-    cache: Any
-    cpu: Any
+    owner: Any  # the CPU, or None if it is shared
+    unit: Any  # the persistence unit of any core above it
+    gate: Any  # None unless it has a prefetcher of gem5's
 
 
 def _caches_below(port: Any, depth: int = 0) -> Iterator[tuple[int, Any]]:
@@ -39,12 +40,12 @@ class Layout:
             part for part in system.descendants() if isinstance(part, (TwzDram, TwzNvm))
         ]
         self.nvm: Any = next((part for part in self.memories if isinstance(part, TwzNvm)), None)
-        self.levels: dict[str, list[Any]] = {}
-        self.gates: list[Gate] = []
+        self.caches: list[Cache] = []
         paths = [list(_caches_below(cpu.persist.mem_side)) for cpu in first]
         every = [cache for path in paths for _, cache in path]
+        self._shared = [cache for cache in every if every.count(cache) > 1]
         for cpu, path in zip(first, paths):
-            self._fit(cpu.persist, path, [cache for cache in every if every.count(cache) > 1])
+            self._fit(cpu.persist, path, self._shared)
             for depth, cache in path:
                 self._add(_DATA_LEVELS[depth] if depth < 3 else f"l{depth + 1}", cache, cpu)
             for level, port in (("l1i", cpu.icache_port), ("walk_cache", cpu.translation.port)):
@@ -52,13 +53,14 @@ class Layout:
                     self._add(level, cache, cpu)
 
     def _add(self, level: str, cache: Any, cpu: Any) -> None:
-        if any(cache in caches for caches in self.levels.values()):
+        if any(cache is each.part for each in self.caches):
             return
-        self.levels.setdefault(level, []).append(cache)
+        gate = None
         if not isNullPointer(own := cache.prefetcher):
-            cache.prefetcher = TwzPrefetchGate()
-            cache.prefetcher.prefetchers = [own]
-            self.gates.append(Gate(cache.prefetcher, level, cache, cpu))
+            gate = cache.prefetcher = TwzPrefetchGate()
+            gate.prefetchers = [own]
+        shared = cache in self._shared or level == "l3"
+        self.caches.append(Cache(cache, level, None if shared else cpu, cpu.persist, gate))
 
     def _fit(self, unit: Any, path: list[tuple[int, Any]], shared: list[Any]) -> None:
         if self.nvm is not None:
@@ -81,5 +83,6 @@ class Layout:
             raise ValueError("a cache below the L1 needs two MSHRs, or no flush could pass it")
 
     def instantiated(self) -> None:
-        for gate, _, cache, cpu in self.gates:
-            gate.getCCObject().guard(cache.getCCObject(), cpu.persist.getCCObject())
+        for cache in self.caches:
+            if cache.gate is not None:
+                cache.gate.getCCObject().guard(cache.part.getCCObject(), cache.unit.getCCObject())

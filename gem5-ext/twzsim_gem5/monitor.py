@@ -10,6 +10,7 @@ host.save_nvm         1 to leave the NVM's pages in nvm.pages at the end
 host.cuts             ticks, separated by spaces, at which to save what a power cut would leave
 host.cut_time         a tick at which to save the same, as nvm.pages, and stop
 host.gdb              1 to wait for gdb
+host.profile          1 for a profile and a timeline
 host.statistics       1 for each region's
 host.debug_flags      gem5's, for the region host.debug_region
 host.scripted         1 if the user's script runs the loop
@@ -27,7 +28,7 @@ from _m5.event import exitSimLoop
 from m5 import event
 
 from . import native
-from .counting import Counting
+from .counting import counting
 from .layout import Layout
 from .region_statistics import RegionStatistics
 from .tracing import Tracing
@@ -55,7 +56,9 @@ class Monitor:
         *earlier, last = [b"{}"]
         if "host.restore" in values or "host.booted" in values:
             *earlier, last = (self._folder / "marks.jsonl").read_bytes().splitlines(keepends=True)
-        self._counting = Counting(layout, values, json.loads(last))
+        own = {key: os.fsencode(str(value)) for key, value in values.items()}
+        self._counting = counting(layout, own, period(values))
+        self._counting.start(json.loads(last).get("counters", {}))
         folder = os.fsencode(self._folder)
         self._supervisor = native.Supervisor(folder, values["run.timeout"], b"".join(earlier))
         forwards = values["run.fast_forward"] == "on"
@@ -84,7 +87,6 @@ class Monitor:
                 period(values),
             )
         self._gem5s_reset, m5.stats.reset = m5.stats.reset, self._reset_statistics
-        own = {key: os.fsencode(str(value)) for key, value in values.items()}
         native.attach(own, self._mark, self._stop)
         self._look_event = event.create(self._look, event.Event.Sim_Exit_Pri)
         self._look_later()
@@ -92,8 +94,10 @@ class Monitor:
     def _reset_statistics(self) -> None:
         """Whoever asks for it, no figure of ours may notice."""
         regions = self._statistics.through_a_reset() if self._statistics else nullcontext()
-        with self._counting.through_a_reset(), regions:
+        self._counting.carry(1)
+        with regions:
             self._gem5s_reset()
+        self._counting.carry(-1)
 
     def _pc(self) -> int:
         busy = [cpu for cpu in self.active if cpu.isa[0].busy()]
@@ -126,7 +130,7 @@ class Monitor:
             return
         if (mark.edge, mark.item) == ("begin", native.WORK_PROGRAM):
             m5.stats.reset()  # so that stats.txt leaves the boot out
-        self._supervisor.mark(mark, self._counting.now())
+        self._supervisor.mark(mark, self._counting.mark(mark))
         self._exited |= (mark.edge, mark.item) == ("end", native.WORK_PROGRAM)
         if self._statistics and mark.item == native.WORK_REGION:
             self._statistics.mark(mark.edge, mark.name)
@@ -163,7 +167,7 @@ class Monitor:
         if self._debugger:
             self._debugger.poll()
         waited = self._debugger.seconds_waited() if self._debugger else 0
-        reason = self._supervisor.check_in(self._counting.instructions(), waited)
+        reason = self._supervisor.check_in(self._counting.total("instructions"), waited)
         return (reason, "") if reason else None
 
     def _stuck(self) -> bool:
@@ -178,7 +182,7 @@ class Monitor:
         patience = self._values["run.hang_time"] + _LONGEST_QUEUE * access
         self._next_stuck_look = m5.curTick() + patience
         busy = any(cpu.isa[0].busy() for cpu in self.active)
-        retired = dict(self._counting.now()[2])["cpu.uops"] if busy else None
+        retired = self._counting.total("cpu.uops") if busy else None
         earlier, self._busy_at = self._busy_at, retired
         return busy and earlier == retired
 
@@ -196,6 +200,6 @@ class Monitor:
         if self._statistics and self._exited:
             self._statistics.write(self._folder)
         # Last, as it vouches for the pages
-        self._supervisor.stop(reason, detail, pc, self._counting.now())
+        self._supervisor.stop(reason, detail, pc, self._counting.stop())
         _leave_loop(EXIT)
         self._ended()

@@ -59,7 +59,7 @@ int64_t sys_info(struct trap_frame *frame)
 int64_t sys_origin(struct trap_frame *frame)
 {
     const struct twz_origin origin = {TWZ_EPOCH + boot_time,
-                                      store_boot_seed() + mix(boot_image()->seed)};
+                                      store_boot_seed() + mix(boot_image()->seed), stack_gap()};
     return copy_to_user(frame->rdi, &origin, sizeof origin) ? 0 : -TWZ_EFAULT;
 }
 

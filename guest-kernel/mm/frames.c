@@ -2,11 +2,14 @@
  * may go on using one until the shootdown that follows. */
 #include "frames.h"
 
-#include "../arch/string.h"
+#include "../arch/random.h"
 #include "paging.h"
 
+#define SHUFFLED (4096 * TWZ_PAGE_SIZE) /* how far run.perturbation moves a frame */
+
 static struct frame *infos;
-static uint64_t untouched; /* from here to the end, frames and their infos were never used */
+static uint64_t first_frame;
+static uint64_t untouched; /* counts off the frames that were never used, nor their infos */
 static uint64_t end_frame;
 static uint32_t free_list;
 static uint64_t freed;
@@ -19,10 +22,25 @@ struct frame *frame_info(uint64_t frame)
 void frames_init(uint64_t image, uint64_t start, uint64_t end)
 {
     infos = direct(page_up(start));
-    untouched = page_up(page_up(start) + end / TWZ_PAGE_SIZE * sizeof *infos);
+    first_frame = untouched = page_up(page_up(start) + end / TWZ_PAGE_SIZE * sizeof *infos);
     end_frame = end & -TWZ_PAGE_SIZE;
     for (uint64_t frame = image; frame < start && untouched < end; frame += TWZ_PAGE_SIZE)
         *frame_info(frame) = (struct frame){.references = 1};
+}
+
+/* Each step can be undone, so no two frames of a stretch get the same place. */
+static uint64_t shuffled(uint64_t frame)
+{
+    const uint64_t start = frame - (frame - first_frame) % SHUFFLED;
+    uint64_t key = perturbation(start);
+    if (key == 0 || start + SHUFFLED > end_frame)
+        return frame;
+    uint64_t number = (frame - start) / TWZ_PAGE_SIZE;
+    for (int round = 0; round < 3; round++, key >>= 21) {
+        number = (number * (key >> 9 | 1) + key) % (SHUFFLED / TWZ_PAGE_SIZE);
+        number ^= number >> 6;
+    }
+    return start + number * TWZ_PAGE_SIZE;
 }
 
 uint64_t frame_take(void)
@@ -32,7 +50,7 @@ uint64_t frame_take(void)
         free_list = frame_info(frame)->next_free;
         freed--;
     } else if (untouched < end_frame) {
-        frame = untouched;
+        frame = shuffled(untouched);
         untouched += TWZ_PAGE_SIZE;
     } else {
         return 0;

@@ -2,6 +2,7 @@
  * large page is only a preference of this boot: its frames stay in the free lists, behind others.
  */
 #include "../arch/host.h"
+#include "../arch/random.h"
 #include "allocator.h"
 
 #define TOP_FRAMES (1UL << TWZ_TOP_ORDER)
@@ -91,9 +92,11 @@ static struct twz_descriptor *take_block(unsigned order, bool even_reserved)
     if (order == TWZ_TOP_ORDER)
         return move_frontier();
     struct twz_descriptor *larger = take_block(order + 1, even_reserved);
-    if (larger != NULL)
-        add_free(larger + (1UL << order), order);
-    return larger;
+    if (larger == NULL)
+        return NULL;
+    const uint64_t half = perturbation((larger - descriptors) * 8 + order) & 1;
+    add_free(larger + ((half ^ 1) << order), order);
+    return larger + (half << order);
 }
 
 static struct twz_descriptor *put_to_use(struct twz_descriptor *block, uint64_t state, uint64_t use)

@@ -7,6 +7,7 @@
 #include <stddef.h>
 #include <twz/abi/store.h>
 
+#include "../arch/random.h"
 #include "../arch/list.h"
 #include "../checkpoint/hooks.h"
 
@@ -47,13 +48,6 @@ struct object {
     uint64_t visited;
     struct node node;
 };
-
-static inline uint64_t mix(uint64_t value)
-{
-    value = (value ^ value >> 32) * 0xd6e8feb86659fd93;
-    value = (value ^ value >> 32) * 0xd6e8feb86659fd93;
-    return value ^ value >> 32;
-}
 
 void objects_init(uint64_t seed);
 uint64_t objects_count(void);

@@ -44,7 +44,7 @@ static uint64_t build_stack(struct object *stack)
 {
     const struct twz_boot *boot = boot_image();
     uint64_t strings = (TWZ_SLOT_STACK + 1) * TWZ_SLOT_SIZE - boot->arguments_size;
-    uint64_t top = (strings - (boot->argument_count + 5) * sizeof(uint64_t)) & -16UL;
+    uint64_t top = (strings - stack_gap() - (boot->argument_count + 5) * sizeof(uint64_t)) & -16UL;
     for (uint64_t done = 0; done < boot->arguments_size; done += sizeof(uint64_t))
         push_word(stack, strings + done, *(const uint64_t *)(boot_arguments() + done));
     push_word(stack, top, boot->argument_count);

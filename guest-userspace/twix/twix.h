@@ -150,6 +150,7 @@ uint64_t time_until(uint64_t deadline); /* in ns */
 #define HOST_NAME "twzsim"
 #define RELEASE "4.19.0" /* C libraries choose their calls by it. */
 void random_start(uint64_t seed);
+extern uint64_t stack_gap; /* as in struct twz_origin */
 uint64_t random_word(void);
 
 #endif

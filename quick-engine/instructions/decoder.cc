@@ -126,6 +126,7 @@ Instruction Decoder::describe(const isa::x86::Instruction &in, uint64_t pc) cons
     }
     out.pc = pc;
     out.length = in.length;
+    out.role = role_of(in);
     return out;
 }
 

@@ -14,7 +14,8 @@ isa::Refusal Emulator::run(const isa::x86::Instruction &in)
     timing_.steps.clear();
     timing_.written = 0;
     timing_.flow = Flow::None;
-    timing_.fences = timing_.flushes = false;
+    timing_.role = role_of(in);
+    timing_.fences = timing_.flushes = timing_.leaves_miss = false;
     timing_.pc = cpu_.pc();
     timing_.length = in.length;
     if (in.action == Action::Fault)

@@ -57,6 +57,7 @@ void Emulator::fotlea(const isa::Instruction &decoded)
         const auto fot_walk = key && !slot ? walker.begin(extension_.state(), *key) : std::nullopt;
         timing_.add({fot_walk ? Work::Skip : Work::NoSkip, {reg::scratch}, {changed}, Free, 0});
         if (key && fot_walk) {
+            timing_.role = Role::FotMiss;
             slot = walk_fot(*fot_walk);
             if (slot)
                 extension_.fot().fill({*key, *slot});
@@ -65,6 +66,7 @@ void Emulator::fotlea(const isa::Instruction &decoded)
         }
     }
     const isa::FotleaResult result = isa::fotlea(holder, pointer, slot);
+    timing_.leaves_miss = result.miss;
     cpu_.reg(decoded.reg) = result.value;
     cpu_.set_flags((cpu_.flags() & ~(carry_flag | overflow_flag)) | (result.miss ? carry_flag : 0));
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "isa/x86/costs.hh"
+#include "models/accounts/causes.hh"
 #include "quick-engine/clock.hh"
 
 namespace twz::quick
@@ -106,11 +107,13 @@ struct Instruction {
     uint8_t length = 0;
     uint8_t loop = 0; // the step to which Work::Repeat goes back
     Flow flow = Flow::None;
+    Role role = Role::Plain;
     bool fences = false; // younger stores persist after older flushes
     bool flushes = false;
     bool store_fence = false;
     bool non_temporal = false;
     bool fast_string = false;
+    bool leaves_miss = false; // a fotlea, to software
 };
 
 enum class Transfer : uint8_t { Load, Store, NonTemporalStore, WriteBack, Flush };

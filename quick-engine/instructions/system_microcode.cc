@@ -71,6 +71,7 @@ Instruction Microcode::interrupt()
 {
     Instruction out;
     out.length = 1;
+    out.role = Role::Trap;
     spell(out, into_handler);
     return out;
 }

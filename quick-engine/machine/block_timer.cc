@@ -14,6 +14,9 @@ void BlockTimer::decode(Block &block, uint64_t pc, uint64_t physical, unsigned s
     if (cpu_.code_bits() != 64 && cpu_.ring() == isa::user_ring)
         machine_.stop("unimplemented", "32-bit code", pc, pipeline_.now());
     machine_.nvm_log.code_found(pc, physical);
+    const uint8_t *frame = machine_.memory.at(physical - physical % isa::page_size);
+    if (machine_.accounts.profile && frame != nullptr)
+        machine_.accounts.profile->places.found(pc, physical, frame);
 }
 
 void BlockTimer::time_with_omissions(Stretch rest)

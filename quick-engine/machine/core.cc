@@ -8,10 +8,10 @@ namespace twz::quick
 {
 
 Core::Core(Machine &machine, unsigned number, const Settings &settings)
-    : machine_(machine), number_(number), caches_(machine.caches, settings, machine.counters),
-      mmu_(cpu_, machine.memory, caches_, settings, machine.counters),
-      memory_(mmu_, machine.memory), pipeline_(caches_, mmu_, settings, machine.counters),
-      extension_(settings, machine.counters), apic_(number),
+    : machine_(machine), number_(number), account_(machine.accounts.add_core(counters_)), caches_(machine.caches, settings, counters_),
+      mmu_(cpu_, machine.memory, caches_, settings, counters_),
+      memory_(mmu_, machine.memory), pipeline_(caches_, mmu_, account_, settings, counters_),
+      extension_(settings, counters_), apic_(number),
       ports_(settings.text("host.folder") + "/" + PcPorts::log_name),
       blocks_(machine, number, cpu_, memory_, pipeline_, extension_),
       rules_(cpu_, *this, settings.number("cpu.cores") > 1),
@@ -117,7 +117,7 @@ void Core::raise(const isa::Fault &fault)
     if (fault.vector == isa::Vector::PageFault)
         mmu_.invalidate(fault.address);
     held_.reset();
-    pipeline_.trap(cpu_.pc());
+    pipeline_.trap(cpu_.pc(), static_cast<unsigned>(fault.vector));
     cpu_.deliver(fault);
 }
 
@@ -125,7 +125,7 @@ void Core::take_due_interrupt()
 {
     if (pipeline_.now() >= apic_.due() && cpu_.interruptible() && !blocks_.restarting) {
         const unsigned vector = apic_.acknowledge(pipeline_.now());
-        pipeline_.trap(cpu_.pc());
+        pipeline_.trap(cpu_.pc(), vector);
         cpu_.deliver_interrupt(vector);
         cpu_.restart();
     }
@@ -141,6 +141,10 @@ void Core::fetch_refused()
 void Core::block_begins(uint64_t pc, unsigned size)
 {
     blocks_.finish(pc);
+    const bool user = cpu_.ring() == isa::user_ring;
+    if (user != account_.in_user_ring())
+        account_.cross(pipeline_.now(), extension_.state().thread(cpu_.segment_base(false),
+                                                                  cpu_.control_register(3)));
     if (machine_.code.stale()) {
         machine_.forget_stale_code();
         cpu_.restart();
@@ -149,7 +153,7 @@ void Core::block_begins(uint64_t pc, unsigned size)
         cpu_.leave();
     take_due_interrupt();
     // Unicorn does not check again a block that it has run, but the nesting depth may have changed.
-    const isa::Access fetch{pc, isa::Use::Fetch, cpu_.ring() == isa::user_ring};
+    const isa::Access fetch{pc, isa::Use::Fetch, user};
     if (const isa::Page *same = mmu_.same_code_page(pc);
         same != nullptr && isa::permits(extension_.state(), *same, fetch.use, fetch.user, true)) {
         blocks_.begin(pc, same->physical(pc), size);
@@ -271,7 +275,7 @@ isa::Refusal Core::locate(const isa::Access &access, Cpu::Place &place)
     return place.data == nullptr ? isa::general_protection(0) : isa::Refusal();
 }
 
-void Core::exception_raised(bool software)
+void Core::exception_raised(unsigned vector, bool software)
 {
     if (const Block *block = blocks_.running();
         software && block != nullptr && !block->instructions.empty()) {
@@ -283,7 +287,7 @@ void Core::exception_raised(bool software)
     blocks_.finish_before(cpu_.pc());
     held_.reset();
     mmu_.invalidate(cpu_.control_register(2));
-    pipeline_.trap(cpu_.pc());
+    pipeline_.trap(cpu_.pc(), vector);
 }
 
 void Core::halted()

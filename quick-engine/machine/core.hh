@@ -62,7 +62,7 @@ class Core final : public DataPath
     }
     void trapped(const isa::x86::Instruction &in) override;
     void undefined_instruction() override;
-    void exception_raised(bool software) override;
+    void exception_raised(unsigned vector, bool software) override;
     void fetch_refused() override;
     void halted() override;
     void paused() override;
@@ -98,6 +98,8 @@ class Core final : public DataPath
 
     Machine &machine_;
     unsigned number_;
+    Counters counters_;
+    CoreAccount &account_;
     Caches caches_;
     Mmu mmu_;
     VirtualMemory memory_;

@@ -15,6 +15,7 @@ class Core::Caller final : public M5ops::Caller
                      cpu.reg(isa::Rcx), cpu.reg(8),        cpu.reg(9)};
         state = core.extension_.state();
         fs_base = cpu.segment_base(false);
+        this->core = core.number_;
         user = cpu.ring() == isa::user_ring;
         now = core.machine_.clock.time(core.machine_.read_clock(core.pipeline_.now()));
     }

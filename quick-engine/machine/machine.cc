@@ -17,7 +17,7 @@ constexpr Cycle supervision_interval = 100'003; // a prime, so that it does not 
 } // namespace
 
 Machine::Machine(const Settings &settings)
-    : memory(settings), clock(settings), caches(memory, settings, counters), decoder(settings),
+    : accounts(settings, counters), memory(settings), clock(settings), caches(memory, settings, counters), decoder(settings),
       supervisor(settings.text("host.folder"), settings.number("run.timeout")),
       nvm_log(memory, settings), omissions(settings),
       pause_cycles(settings.number("cpu.pause_cycles")), m5ops_(settings, *this),
@@ -120,7 +120,7 @@ M5ops::Outcome Machine::serve_m5op(unsigned function, M5ops::Caller &caller, uin
 
 void Machine::mark(const Mark &mark)
 {
-    supervisor.mark(mark, moment(m5op_time_));
+    supervisor.mark(mark, accounts.mark(mark, read_clock(m5op_time_)));
     if (mark.item == TWZ_WORK_REGION)
         nvm_log.region_marked(m5op_pc_);
     if (mark.item == TWZ_WORK_SETUP_DONE)
@@ -166,11 +166,6 @@ uint64_t Machine::instructions() const
     return total;
 }
 
-Moment Machine::moment(Cycle now)
-{
-    return moment_of(read_clock(now), instructions(), counters);
-}
-
 void Machine::stop(const char *reason, const std::string &detail, uint64_t pc, Cycle now)
 {
     if (debugger)
@@ -178,7 +173,7 @@ void Machine::stop(const char *reason, const std::string &detail, uint64_t pc, C
     const bool cut = std::string_view(reason) == "cut";
     if (!nvm_log.finish(cut))
         cannot_write("the NVM's pages or trace");
-    supervisor.stop(reason, cut ? std::to_string(nvm_log.stores_lost()) : detail, pc, moment(now));
+    supervisor.stop(reason, cut ? std::to_string(nvm_log.stores_lost()) : detail, pc, accounts.stop(read_clock(now)));
     std::_Exit(EXIT_SUCCESS); // nothing can unwind Unicorn's frames
 }
 

@@ -6,8 +6,8 @@
 #include <memory>
 #include <vector>
 
+#include "models/accounts/accounts.hh"
 #include "models/m5ops.hh"
-#include "models/supervisor.hh"
 #include "models/watchdog.hh"
 #include "quick-engine/instructions/code_cache.hh"
 #include "quick-engine/instructions/decoder.hh"
@@ -38,11 +38,11 @@ class Machine final : private M5ops::Engine
     void forget_stale_code();
     // No earlier than any time that a core has read, so that the clock never seems to run back
     Cycle read_clock(Cycle now) { return last_read_ = std::max(last_read_, now); }
-    Moment moment(Cycle now);
     M5ops::Outcome serve_m5op(unsigned function, M5ops::Caller &caller, uint64_t pc, Cycle now);
     [[noreturn]] void stop(const char *reason, const std::string &detail, uint64_t pc, Cycle now);
 
-    Counters counters;
+    Counters counters; // of what the cores share
+    Accounts accounts;
     PhysicalMemory memory;
     Clock clock;
     SharedCaches caches;

@@ -29,10 +29,11 @@ Arrival arrival(Cycle asked, Cycle time)
 
 } // namespace
 
-Cache::Cache(const std::string &name, Level &below, const Settings &settings, Counters &counters)
-    : below_(below), latency_(settings.number(name + ".latency")),
+Cache::Cache(const std::string &name, Cause level, Level &below, const Settings &settings, Counters &counters)
+    : level_(level), below_(below), latency_(settings.number(name + ".latency")),
       lines_(settings.number(name + ".size") / line_size, settings.number(name + ".ways")),
       mshrs_(settings.number(name + ".mshrs")),
+      accesses_(counters.add(name + ".accesses", Unit::Count, "reads and writes from above")),
       misses_(counters.add(name + ".misses", Unit::Count, "lines fetched from below")),
       miss_cycles_(counters.add(name + ".miss_cycles", Unit::Cycles, "summed latency of those"))
 {
@@ -64,14 +65,16 @@ Cycle Cache::miss(Cycle now, uint64_t line, bool write)
         return fetched;
     });
     misses_++;
+    served = {last_miss = below_.source, true};
     if (!is_device(line))
-        install(now, line, {arrival(now, ready), now, write});
+        install(now, line, {arrival(now, ready), now, write, false, last_miss});
     return ready;
 }
 
 Cycle Cache::join_miss(Cycle now, Line &line)
 {
     const Cycle ready = std::max(line.arrival.asked_at(now), now + latency_);
+    served.wait = line.source;
     if (++line.waiting == accesses_per_mshr)
         block(now, ready);
     return ready;
@@ -100,7 +103,9 @@ bool Cache::clean(uint64_t line, bool invalidate)
 void Cache::receive(Cycle now, uint64_t line, Line state)
 {
     misses_++;
+    accesses_ += level_ != Cause::L1 ? 1 : 0; // the L1's follows
     miss_cycles_ += state.arrival.duration;
+    served = {state.source = last_miss = Cause::OtherCores, true};
     lines_.erase(line);
     install(now, line, state);
 }
@@ -143,15 +148,15 @@ Cycle MainMemory::access(Cycle now, uint64_t line, bool write)
 SharedCaches::SharedCaches(const PhysicalMemory &physical, const Settings &settings,
                            Counters &counters)
     : memory(physical, settings, counters),
-      l3(settings.number("l3.size") != 0 ? std::make_unique<Cache>("l3", memory, settings, counters)
+      l3(settings.number("l3.size") != 0 ? std::make_unique<Cache>("l3", Cause::L3, memory, settings, counters)
                                          : nullptr)
 {
 }
 
 Caches::Caches(SharedCaches &shared, const Settings &settings, Counters &counters)
     : memory(shared.memory),
-      l2("l2", shared.l3 ? static_cast<Level &>(*shared.l3) : memory, settings, counters),
-      l1i("l1i", l2, settings, counters), l1d("l1d", second_, settings, counters),
+      l2("l2", Cause::L2, shared.l3 ? static_cast<Level &>(*shared.l3) : memory, settings, counters),
+      l1i("l1i", Cause::L1, l2, settings, counters), l1d("l1d", Cause::L1, second_, settings, counters),
       first_(*this, l1d, "l1d", settings, counters), second_(*this, l2, "l2", settings, counters),
       shared_(shared), snoop_latency_(settings.number("l2.snoop_latency")),
       snoop_hits_(counters.add("coherence.snoop_hits", Unit::Count,
@@ -171,6 +176,7 @@ Caches::Ahead::Ahead(Caches &owner, quick::Cache &cache, const std::string &name
 Cycle Caches::Ahead::fetch(Cycle now, uint64_t line)
 {
     const Cycle ready = cache_.fetch(now, line);
+    source = cache_.source;
     if (!owner_.memory.fast_forwarding)
         observe(now, 0, line * line_size);
     return ready;

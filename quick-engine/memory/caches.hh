@@ -27,6 +27,8 @@ class Level
     virtual ~Level() = default;
     virtual Cycle fetch(Cycle now, uint64_t line) = 0;
     virtual Cycle write_back(Cycle now, uint64_t line) = 0;
+
+    Cause source = Cause::L1; // of the line of the last fetch
 };
 
 class Cache final : public Level
@@ -37,14 +39,16 @@ class Cache final : public Level
         Cycle written = 0; // kept only with several cores
         bool dirty = false;
         bool shared = false; // other cores may have it, so a write must ask first
+        Cause source = Cause::L1;
         uint8_t waiting = 1; // accesses that have waited for its arrival
     };
 
-    Cache(const std::string &name, Level &below, const Settings &settings, Counters &counters);
+    Cache(const std::string &name, Cause level, Level &below, const Settings &settings, Counters &counters);
 
     Cycle access(Cycle now, uint64_t line, bool write)
     {
         now = unblocked(now);
+        accesses_++;
         Line *present = lines_.find(line);
         if (present == nullptr)
             return miss(now, line, write);
@@ -63,7 +67,13 @@ class Cache final : public Level
         return std::max(turn.start, turn.full_until);
     }
 
-    Cycle fetch(Cycle now, uint64_t line) override { return access(now, line, false); }
+    Cycle fetch(Cycle now, uint64_t line) override
+    {
+        served = {level_};
+        const Cycle ready = access(now, line, false);
+        source = served.wait;
+        return ready;
+    }
     Cycle write_back(Cycle now, uint64_t line) override;
     // Whether the line was dirty
     bool clean(uint64_t line, bool invalidate);
@@ -88,12 +98,16 @@ class Cache final : public Level
     void receive(Cycle now, uint64_t line, Line state);
     Cycle latency() const { return latency_; }
 
+    Served served;                // of the last access that did not simply hit
+    Cause last_miss = Cause::L2; // what any that it refuses waits for
+
   private:
     void install(Cycle now, uint64_t line, Line state);
     Cycle miss(Cycle now, uint64_t line, bool write);
     Cycle join_miss(Cycle now, Line &line);
     void block(Cycle from, Cycle until);
 
+    Cause level_;
     Level &below_;
     Cycle latency_;
     LruTable<Line> lines_;
@@ -101,6 +115,7 @@ class Cache final : public Level
     // gem5's caches refuse even hits while their MSHRs, or one MSHR's list of accesses, are full.
     Cycle blocked_from_ = 0;
     Cycle blocked_for_ = 0;
+    uint64_t &accesses_;
     uint64_t &misses_;
     uint64_t &miss_cycles_;
 };
@@ -110,8 +125,13 @@ class MainMemory final : public Level
   public:
     MainMemory(const PhysicalMemory &memory, const Settings &settings, Counters &counters);
 
-    Cycle fetch(Cycle now, uint64_t line) override { return access(now, line, false); }
+    Cycle fetch(Cycle now, uint64_t line) override
+    {
+        source = kind_of(line);
+        return access(now, line, false);
+    }
     Cycle write_back(Cycle now, uint64_t line) override { return access(now, line, true); }
+    Cause kind_of(uint64_t line) const { return in_nvm(line) ? Cause::Nvm : Cause::Dram; }
     bool in_nvm(uint64_t line) const { return memory_.in_nvm(line * line_size); }
 
     // Accesses then take no time, but leave their traces in the NVM's buffers and counters.
@@ -154,10 +174,19 @@ class Caches
             snoop(now, line, write);
         return l1d.access(now, line, write);
     }
-    // One that the L1's prefetcher sees
-    Cycle load(Cycle now, uint64_t pc, uint64_t physical)
+    // The same, for the program
+    Cycle demand(Cycle now, uint64_t line, bool write, Served &served)
     {
-        const Cycle ready = access_data(now, physical / line_size, false);
+        l1d.served = {};
+        const Cycle ready = access_data(now, line, write);
+        if (ready > now + l1d.latency())
+            served = l1d.served.wait != Cause::L1 ? l1d.served : Served{l1d.last_miss};
+        return ready;
+    }
+    // One that the L1's prefetcher sees
+    Cycle load(Cycle now, uint64_t pc, uint64_t physical, Served &served)
+    {
+        const Cycle ready = demand(now, physical / line_size, false, served);
         first_.observe(now, pc, physical);
         return ready;
     }

@@ -8,7 +8,7 @@ Mmu::Mmu(const Cpu &cpu, const PhysicalMemory &memory, Caches &caches, const Set
     : cpu_(cpu), memory_(memory), instruction_("itlb", settings, counters),
       data_("dtlb", settings, counters), second_("stlb", settings, counters), paging_(settings),
       second_latency_(settings.number("stlb.latency")),
-      walk_cache_("walk_cache", caches.l2, settings, counters),
+      walk_cache_("walk_cache", Cause::L1, caches.l2, settings, counters),
       walkers_(settings.number("tlb.walkers")),
       walks_(counters.add("tlb.walks", Unit::Count, "page walks")),
       miss_cycles_(counters.add("tlb.miss_cycles", Unit::Cycles, "summed latency of TLB misses"))

@@ -30,10 +30,16 @@ class Mmu
         return address / isa::page_size == last_code_page_ ? &code_page_ : nullptr;
     }
 
+    // The core translates each line that it fetches, though this model need not.
+    void fetches_line() { instruction_.hit_again(); }
+    uint64_t data_misses() const { return data_.misses(); }
+
     Cycle data_ready(Cycle now, uint64_t address)
     {
         const uint64_t page = address / isa::page_size;
-        if (std::exchange(last_data_page_, page) != page && !data_.lookup(address))
+        if (std::exchange(last_data_page_, page) == page)
+            data_.hit_again();
+        else if (!data_.lookup(address))
             miss(now, address, false);
         Miss &miss = miss_of(address);
         return miss.page == page && miss.arrival.time > now ? miss.arrival.asked_at(now) : now;

@@ -62,7 +62,7 @@ MemoryUnit::Loaded MemoryUnit::load(Cycle issue, Cycle retired, uint64_t pc, con
     const uint64_t line = access.physical / line_size;
     if (caches_.still_had(line, std::max(issue, retired), stores_done_))
         return {issue + hit_latency(), false};
-    return {caches_.load(write_buffers_.line_free(issue, line), pc, access.physical), false};
+    return {caches_.load(line_free(issue, line), pc, access.physical, served), false};
 }
 
 Cycle MemoryUnit::early_load(Cycle issue, const Access &access)
@@ -83,15 +83,17 @@ Cycle MemoryUnit::prefetch(Cycle issue, const Access &access)
 Cycle MemoryUnit::locked_load(Cycle issue, const Access &access)
 {
     const uint64_t line = access.physical / line_size;
-    return caches_.access_data(write_buffers_.line_free(issue, line), line, true);
+    return caches_.demand(line_free(issue, line), line, true, served);
 }
 
 Cycle MemoryUnit::write(Cycle sent, const Access &access)
 {
     const uint64_t line = access.physical / line_size;
-    if (access.transfer != Transfer::Store)
-        return write_buffers_.accept(sent, access) + 1;
-    return caches_.access_data(write_buffers_.line_free(sent, line) - 1, line, true);
+    if (access.transfer == Transfer::Store)
+        return caches_.demand(line_free(sent, line) - 1, line, true, served);
+    const bool flush = access.transfer != Transfer::NonTemporalStore;
+    served.wait = flush ? Cause::Fences : caches_.memory.kind_of(line);
+    return write_buffers_.accept(sent, access) + 1;
 }
 
 // gem5's own core sends a store when the last is answered, and the calibrated one once it has hit.
@@ -115,6 +117,7 @@ void MemoryUnit::store(Cycle addressed, Cycle executed, Cycle retired, uint64_t 
         caches_.expect_store(retired + 2, access->physical / line_size);
     store.done = access != nullptr ? write(store.sent, *access) : store.sent + hit_latency() - 1;
     if (access != nullptr) {
+        store.wait = served.wait;
         store.physical = access->physical;
         store.end = store.physical + (access->transfer < Transfer::WriteBack ? access->size : 0);
         store.earlier = std::exchange(bucket(store.physical), stores_.count() + 1);
@@ -133,7 +136,7 @@ void MemoryUnit::store_rest(const Access &access)
 void MemoryUnit::await_durable(Cycle retired)
 {
     const Cycle sent = next_send(retired);
-    stores_.push({0, 0, 0, 0, 0, 0, sent, visible_ = durable(sent) + 1});
+    stores_.push({0, 0, 0, 0, 0, 0, sent, visible_ = durable(sent) + 1, Cause::Fences});
     stores_done_ = std::max(stores_done_, visible_);
 }
 

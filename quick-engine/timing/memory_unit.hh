@@ -17,6 +17,7 @@ class MemoryUnit
     // When the queue has room for another
     Cycle load_room() const { return loads_.ago(load_entries_); }
     Cycle store_room() const { return stores_.ago(store_entries_).done + 1; }
+    Cause store_room_cause() const { return stores_.ago(store_entries_).wait; }
     // When the store has executed on which the access at `pc` is thought to depend
     Cycle predicted_store(uint64_t pc) const { return set_ready_[set_of(pc)]; }
     // The same for a load
@@ -53,6 +54,8 @@ class MemoryUnit
     Cycle stores_done() const { return stores_done_; }
     Cycle hit_latency() const { return caches_.l1d.latency(); }
 
+    Served served; // set by an access that does not simply hit
+
   private:
     struct Store {
         uint64_t physical;
@@ -63,6 +66,7 @@ class MemoryUnit
         Cycle executed;
         Cycle sent;
         Cycle done;
+        Cause wait = Cause::L1;
     };
 
     static constexpr uint64_t granule = 16; // of gem5's check for a load that passed a store
@@ -74,6 +78,13 @@ class MemoryUnit
     Cycle next_send(Cycle retired) const
     {
         return std::max({retired + 2, visible_, stores_.ago(store_ports_).sent + 1});
+    }
+    Cycle line_free(Cycle now, uint64_t line)
+    {
+        const Cycle free = write_buffers_.line_free(now, line);
+        if (free != now)
+            served.wait = Cause::Fences;
+        return free;
     }
     void note_done(const Store &store);
     Cycle write(Cycle sent, const Access &access);

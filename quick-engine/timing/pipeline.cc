@@ -13,6 +13,7 @@ constexpr Cycle fetch_to_rename = 2;
 constexpr Cycle queue_to_rename = 3; // for what the calibrated core holds in the fetch queue
 constexpr Cycle rename_to_issue = 2;
 constexpr Cycle complete_to_retire = 2;
+constexpr Cycle rename_to_retire = rename_to_issue + 1 + complete_to_retire;
 constexpr Cycle oldest_to_issue = 2;
 constexpr Cycle squash_to_fetch = 3;
 constexpr Cycle trap_latency = 13;
@@ -33,8 +34,8 @@ Cycle latest(Cycle first, Others... others)
 
 } // namespace
 
-Pipeline::Pipeline(Caches &caches, Mmu &mmu, const Settings &settings, Counters &counters)
-    : caches_(caches), memory_(caches, mmu, settings, counters), predictor_(settings),
+Pipeline::Pipeline(Caches &caches, Mmu &mmu, CoreAccount &account, const Settings &settings, Counters &counters)
+    : caches_(caches), mmu_(mmu), account_(account), memory_(caches, mmu, settings, counters), predictor_(settings),
       calibrated_(calibrated_core(settings)), width_(settings.number("cpu.width")),
       window_(settings.number("cpu.rob_entries")),
       fetch_to_rename_(calibrated_ ? queue_to_rename + calibrated_->front_end_depth
@@ -44,7 +45,9 @@ Pipeline::Pipeline(Caches &caches, Mmu &mmu, const Settings &settings, Counters 
       history_(std::max(window_, front_end_)), jumps_(jumps_kept),
       issue_queue_(settings.number("cpu.scheduler_entries")), slots_(settings, calibrated_),
       interrupt_(Microcode::interrupt()),
+      instructions_(counters.add(CoreAccount::instructions, Unit::Count, "instructions retired")),
       uops_(counters.add("cpu.uops", Unit::Count, "micro-ops retired")),
+      branches_(counters.add("cpu.branches", Unit::Count, "branches retired")),
       mispredicts_(counters.add("cpu.mispredicts", Unit::Count, "branches mispredicted"))
 {
 }
@@ -79,6 +82,7 @@ void Pipeline::squash(Cycle when)
 void Pipeline::fetch(uint64_t line)
 {
     fetch_line_ = line;
+    mmu_.fetches_line();
     fetch_floor_ = fetched_ = std::max(fetch_floor_, caches_.l1i.access(fetched_, line, false) - 1);
 }
 
@@ -106,15 +110,17 @@ void Pipeline::fetch(uint64_t line)
                      latest(ready_[reads[0]], ready_[reads[1]])));
 }
 
-[[gnu::always_inline]] inline void Pipeline::retire(const MicroOp &step, Cycle complete)
+[[gnu::always_inline]] inline void Pipeline::retire(const MicroOp &step, Cycle complete, Cause wait, Cycle translated)
 {
     ready_[step.writes[0]] = ready_[step.writes[1]] = ready_[step.writes[2]] = complete;
     retired_ = std::max(retired_, complete + complete_to_retire);
+    if (step.slots != 0)
+        retired_ = std::max(retired_, history_.ago(wide_ago_).retired + 1);
+    account_.ledger.retire(step.slots, renamed_ + rename_to_retire, translated, retired_, wait);
     if (step.slots == 0) {
         history_.newest().retired = retired_;
         return;
     }
-    retired_ = std::max(retired_, history_.ago(wide_ago_).retired + 1);
     history_.push({fetched_, renamed_, retired_});
     if (step.slots == 1)
         return;
@@ -151,6 +157,19 @@ inline Cycle Pipeline::held_until(Cycle fence, Cycle predicted) const
     return fence > renamed_ + rename_to_issue ? fence : predicted;
 }
 
+void Pipeline::missed(Miss miss)
+{
+    if (CoreProfile *profile = account_.profile)
+        profile->missed(profile->site(), miss);
+}
+
+inline void Pipeline::account_for_access()
+{
+    const Served served = std::exchange(memory_.served, {});
+    if (served.missed && account_.profile != nullptr)
+        account_.profile->accessed(account_.profile->site(), served);
+}
+
 Cycle Pipeline::load(const MicroOp &step, uint64_t pc, Pending &pending, Cycle floor)
 {
     enter(step, memory_.load_room());
@@ -158,20 +177,27 @@ Cycle Pipeline::load(const MicroOp &step, uint64_t pc, Pending &pending, Cycle f
                    step.latency - 1;
     Cycle complete = issued + (step.work == Work::Load ? memory_.hit_latency() : 1);
     const Access *access = step.work != Work::Lookup ? pending.take(true) : nullptr;
+    Cycle translated = 0;
+    const auto translate = [&] {
+        const Cycle ready = memory_.translate(issued, *access);
+        translated = ready != issued ? ready + complete_to_retire : translated;
+        return ready;
+    };
     if (step.work == Work::Prefetch && access != nullptr) {
-        complete = memory_.prefetch(memory_.translate(issued, *access), *access);
+        complete = memory_.prefetch(translate(), *access);
         access = nullptr;
     }
     if ((step.order & Durable) != 0 && access != nullptr) {
-        complete = memory_.locked_load(memory_.translate(issued, *access), *access);
+        complete = memory_.locked_load(translate(), *access);
         pending.take_rest(); // its store is charged with a second line
         access = nullptr;
     }
     while (access != nullptr) {
         const auto [ready, too_early] =
-            memory_.load(memory_.translate(issued, *access), retired_, pc, *access);
+            memory_.load(translate(), retired_, pc, *access);
         if (too_early) { // it is fetched again
             squash(ready);
+            account_.ledger.late_for(Cause::Mispredictions);
             fetched_ += caches_.l1i.latency() - 1;
             renamed_ = std::max(renamed_, fetched_ + fetch_to_rename_);
             issued = issue(step, floor) + step.latency - 1;
@@ -181,7 +207,9 @@ Cycle Pipeline::load(const MicroOp &step, uint64_t pc, Pending &pending, Cycle f
         access = pending.take_rest();
     }
     issue_queue_.give_back(complete);
-    retire(step, complete);
+    retire(step, complete, step.work == Work::Lookup ? Cause::Dependences : memory_.served.wait,
+           translated);
+    account_for_access();
     memory_.load_retired(retired_);
     return complete;
 }
@@ -189,13 +217,15 @@ Cycle Pipeline::load(const MicroOp &step, uint64_t pc, Pending &pending, Cycle f
 void Pipeline::store(const MicroOp &step, uint64_t pc, Pending &pending)
 {
     enter(step, memory_.store_room());
+    if (renamed_ == memory_.store_room())
+        account_.ledger.late_for(memory_.store_room_cause());
     const Cycle addressed = latest(ready_[step.reads[0]], ready_[step.reads[1]]);
     const Cycle issued =
         issue(step, held_until(store_floor_, memory_.predicted_store(pc))) + step.latency - 1;
     const Access *access = step.work == Work::Store ? pending.take(false) : nullptr;
     const Cycle complete = (access != nullptr ? memory_.translate(issued, *access) : issued) + 1;
     issue_queue_.give_back(complete);
-    retire(step, complete);
+    retire(step, complete, complete > issued + 1 ? Cause::TlbWalks : Cause::Dependences);
     if (step.work == Work::AwaitDurable)
         memory_.await_durable(retired_);
     else
@@ -203,6 +233,7 @@ void Pipeline::store(const MicroOp &step, uint64_t pc, Pending &pending)
     // The two lines of one store are written side by side.
     if (const Access *rest = access != nullptr ? pending.take_rest() : nullptr)
         memory_.store_rest(*rest);
+    account_for_access();
 }
 
 [[gnu::always_inline]] inline Cycle Pipeline::run_step(const MicroOp &step, uint64_t pc,
@@ -269,6 +300,8 @@ void Pipeline::steer(const Branch &branch, Cycle complete)
         jumps_.push(history_.count());
     if (verdict == Verdict::Wrong) {
         mispredicts_++;
+        missed(Miss::Branch);
+        account_.ledger.late_for(Cause::Mispredictions);
         wrong_path_.begin(branch, renamed_, complete, ready_);
         // Having gone straight on, fetch may reach the next line in time to ask for it.
         const Cycle at_end =
@@ -310,9 +343,12 @@ void Pipeline::steer(const Branch &branch, Cycle complete)
         const Cycle complete =
             step->order != Free ? ordered(*step, pc, pending) : run_step(*step, pc, pending, 0);
         if (step->work == Work::Branch) {
+            branches_++;
             steer({pc, pc + instruction.length, next_pc, instruction.flow}, complete);
         } else if (step->work == Work::Unpredicted) {
             mispredicts_++;
+            missed(Miss::Branch);
+            account_.ledger.late_for(Cause::Mispredictions);
             squash(complete);
         } else if (step->work > Work::Branch) {
             // All of an instruction's branches share its address in the predictor.
@@ -374,7 +410,20 @@ void Pipeline::run_string(const Instruction &instruction, Pending &pending, uint
         end_line(instruction, false);
 }
 
-void Pipeline::execute(const Stretch &stretch)
+// A call's last access is its store, and a return's its load.
+inline void Pipeline::end_in_profile(const Instruction &instruction, const Access *first,
+                                     const Access *end)
+{
+    if (instruction.role == Role::FotMiss || instruction.leaves_miss)
+        missed(Miss::Fot);
+    for (; first != end && tlb_misses_ != mmu_.data_misses(); tlb_misses_++)
+        missed(Miss::Tlb);
+    account_.profile->end(retired_, repeating_ || instruction.role == Role::Trap ? 0 : 1,
+                          instruction.role, instruction.flow, first != end ? end[-1].physical : 0);
+}
+
+template <bool Profiled>
+void Pipeline::run_all(const Stretch &stretch)
 {
     static constexpr MicroOp extra_load{Work::Load, {reg::unused, reg::unused, reg::unused}};
     static constexpr MicroOp extra_store{Work::Store, extra_load.writes};
@@ -384,6 +433,12 @@ void Pipeline::execute(const Stretch &stretch)
     if (end / line_size != fetch_line_)
         fetch(end / line_size);
     for (const Instruction *next = stretch.first; next != stretch.last; next++, pending.place++) {
+        const Access *const accesses = pending.next;
+        if (CoreProfile *profile = account_.profile; Profiled)
+            profile->begin(next->role == Role::Trap ? profile->site()
+                                                    : profile->places.site(next->pc, end),
+                           next->role);
+        account_.ledger.begin(next->role, next->flow);
         end += next->length;
         if ((end - 1) / line_size != fetch_line_)
             fetch((end - 1) / line_size);
@@ -400,9 +455,21 @@ void Pipeline::execute(const Stretch &stretch)
             else
                 store(extra_store, next->pc, pending);
         }
+        if (Profiled)
+            end_in_profile(*next, accesses, pending.next);
     }
+    if (stretch.first->leaves_miss)
+        account_.ledger.fot_missed();
     instructions_ += stretch.last - stretch.first;
     uops_ += history_.count() - before;
+}
+
+void Pipeline::execute(const Stretch &stretch)
+{
+    if (account_.profile != nullptr)
+        run_all<true>(stretch);
+    else
+        run_all<false>(stretch);
 }
 
 void Pipeline::skip(const Stretch &stretch)
@@ -411,6 +478,7 @@ void Pipeline::skip(const Stretch &stretch)
     const bool repeats = (last.fast_string || last.loop != 0) && stretch.next_pc == last.pc;
     instructions_ += stretch.last - stretch.first - (repeats ? 1 : 0);
     fetched_ = retired_ += stretch.last - stretch.first;
+    account_.skip_to(retired_);
     if (std::exchange(fetch_line_, stretch.physical / line_size) != stretch.physical / line_size)
         caches_.l1i.access(retired_, fetch_line_, false);
     for (const Access *access = stretch.first_access; access != stretch.last_access; access++) {
@@ -422,8 +490,10 @@ void Pipeline::skip(const Stretch &stretch)
     }
 }
 
-void Pipeline::trap(uint64_t pc)
+void Pipeline::trap(uint64_t pc, unsigned vector)
 {
+    if (account_.profile != nullptr)
+        account_.profile->trapped(std::max(retired_, fetched_), vector);
     repeating_ = false;
     squash(drained() + trap_latency);
     interrupt_.pc = pc;

@@ -2,6 +2,7 @@
 // given the cycles in which gem5's O3 CPU would fetch, rename, issue and retire it.
 #pragma once
 
+#include "models/accounts/accounts.hh"
 #include "quick-engine/timing/branch_predictor.hh"
 #include "quick-engine/timing/issue_slots.hh"
 #include "quick-engine/timing/memory_unit.hh"
@@ -13,14 +14,14 @@ namespace twz::quick
 class Pipeline
 {
   public:
-    Pipeline(Caches &caches, Mmu &mmu, const Settings &settings, Counters &counters);
+    Pipeline(Caches &caches, Mmu &mmu, CoreAccount &account, const Settings &settings, Counters &counters);
 
     void execute(const Stretch &stretch);
     // Fast-forwards: each instruction takes a cycle, and only fills the caches.
     void skip(const Stretch &stretch);
     void fetch_not_before(Cycle cycle) { fetched_ = std::max(fetched_, cycle); }
     // An interrupt or an exception
-    void trap(uint64_t pc);
+    void trap(uint64_t pc, unsigned vector);
     void idle_until(Cycle cycle);
 
     Cycle now() const { return retired_; }
@@ -52,6 +53,11 @@ class Pipeline
         const Access *take_rest() { return next != end && next->continues ? next++ : nullptr; }
     };
 
+    template <bool Profiled>
+    void run_all(const Stretch &stretch);
+    void end_in_profile(const Instruction &instruction, const Access *first, const Access *end);
+    void missed(Miss miss);
+    void account_for_access();
     void fetch(uint64_t line);
     void run(const Instruction &instruction, Pending &pending, uint64_t next_pc);
     void run_string(const Instruction &instruction, Pending &pending, uint64_t next_pc);
@@ -60,7 +66,8 @@ class Pipeline
     void enter(const MicroOp &step, Cycle room);
     void take_slot(Cycle room);
     Cycle issue(const MicroOp &step, Cycle floor);
-    void retire(const MicroOp &step, Cycle complete);
+    void retire(const MicroOp &step, Cycle complete, Cause wait = Cause::Dependences,
+                Cycle translated = 0);
     void delay(const MicroOp &step, Cycle latency);
     Cycle compute(const MicroOp &step, Cycle floor = 0);
     Cycle held_until(Cycle fence, Cycle predicted) const;
@@ -72,6 +79,8 @@ class Pipeline
     void redirect(Cycle when);
 
     Caches &caches_;
+    Mmu &mmu_;
+    CoreAccount &account_;
     MemoryUnit memory_;
     BranchPredictor predictor_;
     std::optional<isa::x86::CalibratedCore> calibrated_;
@@ -102,8 +111,10 @@ class Pipeline
     std::array<Access, 2> line_{}; // what a fast string has loaded and stored, and is not timed yet
     bool repeating_ = false;       // Unicorn runs a string instruction once for each element
     Instruction interrupt_;
-    uint64_t instructions_ = 0;
+    uint64_t tlb_misses_ = 0; // that the profile has seen
+    uint64_t &instructions_;
     uint64_t &uops_;
+    uint64_t &branches_;
     uint64_t &mispredicts_;
 };
 

@@ -52,7 +52,7 @@ void on_exception(uc_engine * /*uc*/, uint32_t vector, void * /*data*/)
     if (!software && vector == static_cast<uint32_t>(isa::Vector::GeneralProtection) &&
         (code & ~0xff0) == 2)
         code = code / 16 * 8 + 2;
-    events->exception_raised(software);
+    events->exception_raised(vector, software);
     x86_cpu_do_interrupt_x86_64(cpu);
 }
 

@@ -46,7 +46,7 @@ class CpuEvents
     // For Handling::Trap, at the PC. If this returns, the next instruction follows.
     virtual void trapped(const isa::x86::Instruction &in) = 0;
     // Before the core delivers it. A software interrupt is at the end of its block.
-    virtual void exception_raised(bool software) = 0;
+    virtual void exception_raised(unsigned vector, bool software) = 0;
     // The block at the PC cannot begin, and the core is about to raise the fault.
     virtual void fetch_refused() = 0;
     virtual void undefined_instruction() = 0;

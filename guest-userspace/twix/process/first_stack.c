@@ -9,6 +9,8 @@
 #define STACK_SLOT_START (TWZ_SLOT_STACK * TWZ_SLOT_SIZE)
 #define SCRATCH_START (SLOT_SCRATCH * TWZ_SLOT_SIZE)
 
+SHARED uint64_t stack_gap;
+
 /* Text goes upwards from STACK_TOP, through the scratch slot. */
 static long push_text(char **top, const char *text)
 {
@@ -84,7 +86,7 @@ long build_stack(struct launch *launch)
     size_t size = (arguments + variables + 3) * sizeof(uint64_t) + sizeof facts;
     if (size > ARGUMENT_LIMIT)
         return -E2BIG;
-    uint64_t *word = (uint64_t *)(((uintptr_t)text - size) & -16UL);
+    uint64_t *word = (uint64_t *)(((uintptr_t)text - stack_gap - size) & -16UL);
     TRY(clear(word, size));
     launch->stack_pointer = final_address(word);
     *word++ = arguments;

@@ -47,6 +47,7 @@ void start(const uint64_t *stack)
     require(twz_syscall(TWZ_SYS_ORIGIN, (uintptr_t)&origin, 0, 0));
     clock_start(origin.time);
     random_start(origin.seed);
+    stack_gap = origin.stack_gap;
 
     struct thread *self = thread_new();
     twz_syscall(TWZ_SYS_SET_BASES, 0, (uintptr_t)self, 0);

@@ -405,7 +405,8 @@ class Boot(Layout):
         ("nvm_base", c.c_uint64),
         ("nvm_size", c.c_uint64),
         ("timer_period", c.c_uint64),
-        ("seed", c.c_uint64),
+        ("seed", c.c_uint32),
+        ("perturbation", c.c_uint32),
         ("cores", c.c_uint64),
         ("clock_hz", c.c_uint64),
         ("argument_count", c.c_uint64),
@@ -913,6 +914,7 @@ class Origin(Layout):
     _fields_ = (
         ("time", c.c_uint64),
         ("seed", c.c_uint64),
+        ("stack_gap", c.c_uint64),
     )
 
 

@@ -123,6 +123,12 @@ def add_debug_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--debug-region", metavar="NAME", help="have them on only in this region")
 
 
+def add_profile(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--profile", action="store_true", help="count by function and line, and keep a timeline"
+    )
+
+
 def add_all(parser: ArgumentParser) -> None:
     add_engine(parser)
     add_machine(parser)
@@ -153,5 +159,6 @@ def options(arguments: Namespace) -> Options:
         readfile=given.get("readfile"),
         debug_flags=given.get("debug_flags"),
         debug_region=given.get("debug_region"),
+        profile=given.get("profile", False),
         script=given.get("script"),
     )

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from twzsim.errors import InputError, unknown
 from twzsim.run.job import Job
-from twzsim.run.measurements import each_mark, region_marks
+from twzsim.run.measurements import region_marks
 
 
 def _marks(folder: Path, region: str) -> Iterator[tuple[int, bool]]:
     """Each mark's cycle, and whether any thread is inside after it"""
-    marks = [(m["cycles"], m["event"], m["name"]) for m in region_marks(each_mark(folder))]
+    marks = [(m["cycles"], m["event"], m["name"]) for m in region_marks(folder)]
     steps, begun = [0] * len(marks), []
     for place, (_, edge, name) in enumerate(marks):
         if name == region and edge == "begin":

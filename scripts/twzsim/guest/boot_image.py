@@ -68,6 +68,7 @@ def build(
         nvm_size=machine.number("nvm.size"),
         timer_period=max(1, machine.number("guest.timer") // period // abi.APIC_DIVIDER),
         seed=machine.number("guest.seed"),
+        perturbation=machine.number("run.perturbation"),
         cores=machine.number("cpu.cores"),
         clock_hz=10**12 // period,
         argument_count=1 + len(arguments),

@@ -14,11 +14,12 @@ from elftools.elf.elffile import ELFFile
 
 from twzsim.base import abi
 from twzsim.guest import executables
-from twzsim.guest.programs import BootFile
+from twzsim.guest.programs import BootFile, Program
 
 FILE = "code.pages"
 _NUMBER_SHIFT = 47
 _PAGE = abi.PAGE_SIZE
+_VDSO_LIMIT = 16 * _PAGE
 _RING_0 = 1 << 63
 
 
@@ -41,6 +42,27 @@ def _executables(archive: bytes) -> Iterator[Executable]:
             yield Executable(name, archive[entry.data : entry.data + entry.size])
 
 
+def _in_cpio(archive: bytes) -> Iterator[Executable]:
+    """As linux/userland.py writes one"""
+    place = 0
+    while place < len(archive):
+        size, name_size = (int(archive[place + at : place + at + 8], 16) for at in (54, 94))
+        name = archive[place + 110 : place + 109 + name_size].decode(errors="replace")
+        place += -(-(110 + name_size) // 4) * 4
+        if size and archive.startswith(executables.MAGIC, place):
+            yield Executable(name.rpartition("/")[2], archive[place : place + size])
+        place += -(-size // 4) * 4
+
+
+def _of_linux(program: Program, root: bytes, kernel: bytes) -> Iterator[Executable]:
+    if program.executable:
+        yield Executable(program.name, program.executable.read_bytes())
+    yield from _in_cpio(root)
+    for place in range(_PAGE, len(kernel), _PAGE):
+        if kernel.startswith(executables.MAGIC, place):
+            yield Executable("vdso", kernel[place : place + _VDSO_LIMIT])
+
+
 def _code_of(data: bytes) -> Iterator[tuple[int, bytes]]:
     """By address, and in pieces that each lie within a page"""
     with suppress(ELFError):
@@ -53,20 +75,25 @@ def _code_of(data: bytes) -> Iterator[tuple[int, bytes]]:
 
 
 class CodePages:
-    def __init__(self, path: Path, root: Path) -> None:
+    def __init__(self, path: Path, program: Program, kernel: Path) -> None:
         data, size = path.read_bytes(), 8 + _PAGE
         self._pages = [
             (int.from_bytes(data[at : at + 8], "little"), data[at + 8 : at + size])
             for at in range(0, len(data), size)
         ]
         self._latest = {start: number for number, (start, _) in enumerate(self._pages, 1)}
-        self._root = root
+        self._program, self._kernel = program, kernel
         self._found: dict[int, tuple[Executable, int] | None] = {}
 
     @cached_property
     def _pieces(self) -> list[tuple[Executable, int, bytes]]:
         """The longest first, as a short one may match by chance"""
-        files = _executables(BootFile("", self._root).read())
+        assert self._program.root
+        root = BootFile("", self._program.root).read()
+        if self._program.linux:
+            files = _of_linux(self._program, root, self._kernel.read_bytes())
+        else:
+            files = _executables(root)
         pieces = [(file, *piece) for file in files for piece in _code_of(file.data)]
         return sorted(pieces, key=lambda piece: -len(piece[2]))
 

@@ -4,7 +4,6 @@ import io
 import threading
 from bisect import bisect_right
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from elftools.dwarf.ranges import BaseAddressEntry
@@ -22,7 +21,7 @@ class _Unit:
         self._top = unit.get_top_DIE()
         self.ranges = list(self._ranges(self._top))
         self._program: Any = None
-        self._rows: list[tuple[int, str]] = []
+        self._rows: list[tuple[int, int, int]] = []  # address, file and line
 
     def _ranges(self, entry: Any) -> Iterator[range]:
         found = entry.attributes
@@ -40,8 +39,10 @@ class _Unit:
                     yield range(start + each.begin_offset, start + each.end_offset)
 
     def _place(self, file: int, line: int) -> str:
+        if not line:
+            return ""
         entry = self._program["file_entry"][file - (self._program["version"] < 5)]
-        return f"{Path(entry.name.decode(errors='replace')).name}:{line}" if line else ""
+        return f"{entry.name.decode(errors='replace').rpartition('/')[2]}:{line}"
 
     def _calls(self, scope: Any, address: int) -> Iterator[str]:
         """Where the code at the address was inlined, the innermost call first."""
@@ -54,18 +55,19 @@ class _Unit:
                         found["DW_AT_call_file"].value, found["DW_AT_call_line"].value
                     )
 
-    def at(self, address: int) -> list[str]:
+    def line(self, address: int) -> str:
         if self._program is None:
             self._program = self._dwarf.line_program_for_CU(self._unit)
             if self._program is None:
-                return []
+                return ""
             states = (entry.state for entry in self._program.get_entries() if entry.state)
-            rows = [
-                (s.address, "" if s.end_sequence else self._place(s.file, s.line)) for s in states
-            ]
-            self._rows = sorted(rows, key=lambda row: (row[0], bool(row[1])))
+            rows = [(s.address, s.file, 0 if s.end_sequence else s.line) for s in states]
+            self._rows = sorted(rows, key=lambda row: (row[0], bool(row[2])))
         row = bisect_right(self._rows, address, key=lambda each: each[0])
-        places = [self._rows[row - 1][1] if row else "", *self._calls(self._top, address)]
+        return self._place(*self._rows[row - 1][1:]) if row else ""
+
+    def at(self, address: int) -> list[str]:
+        places = [self.line(address), *(self._calls(self._top, address) if self._program else ())]
         return [place for place in dict.fromkeys(places) if place]
 
 
@@ -73,14 +75,24 @@ class SourceLines:
     def __init__(self, data: bytes) -> None:
         elf = ELFFile(io.BytesIO(data))
         dwarf = elf.get_dwarf_info() if elf.has_dwarf_info() else None
-        self._units = [_Unit(dwarf, unit) for unit in dwarf.iter_CUs()] if dwarf else []
+        units = [_Unit(dwarf, unit) for unit in dwarf.iter_CUs()] if dwarf else []
+        # The linker leaves the code that it drops at address 0.
+        spans = [(span, unit) for unit in units for span in unit.ranges if span.start and span]
+        self._spans = sorted(spans, key=lambda each: each[0].start)
         self._known: dict[int, list[str]] = {}
-        self._reading = threading.Lock()
+        self._reading = threading.Lock()  # pyelftools moves one stream's position
+
+    def _unit(self, address: int) -> _Unit | None:
+        after = bisect_right(self._spans, address, key=lambda each: each[0].start)
+        return self._spans[after - 1][1] if after and address in self._spans[after - 1][0] else None
+
+    def line(self, address: int) -> str:
+        with self._reading:
+            return unit.line(address) if (unit := self._unit(address)) else ""
 
     def at(self, address: int) -> list[str]:
         """The file and line, and then those of the calls that it was inlined into."""
-        with self._reading:  # pyelftools moves one stream's position
+        with self._reading:
             if address not in self._known:
-                units = (unit for unit in self._units if any(address in r for r in unit.ranges))
-                self._known[address] = next((unit.at(address) for unit in units), [])
+                self._known[address] = unit.at(address) if (unit := self._unit(address)) else []
         return self._known[address]

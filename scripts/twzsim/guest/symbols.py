@@ -4,7 +4,7 @@ import io
 from bisect import bisect_right
 from collections.abc import Hashable
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,6 +36,15 @@ class Place(NamedTuple):
         return self.lines or self
 
 
+class Site(NamedTuple):
+    """What a profile counts by"""
+
+    function: str
+    file: str  # the executable, library or module; or twix, kernel or linux
+    line: str = ""
+
+
+@cache
 def _demangled(name: str) -> str:
     with suppress(cxxfilt.InvalidName):
         return str(cxxfilt.demangle(name))
@@ -64,15 +73,16 @@ class _Image:
         )
 
     @cached_property
-    def _lines(self) -> SourceLines:
+    def lines(self) -> SourceLines:
         return SourceLines(self._data)
 
-    def place(self, address: int) -> Place | None:
+    def function(self, address: int) -> tuple[str, int] | None:
+        """With the offset into it"""
         after = bisect_right(self._symbols, address, key=lambda symbol: symbol[0])
         if after == 0 or address >= self._symbols[after - 1][1]:
             return None
         start, _, name = self._symbols[after - 1]
-        return Place(_demangled(name), address - start, tuple(self._lines.at(address)))
+        return _demangled(name), address - start
 
 
 _image = lru_cache(maxsize=16)(_Image)
@@ -83,34 +93,49 @@ class Symbols:
         self._kernel, self._program, self._log = kernel, program, kernel_log
         self._code = None
         if program.root and (folder / code_pages.FILE).exists():
-            self._code = code_pages.CodePages(folder / code_pages.FILE, program.root)
+            self._code = code_pages.CodePages(folder / code_pages.FILE, program, kernel)
 
     @cached_property
-    def _images(self) -> list[tuple[int, _Image]]:
+    def _images(self) -> list[tuple[int, _Image, str]]:
         program = self._program
-        files = (self._kernel, program.twix, None if self._code else program.executable)
-        bases = [(executables.base_of(path), path) for path in files if path]
+        files = {
+            "linux" if program.linux else "kernel": self._kernel,
+            "twix": program.twix,
+        }
+        named = [*files.items(), (program.name, None if self._code else program.executable)]
+        bases = [(executables.base_of(path), path, name) for name, path in named if path]
         modules = {file.name: file.path for file in program.modules}
         for line in self._log:
             if line.startswith("module "):
                 _, base, name = line.split(" ", 2)
-                bases.append((int(base, 16), modules[name]))
-        return [(base, _image(path.read_bytes())) for base, path in bases]
+                bases.append((int(base, 16), modules[name], name))
+        return [(base, _image(path.read_bytes()), name) for base, path, name in bases]
+
+    def _locate(self, address: int) -> tuple[_Image, int, str] | None:
+        """The file, the address in it, and its name"""
+        if found := self._code and self._code.locate(address):
+            return _image(found[0].data), found[1], found[0].name
+        address = code_pages.plain(address)
+        for base, image, name in self._images:
+            if (not base or 0 <= address - base < _OBJECT_SIZE) and image.function(address - base):
+                return image, address - base, name
+        return None
 
     def place(self, address: int) -> Place:
-        if found := self._code and self._code.locate(address):
-            file, inside = found
-            place = _image(file.data).place(inside)
-            if place is None:
-                return Place(file.name, inside)
-            return place if file.name == self._program.name else place._replace(file=file.name)
-        address = code_pages.plain(address)
-        for base, image in self._images:
-            if (not base or 0 <= address - base < _OBJECT_SIZE) and (
-                place := image.place(address - base)
-            ):
-                return place
-        return Place(f"{address:#x}")
+        if (found := self._locate(address)) is None:
+            return Place(f"{code_pages.plain(address):#x}")
+        image, inside, name = found
+        if (function := image.function(inside)) is None:
+            return Place(name, inside)
+        own = name == self._program.name or any(image is each for _, each, _ in self._images)
+        return Place(*function, tuple(image.lines.at(inside)), "" if own else name)
+
+    def site(self, address: int) -> Site:
+        if (found := self._locate(address)) is None:
+            return Site("(unknown code)", "")
+        image, inside, name = found
+        function, _ = image.function(inside) or (f"(unnamed code in {name})", 0)
+        return Site(function, name, image.lines.line(inside))
 
     def describe(self, address: int) -> str:
         return str(self.place(address))

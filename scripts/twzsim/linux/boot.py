@@ -75,7 +75,8 @@ def _command_line(machine: Parameters) -> bytes:
         f"tsc_early_khz={kilohertz} tsc=reliable lpj={kilohertz * 1000 // _HZ} cpu_init_udelay=0",
         # gem5's microcode runs rep movs and rep stos an element at a time.
         "clearcpuid=rep_good,erms" if machine.values["cpu.microcode"] == "gem5" else "",
-        "noapic pci=conf1,noearly norandmaps",
+        "noapic pci=conf1,noearly",
+        "" if machine.number("run.perturbation") else "norandmaps",
         "panic=-1 oops=panic reboot=pci",
         _MITIGATIONS[str(machine.values["linux.mitigations"])],
         "TWZSIM_NVM=1" if nvm_size(machine) else "",
@@ -127,7 +128,8 @@ def _image(path: Path, initramfs: bytes, machine: Parameters) -> bytes:
             " file system and linux.nvm_size"
         )
     pointer = _summed(struct.pack("<4sI2B6x", b"_MP_", _MP_TABLE, 1, 4), 10)
-    seed = hashlib.sha256(b"%d" % machine.number("guest.seed")).digest()
+    seeds = machine.number("guest.seed") + (machine.number("run.perturbation") << 32)
+    seed = hashlib.sha256(b"%d" % seeds).digest()
     parts = {
         ADDRESS: struct.pack("<Q8x", elf["e_entry"] & 0x7FFFFFFF) + pointer,
         _PARAMS: _boot_params(machine, end, len(initramfs)),

@@ -53,6 +53,10 @@ class Choice:
                 f" keep only {_O3_WINDOW:,} in flight; lower them, or use --engine quick"
             )
 
+    def check_profile(self, wanted: bool) -> None:
+        if wanted and self.cpu != "o3":
+            raise InputError(f"--profile follows a pipeline, and the {self.cpu} CPU has none")
+
 
 def choose(
     engine: str = "auto",

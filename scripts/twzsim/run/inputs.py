@@ -10,7 +10,7 @@ from twzsim.guest.console import INPUT
 from twzsim.linux import boot as linux_boot
 from twzsim.linux import logs as linux_logs
 from twzsim.machine.parameters import Value
-from twzsim.run import booted_linux, folders, traces, twix_notes
+from twzsim.run import booted_linux, folders, profiles, traces, twix_notes
 from twzsim.run import checkpoint_reports as reports
 from twzsim.run.job import CHECKPOINT, Job
 from twzsim.run.measurements import MARKS
@@ -32,7 +32,7 @@ _GUEST_FILES = (
 def _continue_files(earlier: Path | None, folder: Path) -> None:
     for name in (folders.WRITTEN, "stats", "board"):
         shutil.rmtree(folder / name, ignore_errors=True)
-    for name in (folders.PROGRAM, *traces.FILES):
+    for name in (folders.PROGRAM, *traces.FILES, *profiles.FILES):
         (folder / name).unlink(missing_ok=True)
     if earlier and (earlier / folders.WRITTEN).exists():
         shutil.copytree(earlier / folders.WRITTEN, folder / folders.WRITTEN)
@@ -86,6 +86,8 @@ def settings(job: Job, folder: Path) -> dict[str, Value]:
     values = (_linux_settings if job.program.linux else _twz_settings)(job, folder)
     if job.program.readfile:
         values["host.readfile"] = str(job.program.readfile)
+    if job.profile:
+        values["host.profile"] = 1
     if kept := folders.keeper_of(folder):
         values["host.statistics"] = 1
     if job.program.executable and (kept or job.debug_sources):

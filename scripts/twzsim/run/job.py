@@ -38,6 +38,7 @@ class Job:
     identity: int = 0  # of the program, in its checkpoints
     notes: tuple[str, ...] = ()  # known before the run
     stop: Path | None = None  # the file that ends it early, if its NVM must be saved even then
+    profile: bool = False
 
     def __post_init__(self) -> None:
         self.engine.choice.check(self.machine)
@@ -78,4 +79,4 @@ def on_atomic_cpu(job: Job, keys: Collection[str]) -> Job:
     }
     engine = replace(job.engine, choice=replace(job.engine.choice, cpu="atomic"))
     machine = Parameters(presets.load(presets.DEFAULT) | visible)
-    return replace(job, engine=engine, machine=machine, table=None)
+    return replace(job, engine=engine, machine=machine, table=None, profile=False)

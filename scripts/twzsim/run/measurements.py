@@ -18,6 +18,7 @@ from typing import Any
 from twzsim.base import abi
 from twzsim.base.units import rounded
 from twzsim.errors import GuestError, HostError
+from twzsim.run import accounts
 from twzsim.run.results import Region, Row, add_counters
 
 Mark = dict[str, Any]
@@ -34,14 +35,12 @@ def _lines(folder: Path) -> Iterator[bytes]:
             yield from (line for line in file if line.endswith(b"\n"))
 
 
-def each_mark(folder: Path) -> Iterator[Mark]:
-    counters: dict[str, int] = {}
-    for line in _lines(folder):
-        mark = json.loads(line)
-        if mark.get("item") == abi.WORK_REGION:
-            mark["counters"] = counters | mark["counters"]
-        counters = mark["counters"]
-        yield mark
+def region_marks(folder: Path) -> Iterator[Mark]:
+    return (json.loads(line) for line in _lines(folder) if _is_of_a_region(line))
+
+
+def _is_of_a_region(line: bytes) -> bool:
+    return _OF_A_REGION in line[:40]
 
 
 def read_marks(folder: Path) -> list[Mark]:
@@ -49,7 +48,7 @@ def read_marks(folder: Path) -> list[Mark]:
     lines: list[bytes] = []
     in_a_row = 0
     for line in _lines(folder):
-        in_a_row = in_a_row + 1 if _OF_A_REGION in line else 0
+        in_a_row = in_a_row + 1 if _is_of_a_region(line) else 0
         if in_a_row > 2:
             lines.pop()
         lines.append(line)
@@ -59,10 +58,10 @@ def read_marks(folder: Path) -> list[Mark]:
     return marks
 
 
-def _by_thread(path: Path | None) -> dict[int, bytearray]:
+def _by_thread(path: Path) -> dict[int, bytearray]:
     """Joins the pieces that the kernel's host.c wrote."""
     threads: dict[int, bytearray] = defaultdict(bytearray)
-    if path is None or not path.exists():
+    if not path.exists():
         return threads
     left = path.stat().st_size
     with path.open("rb") as file:
@@ -92,56 +91,60 @@ def _records(data: bytearray) -> Iterator[tuple[str, list[str]]]:
         yield kind, own
 
 
-def region_marks(marks: Iterable[Mark]) -> Iterator[Mark]:
-    return (mark for mark in marks if mark.get("item") == abi.WORK_REGION)
-
-
-def between(name: str, begin: Mark, end: Mark) -> Region:
-    counters = {
-        key: count - begin["counters"].get(key, 0) for key, count in end["counters"].items()
-    }
+def between(name: str, begin: Mark, end: Mark, pipelined: bool = False) -> Region:
+    """Neither mark is a region's."""
     cycles, instructions = (end[key] - begin[key] for key in ("cycles", "instructions"))
-    return Region(name, cycles, instructions, 1, counters)
+    region = Region(name, cycles, instructions, 1)
+    counts = {key: count - begin["counters"].get(key, 0) for key, count in end["counters"].items()}
+    accounts.fill(region, counts, pipelined)
+    return region
+
+
+def passes(marks: Iterable[Mark]) -> Iterator[tuple[Mark, Mark]]:
+    opened: dict[str, list[Mark]] = defaultdict(list)
+    for mark in marks:
+        name = mark["name"]
+        begins = opened[name]
+        if mark["event"] == "begin":
+            begins.append(mark)
+            continue
+        if not begins:
+            raise GuestError(f"region {name!r} ends but never began")
+        # The thread's own latest, or else the latest of any
+        same = [n for n, begin in enumerate(begins) if begin["thread"] == mark["thread"]]
+        begin = begins.pop(same[-1] if same else -1)
+        if mark["event"] == "end":
+            yield begin, mark
+    for name, begins in opened.items():
+        if begins:
+            raise GuestError(f"region {name!r} begins but never ends")
 
 
 class Measurements:
-    def __init__(self, marks: Iterable[Mark], records: Path | None, cycle_picoseconds: int) -> None:
+    def __init__(self, folder: Path, stop: Mark, cycle_picoseconds: int, pipelined: bool) -> None:
         self._cycle_picoseconds = cycle_picoseconds
         self._totals: dict[str, Region] = {}
         self._cycles: dict[str, array[int]] = defaultdict(lambda: array("q"))  # of each pass
-        self._pair(region_marks(marks))
+        for begin, end in passes(region_marks(folder)):
+            self._add(begin, end)
+        sums: dict[str, dict[str, int]] = defaultdict(dict)
+        for name, counts in stop["regions"]:  # names that are no UTF-8 may have become one
+            add_counters(sums[name], dict(zip(stop["counters"], counts, strict=True)))
+        for name, region in self._totals.items():
+            accounts.fill(region, sums[name], pipelined)
         self.rows = [
             self._given_row(*fields) if kind == "row" else self._timed_row(*fields)
-            for data in _by_thread(records).values()
+            for data in _by_thread(folder / "records").values()
             for kind, fields in _records(data)
         ]
 
-    def _pair(self, marks: Iterable[Mark]) -> None:
-        opened: dict[str, list[Mark]] = defaultdict(list)
-        for mark in marks:
-            name = mark["name"]
-            begins = opened[name]
-            if mark["event"] == "begin":
-                begins.append(mark)
-                continue
-            if not begins:
-                raise GuestError(f"region {name!r} ends but never began")
-            # The thread's own latest, or else the latest of any
-            same = [n for n, begin in enumerate(begins) if begin["thread"] == mark["thread"]]
-            begin = begins.pop(same[-1] if same else -1)
-            if mark["event"] == "end":
-                self._add(between(name, begin, mark))
-        for name, begins in opened.items():
-            if begins:
-                raise GuestError(f"region {name!r} begins but never ends")
-
-    def _add(self, one: Region) -> None:
-        self._cycles[one.name].append(one.cycles)
-        if (total := self._totals.setdefault(one.name, one)) is not one:
-            total.passes += 1
-            total.cycles += one.cycles
-            total.instructions += one.instructions
-            add_counters(total.counters, one.counters)
+    def _add(self, begin: Mark, end: Mark) -> None:
+        name, cycles = end["name"], end["cycles"] - begin["cycles"]
+        self._cycles[name].append(cycles)
+        total = self._totals.get(name) or self._totals.setdefault(name, Region(name))
+        total.passes += 1
+        total.cycles += cycles
+        total.instructions += end["instructions"] - begin["instructions"]
 
     def regions(self) -> list[Region]:
         return list(self._totals.values())
@@ -169,4 +172,5 @@ class Measurements:
             cycles -= self._median_cycles(row, baseline)
         value = cycles / operations * (self._cycle_picoseconds / 1000 if unit == "ns" else 1)
         samples = operations * len(self._cycles[region])
-        return Row(table, row, variant, rounded(value), unit, samples=samples)
+        counters = self._totals[region].counters
+        return Row(table, row, variant, rounded(value), unit, None, samples, 1, region, counters)

@@ -11,10 +11,10 @@ from twzsim.guest.symbols import Symbols
 from twzsim.linux import logs as linux_logs
 from twzsim.machine.parameters import Parameters
 from twzsim.run import checkpoint_reports as reports
-from twzsim.run import debugging, endings, folders, twix_notes
+from twzsim.run import debugging, endings, folders, profiles, timeline, twix_notes
 from twzsim.run.job import Job
-from twzsim.run.measurements import Mark, Measurements, between, each_mark, read_marks
-from twzsim.run.results import SIZE_ROWS, Result, Row
+from twzsim.run.measurements import Mark, Measurements, between, read_marks
+from twzsim.run.results import SIZE_ROWS, Region, Result, Row
 
 ESTIMATE_NOTE = (
     "These figures are the quick engine's estimates; confirm them on gem5."
@@ -124,12 +124,15 @@ def collect(job: Job, folder: Path, seconds: float) -> Result:
     begin, end = (
         [mark for mark in marks if mark.get("item") == abi.WORK_PROGRAM] + marks[-1:] * 2
     )[:2]
-    whole = between("", begin, end)
-    # A region may span a power cut, so neither side of one has any.
-    regions, records = ((), None) if cut or resumed else (each_mark(folder), folder / "records")
-    measured = Measurements(regions, records, job.machine.cycle_picoseconds())
+    pipelined = job.engine.choice.cpu == "o3"
+    whole = between("", begin, end, pipelined and not job.fast_forwards)
+    regions: list[Region] = []
+    rows: list[Row] = []
+    if not cut and not resumed:  # a region may span a power cut, so neither side of one has any
+        measured = Measurements(folder, marks[-1], job.machine.cycle_picoseconds(), pipelined)
+        regions, rows = measured.regions(), measured.rows
     if job.table:
-        _label(measured.rows, job.table, job.machine)
+        _label(rows, job.table, job.machine)
     run = {
         "program": job.program.name,
         "arguments": list(job.arguments),
@@ -148,9 +151,15 @@ def collect(job: Job, folder: Path, seconds: float) -> Result:
         exit_code=None if cut else 0,
         console=console(folder),
         counters=whole.counters,
-        regions=measured.regions(),
-        rows=measured.rows,
+        stack=whole.stack,
+        cores=whole.cores,
+        rings=whole.rings,
+        regions=regions,
+        rows=rows,
     )
+    if job.profile:
+        profiles.add(result, folder, symbols_of(job, folder))
+        result.notes += timeline.write(result, folder, range(begin["cycles"], end["cycles"]), job)
     if job.debug_sources:
         result.provenance["debugged"] = True
     result.notes += [*job.notes, *twix_notes.read(folder), *_notes(job, result)]

@@ -72,6 +72,7 @@ def run_source(
         machine.number("cpu.cores"),
         options.out,
     )
+    options.choice().check_profile(options.profile)
     engine = engines.prepare(options.choice())
     compiled = program_for(source, engine, machine, systems[0])
     kernel = kernel_for(systems[0], kernels)
@@ -84,6 +85,7 @@ def run_source(
         table=source.manifest.table,
         console=console,
         host=cut | debug,
+        profile=options.profile,
         input=None if console else Input(options.input),
         image=options.nvm if options.nvm and options.nvm.exists() else None,
     )

@@ -97,6 +97,7 @@ def measure(
     kernels: Mapping[str, Path | None],
     keys: Sequence[str],
     out: Path,
+    profile: bool = False,
 ) -> tuple[Measured, list[str]]:
     """In the order of `runs`. The notes name the groups whose packages cannot be had, and those
     of `keys` that cannot act.
@@ -116,7 +117,7 @@ def measure(
 
     built = dict(processes.in_parallel(build, distinct, processes.cores()))
     jobs = {
-        n: Job(engine, run.machine, program, run.arguments, kernels[run.system], table=run.table)
+        n: Job(engine, run.machine, program, run.arguments, kernels[run.system], table=run.table, profile=profile)
         for n, run in enumerate(runs)
         if (program := built[_program_key(run)])
     }
@@ -139,8 +140,7 @@ def combine(measured: Measured, engine: engines.Engine, machine: Parameters) -> 
     result = Result(engine.name, machine.shown(), engine.provenance())
     for run, part in measured:
         prefix = f"{run.label}:" if run.label else ""
-        regions = [replace(region, name=prefix + region.name) for region in part.regions]
         changes = {key: value for key, value in part.params.items() if value != result.params[key]}
         facts = [each | {"name": run.name, "set": changes} for each in part.provenance["runs"]]
-        result.absorb(replace(part, regions=regions, provenance={"runs": facts}))
+        result.absorb(replace(part.with_regions_renamed(prefix), provenance={"runs": facts}))
     return result

@@ -14,7 +14,6 @@ from twzsim.run import folders
 from twzsim.run.results import Region, Result
 
 MANIFEST = "sweep.json"
-WHOLE_PROGRAM = "(whole program)"
 Record = dict[str, Any]
 
 _ROW_COLUMNS = ("table", "row", "variant", "value", "unit", "published", "samples", "threads")
@@ -56,7 +55,7 @@ class Point:
         result = self.result
         if result is None or result.regions or result.rows:
             return result.regions if result else []
-        return [Region(WHOLE_PROGRAM, result.cycles, result.instructions, 1, result.counters)]
+        return [result.whole()]
 
     def delays(self, region: Region) -> list[Record]:
         assert self.result is not None

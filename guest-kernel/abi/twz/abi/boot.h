@@ -29,7 +29,8 @@ struct twz_boot {
     uint64_t nvm_base;
     uint64_t nvm_size;
     uint64_t timer_period; /* in local APIC ticks */
-    uint64_t seed;         /* of object IDs */
+    uint32_t seed;         /* of object IDs */
+    uint32_t perturbation; /* of where pages and stacks lie, or 0 */
     uint64_t cores;
     uint64_t clock_hz;
     uint64_t argument_count;

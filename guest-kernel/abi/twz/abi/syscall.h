@@ -101,6 +101,7 @@ struct twz_info {
 struct twz_origin {
     uint64_t time; /* the seconds since 1970 at which rdtsc gave 0 */
     uint64_t seed; /* of random bytes */
+    uint64_t stack_gap; /* to be left above a program's first stack */
 };
 
 /* Linux's numbers */

@@ -1,0 +1,98 @@
+#include "gem5-ext/cpu/counting.hh"
+
+#include "cpu/o3/cpu.hh"
+#include "gem5-ext/compat/stock_counts.hh"
+
+namespace twz::ext
+{
+
+void Counting::Group::add(const std::string &name, std::function<uint64_t()> read, uint64_t divisor)
+{
+    sources_.push_back({sums_.add(name, Unit::Count, ""), std::move(read), divisor});
+}
+
+void Counting::Group::add_part(const Counters &part, const std::string &prefix)
+{
+    for (const Counter &counter : part.all())
+        add(counter.name == "cpu.slots" ? "cpu.uops" : prefix + counter.name,
+            [&counter] { return counter.value; });
+}
+
+void Counting::Group::add_cache(const gem5::BaseCache &cache, const std::string &level)
+{
+    add(level + ".accesses", [&cache] { return compat::accesses(cache); });
+    add(level + ".misses", [&cache] { return compat::misses(cache); });
+    add(level + ".miss_cycles", [&cache] { return compat::miss_ticks(cache); }, period_);
+}
+
+void Counting::Group::refresh()
+{
+    for (const Source &source : sources_)
+        source.sum = 0;
+    for (const Source &source : sources_)
+        source.sum += (source.read() + source.carried) / source.divisor;
+}
+
+Counting::Counting(const Settings &settings, uint64_t period)
+    : period_(period), accounts_(settings, shared().sums_)
+{
+    shared().period_ = period;
+}
+
+Counting::Group &Counting::add_core(const std::vector<std::pair<gem5::BaseCPU *, Isa *>> &cpus,
+                                    PersistUnit &unit)
+{
+    Group &group = groups_.emplace_back();
+    group.period_ = period_;
+    CoreAccount &account = accounts_.add_core(group.sums_, [&group] { group.refresh(); });
+    for (const auto &each : cpus) {
+        const gem5::BaseCPU *cpu = each.first;
+        Isa &core = *each.second;
+        core.keep_account(account, unit.waits);
+        group.add(CoreAccount::instructions, [cpu] { return cpu->totalInsts(); });
+        if (!core.out_of_order || !core.calibrated)
+            group.add("cpu.uops", [cpu] { return cpu->commitStats[0]->numOps.value(); });
+        if (const auto *pipelined = dynamic_cast<const gem5::o3::CPU *>(cpu)) {
+            group.add("cpu.branches", [&core] { return core.branches; });
+            group.add("cpu.mispredicts", [pipelined] { return compat::mispredicts(*pipelined); });
+        }
+    }
+    return group;
+}
+
+void Counting::start(const std::map<std::string, uint64_t> &earlier)
+{
+    accounts_.resume(gem5::curTick() / period_, earlier);
+}
+
+void Counting::carry(int sign)
+{
+    for (Group &group : groups_)
+        for (Group::Source &source : group.sources_)
+            source.carried += sign * source.read();
+}
+
+uint64_t Counting::total(const std::string &name)
+{
+    uint64_t sum = 0;
+    for (auto core = groups_.begin() + 1; core != groups_.end(); ++core) {
+        const uint64_t &wanted = core->sums_.add(name, Unit::Count, "");
+        for (const Group::Source &source : core->sources_)
+            sum += &source.sum == &wanted ? source.read() + source.carried : 0;
+    }
+    return sum;
+}
+
+const Moment &Counting::mark(const Mark &mark)
+{
+    shared().refresh();
+    return accounts_.mark(mark, gem5::curTick() / period_);
+}
+
+const Moment &Counting::stop()
+{
+    shared().refresh();
+    return accounts_.stop(gem5::curTick() / period_);
+}
+
+} // namespace twz::ext
