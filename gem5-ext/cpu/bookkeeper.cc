@@ -24,8 +24,8 @@ constexpr gem5::MicroPC first_walk_step = 2; // of fotlea
 } // namespace
 
 Bookkeeper::Bookkeeper(Isa &core, CoreAccount &account, Waits &waits)
-    : core_(core), cpu_(*core.thread().getCpuPtr()), account_(account), waits_(waits), mmu_(core.mmu()),
-      translations_(notes_kept), store_sites_(notes_kept),
+    : core_(core), cpu_(*core.thread().getCpuPtr()), account_(account), waits_(waits),
+      mmu_(core.mmu()), translations_(notes_kept), store_sites_(notes_kept),
       retirement_(static_cast<gem5::o3::CPU &>(cpu_), [this](const Step &step) { retired(step); })
 {
     if (CoreProfile *profile = account.profile) {
@@ -44,7 +44,7 @@ void Bookkeeper::translated(gem5::InstSeqNum number)
 // A page is read whole only if the line at the PC has changed, since that takes long.
 uint32_t Bookkeeper::site_of(uint64_t pc)
 {
-    Places &places = account_.profile->places;
+    CodePlaces &places = account_.profile->places;
     if (pc >> CodePages::number_shift != 0)
         return places.site(pc, pc % (1UL << 32));
     const uint64_t offset = pc % isa::page_size;
@@ -71,7 +71,9 @@ uint32_t Bookkeeper::site_of(uint64_t pc)
 void Bookkeeper::begin(const Step &step)
 {
     const auto known = core_.kinds.find(step.instruction);
-    kind_ = in_rom_ ? Isa::Kind{Role::Trap} : known != core_.kinds.end() ? known->second : Isa::Kind{};
+    kind_ = in_rom_                      ? Isa::Kind{Role::Trap}
+            : known != core_.kinds.end() ? known->second
+                                         : Isa::Kind{};
     if (CoreProfile *profile = account_.profile) {
         if (in_rom_) // gem5's faults leave their vector there
             profile->trapped(step.dispatched, core_.thread().getReg(x86::intRegMicro(1)));

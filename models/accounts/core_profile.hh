@@ -1,8 +1,8 @@
 // Shares a core's cycles, instructions and misses out among sites and paths, between two marks.
 #pragma once
 
+#include "models/accounts/code_places.hh"
 #include "models/accounts/ledger.hh"
-#include "models/accounts/places.hh"
 #include "models/accounts/timeline.hh"
 
 namespace twz
@@ -40,7 +40,7 @@ class CoreProfile
         std::vector<uint32_t> places_; // in `used`, from 1
     };
 
-    CoreProfile(unsigned number, Ledger &ledger, Places &places, Timeline &timeline)
+    CoreProfile(unsigned number, Ledger &ledger, CodePlaces &places, Timeline &timeline)
         : places(places), number_(number), ledger_(ledger), timeline_(timeline)
     {
     }
@@ -72,7 +72,7 @@ class CoreProfile
     // Says what the core is doing as the timeline starts.
     void announce(uint64_t now);
 
-    Places &places;
+    CodePlaces &places;
     Tallies sites;
     Tallies paths;
 

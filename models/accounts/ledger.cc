@@ -3,6 +3,15 @@
 namespace twz
 {
 
+// Of one role
+void Ledger::close_stretch()
+{
+    cell(role_, Cause::Retiring) += slots_;
+    cell(role_, Cause::Dependences) += charged_ - explained_ - slots_;
+    slots_ = 0;
+    explained_ = charged_;
+}
+
 // Software serves a miss until it fills the cache, returns, translates again or leaves its ring.
 void Ledger::change_role(Role role, isa::x86::Flow flow)
 {
@@ -10,18 +19,24 @@ void Ledger::change_role(Role role, isa::x86::Flow flow)
     const bool serves = resolving_ && (role == Role::Plain || role == Role::Locked);
     calls_ += flow == Flow::Call || flow == Flow::IndirectCall ? 1 : 0;
     resolving_ = serves && (flow != Flow::Return || --calls_ > 0);
-    const bool for_no_reason = late_ == row_of(Role::Plain) + static_cast<size_t>(Cause::FrontEnd);
-    row_ = row_of(serves ? Role::FotMiss : role);
-    if (for_no_reason) // it may have had to wait before it could even be renamed
+    if (role_ != Role::Plain && late_.charged != charged_)
         late_for(Cause::FrontEnd);
+    close_stretch();
+    role_ = serves ? Role::FotMiss : role;
 }
 
 void Ledger::catch_up(uint64_t now, bool marking)
 {
-    const uint64_t before = charged_;
-    if (marking || row_ == row_of(Role::Halt) || row_ == row_of(Role::Pause))
-        wait(now, Cause::Fences);
-    owed_ += charged_ - before;
+    if (!marking && role_ != Role::Halt && role_ != Role::Pause)
+        return;
+    const uint64_t reached = wait(charged_, now, Cause::Fences);
+    owed_ += reached - std::exchange(charged_, reached);
+}
+
+void Ledger::skip_to(uint64_t now)
+{
+    close_stretch();
+    explained_ = charged_ = now * width_;
 }
 
 Cause Ledger::cause_in(Role role, Cause cause) const
@@ -50,14 +65,15 @@ Cause Ledger::cause_in(Role role, Cause cause) const
     __builtin_unreachable();
 }
 
-Ledger::Slots Ledger::totals() const
+Ledger::Slots Ledger::totals()
 {
+    close_stretch();
     Slots slots{};
-    for (size_t place = 0; place < cells_.size(); place++)
-        if (cells_[place] != 0)
-            slots[static_cast<size_t>(cause_in(static_cast<Role>(place / row_size),
-                                               static_cast<Cause>(place % row_size)))] +=
-                cells_[place];
+    for (size_t role = 0; role < role_count; role++)
+        for (size_t cause = 0; cause < slots.size(); cause++)
+            if (const uint64_t charged = cells_[role][cause]; charged != 0)
+                slots[static_cast<size_t>(
+                    cause_in(static_cast<Role>(role), static_cast<Cause>(cause)))] += charged;
     return slots;
 }
 

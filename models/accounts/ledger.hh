@@ -23,76 +23,97 @@ class Ledger
     using Slots = std::array<uint64_t, cause_names.size()>;
 
     Ledger(uint64_t width, bool alone) : width_(width), alone_(alone) {}
-    Ledger(const Ledger &) = delete;
-    Ledger &operator=(const Ledger &) = delete;
 
     // Before an instruction's micro-ops
     void begin(Role role, isa::x86::Flow flow)
     {
-        if (role != Role::Plain || row_ != cells_.data())
+        if (kept && (role != Role::Plain || role_ != Role::Plain))
             change_role(role, flow);
     }
     // After a fotlea that leaves its miss to software
     void fot_missed() { resolving_ = true, calls_ = 0; }
     // Why the next micro-op is late, if that is not the front end
-    void late_for(Cause cause) { late_ = row_ + static_cast<size_t>(cause); }
+    void late_for(Cause cause) { late_ = {role_, cause, charged_}; }
 
     // It would have retired at `earliest` had it waited for nothing, and at `translated` had it
     // waited only for the TLB. That is 0 after a hit.
-    void retire(unsigned slots, uint64_t earliest, uint64_t translated, uint64_t now, Cause cause)
+    [[gnu::always_inline]] void retire(unsigned slots, uint64_t earliest, uint64_t translated,
+                                       uint64_t now, Cause cause)
     {
-        charged_ += slots;
-        *row_ += slots;
-        if (now * width_ > charged_) {
-            if (const uint64_t until = std::min(earliest, now) * width_; until > charged_)
-                charge_lateness(until - charged_);
-            if (translated != 0)
-                wait(std::min(translated, now), Cause::TlbWalks);
-            wait(now, cause);
-        }
-        late_for(Cause::FrontEnd);
+        if (!kept)
+            return;
+        uint64_t worked = charged_ + slots;
+        slots_ += slots;
+        if (__builtin_expect(earliest * width_ > worked, 0))
+            worked = arrive_late(worked, std::min(earliest, now) * width_);
+        if (translated != 0)
+            worked = wait(worked, std::min(translated, now), Cause::TlbWalks);
+        charged_ = wait(worked, now, cause);
     }
 
     // For a mark, as a core that rests retires nothing. `marking` if the mark is this core's.
     void catch_up(uint64_t now, bool marking);
     // Over time that had no pipeline
-    void skip_to(uint64_t now) { charged_ = now * width_; }
+    void skip_to(uint64_t now);
 
-    Slots totals() const;
+    Slots totals();
     // All that has been charged
     uint64_t charged() const { return charged_; }
     // The part of that which was the fault of the instruction before, since the last call
     uint64_t take_owed() { return std::exchange(owed_, 0); }
 
   private:
-    static constexpr size_t row_size = 16;
-    static_assert(cause_names.size() <= row_size);
+#ifdef TWZSIM_WITHOUT_STACK // for the benchmark of what it costs
+    static constexpr bool kept = false;
+#else
+    static constexpr bool kept = true;
+#endif
 
-    uint64_t *row_of(Role role) { return &cells_[static_cast<size_t>(role) * row_size]; }
+    struct Lateness {
+        Role role;
+        Cause cause;
+        uint64_t charged; // it holds until more is
+    };
+
+    uint64_t &cell(Role role, Cause cause)
+    {
+        return cells_[static_cast<size_t>(role)][static_cast<size_t>(cause)];
+    }
+
+    // Dependences are what close_stretch finds left over, which spares most micro-ops a branch.
+    [[gnu::always_inline]] uint64_t wait(uint64_t from, uint64_t until, Cause cause)
+    {
+        const uint64_t reached = std::max(from, until * width_);
+        if (!__builtin_constant_p(cause) || cause != Cause::Dependences) {
+            cell(role_, cause) += reached - from;
+            explained_ += reached - from;
+        }
+        return reached;
+    }
+
+    uint64_t arrive_late(uint64_t from, uint64_t until)
+    {
+        const uint64_t slots = std::max(from, until) - from;
+        const Lateness why =
+            late_.charged == charged_ ? late_ : Lateness{role_, Cause::FrontEnd, 0};
+        cell(why.role, why.cause) += slots;
+        explained_ += slots;
+        owed_ += why.role != role_ || why.cause == Cause::Mispredictions ? slots : 0;
+        return from + slots;
+    }
+
+    void close_stretch();
     void change_role(Role role, isa::x86::Flow flow);
     Cause cause_in(Role role, Cause cause) const;
 
-    void wait(uint64_t until, Cause cause)
-    {
-        const uint64_t reached = std::max(charged_, until * width_);
-        row_[static_cast<size_t>(cause)] += reached - charged_;
-        charged_ = reached;
-    }
-
-    void charge_lateness(uint64_t slots)
-    {
-        charged_ += slots;
-        *late_ += slots;
-        const auto place = static_cast<size_t>(late_ - row_);
-        owed_ += place >= row_size || place == static_cast<size_t>(Cause::Mispredictions) ? slots : 0;
-    }
-
     uint64_t width_;
     uint64_t charged_ = 0;
+    uint64_t explained_ = 0; // of that, what is in the cells
+    uint64_t slots_ = 0;     // retired, and not in the cells yet
     uint64_t owed_ = 0;
-    std::array<uint64_t, role_count * row_size> cells_{}; // by role, and then by cause
-    uint64_t *row_ = row_of(Role::Halt);
-    uint64_t *late_ = row_;
+    Role role_ = Role::Halt;
+    Lateness late_{role_, Cause::FrontEnd, 0};
+    std::array<Slots, role_count> cells_{};
     bool alone_;
     bool resolving_ = false;
     int calls_ = 0; // made meanwhile, and not yet returned from

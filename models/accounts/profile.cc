@@ -99,7 +99,7 @@ bool Profile::write()
         return lines;
     };
     Json all{{"sites", places.sites}, {"misses", miss_names}};
-    for (const Places::Path &path : places.paths)
+    for (const CodePlaces::Path &path : places.paths)
         all["paths"].push_back({path.caller, path.site});
     const auto append = [&](const Json &name, const Sheet &sheet) {
         all["regions"].push_back(

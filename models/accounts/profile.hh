@@ -27,7 +27,7 @@ class Profile
     void mark(const Mark &mark, uint64_t now, uint64_t elapsed);
     bool write();
 
-    Places places;
+    CodePlaces places;
 
   private:
     struct Sum {

@@ -36,8 +36,9 @@ isa::Refusal Emulator::run(const isa::x86::Instruction &in)
     return decoded ? extension_instruction(*decoded) : flush(in);
 }
 
-Stretch Emulator::what_ran(uint64_t physical) const
+Stretch Emulator::what_ran(uint64_t physical, uint32_t site)
 {
+    timing_.site = site;
     const Access *first = accesses_.data();
     return {&timing_, &timing_ + 1, physical, 0, first, first + accesses_.size(), cpu_.pc()};
 }

@@ -25,7 +25,7 @@ class Emulator
     // The instruction at the PC
     isa::Refusal run(const isa::x86::Instruction &in);
     // After a run without a fault, for the pipeline. `physical` is the instruction's address.
-    Stretch what_ran(uint64_t physical) const;
+    Stretch what_ran(uint64_t physical, uint32_t site);
 
   private:
     isa::Refusal extension_instruction(const isa::Instruction &decoded);

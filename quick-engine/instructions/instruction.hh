@@ -104,6 +104,7 @@ struct Instruction {
     uint64_t pc = 0;
     std::vector<MicroOp> steps;
     uint64_t written = 0; // a bit for each register
+    uint32_t site = 0;    // in a profile
     uint8_t length = 0;
     uint8_t loop = 0; // the step to which Work::Repeat goes back
     Flow flow = Flow::None;

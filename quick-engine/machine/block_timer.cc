@@ -15,8 +15,12 @@ void BlockTimer::decode(Block &block, uint64_t pc, uint64_t physical, unsigned s
         machine_.stop("unimplemented", "32-bit code", pc, pipeline_.now());
     machine_.nvm_log.code_found(pc, physical);
     const uint8_t *frame = machine_.memory.at(physical - physical % isa::page_size);
-    if (machine_.accounts.profile && frame != nullptr)
-        machine_.accounts.profile->places.found(pc, physical, frame);
+    if (!machine_.accounts.profile || frame == nullptr)
+        return;
+    CodePlaces &places = machine_.accounts.profile->places;
+    places.found(pc, physical, frame);
+    for (Instruction &each : block.instructions)
+        each.site = places.site(each.pc, physical + (each.pc - pc));
 }
 
 void BlockTimer::time_with_omissions(Stretch rest)

@@ -8,11 +8,11 @@ namespace twz::quick
 {
 
 Core::Core(Machine &machine, unsigned number, const Settings &settings)
-    : machine_(machine), number_(number), account_(machine.accounts.add_core(counters_)), caches_(machine.caches, settings, counters_),
-      mmu_(cpu_, machine.memory, caches_, settings, counters_),
-      memory_(mmu_, machine.memory), pipeline_(caches_, mmu_, account_, settings, counters_),
-      extension_(settings, counters_), apic_(number),
-      ports_(settings.text("host.folder") + "/" + PcPorts::log_name),
+    : machine_(machine), number_(number), account_(machine.accounts.add_core(counters_)),
+      caches_(machine.caches, settings, counters_),
+      mmu_(cpu_, machine.memory, caches_, settings, counters_), memory_(mmu_, machine.memory),
+      pipeline_(caches_, mmu_, account_, settings, counters_), extension_(settings, counters_),
+      apic_(number), ports_(settings.text("host.folder") + "/" + PcPorts::log_name),
       blocks_(machine, number, cpu_, memory_, pipeline_, extension_),
       rules_(cpu_, *this, settings.number("cpu.cores") > 1),
       emulator_(cpu_, *this, extension_, machine.decoder.calibrated), cpu_(*this)
@@ -249,7 +249,10 @@ void Core::trapped(const isa::x86::Instruction &in)
         raise(*fault);
         cpu_.restart();
     }
-    blocks_.retire(emulator_.what_ran(memory_.physical(pc).value_or(0)));
+    const uint64_t physical = memory_.physical(pc).value_or(0);
+    CoreProfile *profile = account_.profile;
+    blocks_.retire(
+        emulator_.what_ran(physical, profile != nullptr ? profile->places.site(pc, physical) : 0));
     if (in.action == Action::M5op)
         serve_m5op(static_cast<uint16_t>(in.immediate), pc);
     if (cpu_.pc() != pc + in.length)

@@ -34,10 +34,11 @@ Cycle latest(Cycle first, Others... others)
 
 } // namespace
 
-Pipeline::Pipeline(Caches &caches, Mmu &mmu, CoreAccount &account, const Settings &settings, Counters &counters)
-    : caches_(caches), mmu_(mmu), account_(account), memory_(caches, mmu, settings, counters), predictor_(settings),
-      calibrated_(calibrated_core(settings)), width_(settings.number("cpu.width")),
-      window_(settings.number("cpu.rob_entries")),
+Pipeline::Pipeline(Caches &caches, Mmu &mmu, CoreAccount &account, const Settings &settings,
+                   Counters &counters)
+    : caches_(caches), mmu_(mmu), account_(account), memory_(caches, mmu, settings, counters),
+      predictor_(settings), calibrated_(calibrated_core(settings)),
+      width_(settings.number("cpu.width")), window_(settings.number("cpu.rob_entries")),
       fetch_to_rename_(calibrated_ ? queue_to_rename + calibrated_->front_end_depth
                                    : fetch_to_rename),
       front_end_(calibrated_ ? width_ * settings.number("cpu.branch_penalty")
@@ -110,7 +111,8 @@ void Pipeline::fetch(uint64_t line)
                      latest(ready_[reads[0]], ready_[reads[1]])));
 }
 
-[[gnu::always_inline]] inline void Pipeline::retire(const MicroOp &step, Cycle complete, Cause wait, Cycle translated)
+[[gnu::always_inline]] inline void Pipeline::retire(const MicroOp &step, Cycle complete, Cause wait,
+                                                    Cycle translated)
 {
     ready_[step.writes[0]] = ready_[step.writes[1]] = ready_[step.writes[2]] = complete;
     retired_ = std::max(retired_, complete + complete_to_retire);
@@ -193,8 +195,7 @@ Cycle Pipeline::load(const MicroOp &step, uint64_t pc, Pending &pending, Cycle f
         access = nullptr;
     }
     while (access != nullptr) {
-        const auto [ready, too_early] =
-            memory_.load(translate(), retired_, pc, *access);
+        const auto [ready, too_early] = memory_.load(translate(), retired_, pc, *access);
         if (too_early) { // it is fetched again
             squash(ready);
             account_.ledger.late_for(Cause::Mispredictions);
@@ -435,9 +436,7 @@ void Pipeline::run_all(const Stretch &stretch)
     for (const Instruction *next = stretch.first; next != stretch.last; next++, pending.place++) {
         const Access *const accesses = pending.next;
         if (CoreProfile *profile = account_.profile; Profiled)
-            profile->begin(next->role == Role::Trap ? profile->site()
-                                                    : profile->places.site(next->pc, end),
-                           next->role);
+            profile->begin(next->site, next->role);
         account_.ledger.begin(next->role, next->flow);
         end += next->length;
         if ((end - 1) / line_size != fetch_line_)
@@ -492,8 +491,10 @@ void Pipeline::skip(const Stretch &stretch)
 
 void Pipeline::trap(uint64_t pc, unsigned vector)
 {
-    if (account_.profile != nullptr)
+    if (account_.profile != nullptr) {
         account_.profile->trapped(std::max(retired_, fetched_), vector);
+        interrupt_.site = account_.profile->site();
+    }
     repeating_ = false;
     squash(drained() + trap_latency);
     interrupt_.pc = pc;

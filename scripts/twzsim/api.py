@@ -1,11 +1,12 @@
-"""twzsim from Python. Results are DataFrames with the columns of a sweep's results.csv, and a
-column for each counter of a region. Failures raise the classes in twzsim.errors.
+"""twzsim from Python. Results are DataFrames with the columns of a sweep's results.csv. Failures
+raise the classes in twzsim.errors.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -14,23 +15,26 @@ from twzsim.build import cache
 from twzsim.crash.campaign import run as run_campaign
 from twzsim.crash.plan import USUAL_STATES, Campaign
 from twzsim.errors import InputError
-from twzsim.report import frames, plots, writer
+from twzsim.report import comparison, frames, plots, writer
 from twzsim.run import single
 from twzsim.run.options import Options
 from twzsim.run.probe import Traffic
 from twzsim.studies import validation
 from twzsim.studies.reproduce import reproduce as reproduce_tables
 from twzsim.sweep import runner, study
+from twzsim.sweep.summary import records as summary_records
 
 __all__ = [
     "Options",
     "Traffic",
+    "compare",
     "crash",
     "load",
     "probe",
     "report",
     "reproduce",
     "run",
+    "summary",
     "sweep",
     "validate",
 ]
@@ -113,7 +117,10 @@ def sweep(
     A failed point is a line whose status is "failed", not an exception.
     """
     how = runner.Execution(executor, jobs or processes.cores())
-    return load(runner.run(spec if isinstance(spec, Mapping) else Path(spec), how, options)["out"])
+    done = runner.run(spec if isinstance(spec, Mapping) else Path(spec), how, options)
+    if not done["failed"] and study.has_figures(Path(done["out"])):
+        writer.write_described(Path(done["out"]))
+    return load(done["out"])
 
 
 @_like_a_command()
@@ -137,4 +144,16 @@ def load(folder: str | PathLike[str]) -> pd.DataFrame:
 
 @_like_a_command()
 def report(folder: str | PathLike[str], formats: Sequence[str] = ("html",)) -> list[Path]:
-    return writer.write(Path(folder), [formats] if isinstance(formats, str) else formats)
+    return writer.write_folder(Path(folder), [formats] if isinstance(formats, str) else formats)
+
+
+@_like_a_command()
+def summary(folder: str | PathLike[str]) -> pd.DataFrame:
+    """With the columns of a sweep's summary.csv"""
+    return pd.DataFrame(summary_records(study.load(Path(folder))))
+
+
+@_like_a_command()
+def compare(a: str | PathLike[str], b: str | PathLike[str]) -> dict[str, Any]:
+    """The command's JSON document"""
+    return comparison.compare(comparison.load(str(a)), comparison.load(str(b)))

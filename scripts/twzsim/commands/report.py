@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--format",
         default="html",
-        help="any of html, csv, md, tex, svg and pdf, with commas, or all",
+        help="any of html, csv, md, tex, svg, pdf and png, with commas, or all",
     )
     parser.add_argument("--out", type=Path, metavar="DIR", help="default: the result folder")
 
@@ -21,7 +21,7 @@ def execute(arguments: Namespace) -> dict[str, Any]:
     from twzsim.report import writer  # noqa: PLC0415 - matplotlib is slow to import
 
     kinds = [kind.strip().lower() for kind in arguments.format.split(",")]
-    files = [str(path) for path in writer.write(arguments.folder, kinds, arguments.out)]
+    files = list(map(str, writer.write_folder(arguments.folder, kinds, arguments.out)))
     if not arguments.json:
         display.line("\n".join(files))
     return {"files": files}

@@ -3,9 +3,11 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from twzsim.commands import display, shared
+from twzsim.commands import display, explanation, shared
 from twzsim.report import plots
+from twzsim.run import folders
 from twzsim.studies import catalogue, reproduce
+from twzsim.sweep import study
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -19,7 +21,16 @@ def execute(arguments: Namespace) -> dict[str, Any]:
     result = reproduce.reproduce(
         arguments.tables, arguments.scale, shared.options(arguments), plots.draw
     )
+    page = None
+    if "all" in arguments.tables:
+        from twzsim.report import writer  # noqa: PLC0415 - matplotlib is slow to import
+
+        folder = arguments.out or folders.PLOTS
+        (page,) = writer.write(study.of_result("reproduce", result, folder), ["html"], folder)
     if not arguments.json:
         display.rows(result, catalogue.titles())
+        explanation.profile(result, arguments.out)
         display.notes(result)
-    return result.document()
+        if page:
+            display.line(f"Report: {page}")
+    return result.document() | ({"report": str(page)} if page else {})

@@ -3,7 +3,7 @@
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from typing import Any
 
-from twzsim.commands import display, shared
+from twzsim.commands import display, explanation, shared
 from twzsim.run import single
 
 
@@ -22,6 +22,8 @@ def execute(arguments: Namespace) -> dict[str, Any]:
         if result.console:
             display.line(result.console.removesuffix("\n") + "\n")
         display.regions(result)
+        explanation.stacks(result)
         display.rows(result, {})
+        explanation.profile(result, arguments.out)
         display.notes(result)
     return result.document()

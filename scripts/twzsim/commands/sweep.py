@@ -6,7 +6,7 @@ from typing import Any
 
 from twzsim.commands import display, shared
 from twzsim.errors import GuestError
-from twzsim.sweep import runner, spec
+from twzsim.sweep import axes, runner, study, summary
 
 _FAILURES_SHOWN = 10
 
@@ -30,16 +30,26 @@ def add_arguments(parser: ArgumentParser) -> None:
 def execute(arguments: Namespace) -> dict[str, Any]:
     how = runner.Execution(arguments.executor, arguments.jobs, arguments.detach)
     document = runner.run(arguments.spec, how, shared.options(arguments))
+    out = Path(document["out"])
+    if not document["pending"] and not document["failed"] and study.has_figures(out):
+        from twzsim.report import writer  # noqa: PLC0415 - matplotlib is slow to import
+
+        document["files"] = list(map(str, writer.write_described(out)))
     if not arguments.json:
         for failure in document["failures"][:_FAILURES_SHOWN]:
-            display.line(f"Failed at {spec.describe(failure['at'])}: {failure['error']}")
+            display.line(f"Failed at {axes.describe(failure['at'])}: {failure['error']}")
         counts = ", ".join(
             f"{document[key]} {key}" for key in ("ran", "reused", "failed", "pending")
         )
         display.line(f"{document['points']} points on {document['engine']}: {counts}.")
-        display.line(f"Results: {Path(document['out'], 'results.csv')}")
+        tables = [path for name in ("results.csv", summary.FILE) if (path := out / name).exists()]
+        display.line(f"Results: {', '.join(map(str, tables))}")
+        for path in document.get("files", ()):
+            display.line(path)
         for note in document["notes"]:
             display.line(f"Note: {note}")
     if document["failed"]:
-        raise GuestError(f"{document['failed']} of {document['points']} points failed", **document)
+        runs = document["points"] * document["repeat"]
+        what = "runs" if document["repeat"] > 1 else "points"
+        raise GuestError(f"{document['failed']} of {runs} {what} failed", **document)
     return document

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from twzsim.base.text import plain
+from twzsim.sweep import summary
 from twzsim.sweep.study import Record, Study
 
 _LATEX = {
@@ -23,6 +24,7 @@ _LATEX = {
     **{character: "\\" + character for character in "&%$#_{}"},
 }
 
+SUMMARY = "Summary"
 Sections = list[tuple[str, list[Record]]]
 
 
@@ -36,11 +38,16 @@ def _pick(records: Iterable[Record], columns: list[str]) -> list[Record]:
     return [{column: record.get(column) for column in columns} for record in records]
 
 
+def _used_columns(records: list[Record]) -> list[Record]:
+    used = {column for record in records for column, cell in record.items() if cell is not None}
+    return _pick(records, [column for column in (records or [{}])[0] if column in used])
+
+
 def sections(study: Study) -> Sections:
     """The tables that every readable format shows."""
     records = study.records()
-    where = list(dict.fromkeys([*study.keys, "engine"]))
-    found = []
+    where = list(dict.fromkeys([*study.points[0].coordinates, "engine"]))
+    found = [(SUMMARY, _used_columns(summary.records(study)))] if study.is_an_evaluation() else []
     for table in dict.fromkeys(record["table"] for record in records if record["row"] is not None):
         rows = [
             record
@@ -49,15 +56,20 @@ def sections(study: Study) -> Sections:
             if record["table"] == table
         ]
         compared = ["published", "ratio"] if any(row["published"] for row in rows) else []
-        found.append(
-            (table, _pick(rows, [*where, "row", "variant", "value", "unit", *compared, "samples"]))
-        )
+        threads = ["threads"] if any(row["threads"] != 1 for row in rows) else []
+        columns = [*where, "row", "variant", *threads, "value", "unit", *compared, "samples"]
+        found.append((table, _pick(rows, columns)))
     regions = (record for record in records if record["region"] is not None)
     found.append(
         ("Regions", _pick(regions, [*where, "region", "passes", "cycles", "instructions"]))
     )
     unfinished = (record for record in records if record["status"] != "ok")
-    found.append(("Points without a result", _pick(unfinished, [*study.keys, "status", "error"])))
+    found.append(
+        (
+            "Points without a result",
+            _pick(unfinished, [*study.points[0].coordinates, "status", "error"]),
+        )
+    )
     violations = _pick(study.violations or [], ["cut", "moment", "failure", "replay"])
     found.append((f"Violations in {study.cuts} cuts", violations))
     return [(title, rows) for title, rows in found if rows]

@@ -38,6 +38,11 @@ def of(study: Study) -> pd.DataFrame:
     for column in frame.columns.intersection([*_MEASURED, *numeric]):
         frame[column] = pd.to_numeric(frame[column])
     frame.attrs["units"] = {key: unit for key in study.keys if (unit := _base_unit(key))}
+    frame.attrs["profile"] = [
+        point.coordinates | entry
+        for point in study.points
+        for entry in (point.result and point.result.profile) or ()
+    ]
     frame.attrs["notes"] = study.notes()
     frame.attrs["console"] = "".join(point.result.console for point in study.points if point.result)
     return frame

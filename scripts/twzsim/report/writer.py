@@ -1,25 +1,24 @@
 """Writes a result folder's report files."""
 
 import json
-import re
 from collections.abc import Sequence
-from dataclasses import asdict
+from hashlib import sha256
 from pathlib import Path
 
-from twzsim.base.files import digest, digest_of, write_atomically, write_json
-from twzsim.base.host_limits import writing
-from twzsim.errors import unknown
+from twzsim.base.files import digest, write_atomically, write_json
+from twzsim.errors import InputError, unknown
 from twzsim.report import figures, formats, page
 from twzsim.sweep import study
+from twzsim.sweep.figure_specs import slug
 from twzsim.sweep.results_csv import as_csv
+from twzsim.sweep.study import Study
 
 _TEXTS = {
-    "html": ("report.html", page.as_html),
-    "csv": ("report.csv", lambda found: as_csv(found.records())),
-    "md": ("report.md", formats.as_markdown),
-    "tex": ("report.tex", formats.as_latex),
+    "csv": lambda found: as_csv(found.records(with_counters=True)),
+    "md": formats.as_markdown,
+    "tex": formats.as_latex,
 }
-FORMATS = (*_TEXTS, "svg", "pdf")
+FORMATS = ("html", *_TEXTS, *figures.KINDS)
 _ALSO = {"markdown": "md", "latex": "tex"}
 _WRITTEN = ".twzsim-report.json"  # which result the folder's reports are of, and their digests
 
@@ -37,27 +36,41 @@ def _still_valid(out: Path, subject: str) -> dict[str, str]:
     return {}
 
 
-def write(folder: Path, kinds: Sequence[str], out: Path | None = None) -> list[Path]:
+def write(found: Study, kinds: Sequence[str], out: Path) -> list[Path]:
+    """Raises InputError for a figure that the results cannot give, once all else is written."""
+    out.mkdir(parents=True, exist_ok=True)
+    subject = sha256(ascii(found).encode()).hexdigest()[:16]
+    kept = _still_valid(out, subject)
+    drawn = [kind for kind in figures.KINDS if kind in kinds or (kind == "svg" and "html" in kinds)]
+    gallery = figures.gallery(found, drawn) if drawn else figures.Gallery()
+    files: dict[str, str | bytes] = {}
+    for kind in kinds:
+        if kind == "html":
+            files["report.html"] = page.as_html(found, gallery)
+        elif kind in _TEXTS:
+            files[f"report.{kind}"] = _TEXTS[kind](found)
+        for number, picture in enumerate(gallery.pictures if kind in figures.KINDS else (), 1):
+            files[f"figure-{number:02}-{slug(picture.name)}.{kind}"] = picture.files[kind]
+    for name, content in files.items():
+        write_atomically(out / name, content)
+    digests = {name: digest(out / name) for name in files}
+    write_json(out / _WRITTEN, {"subject": subject, "files": kept | digests})
+    if gallery.problems:
+        raise InputError(
+            f"{gallery.problems[0]}\nThe results and the other figures are in {out}. Mend the"
+            " sweep's file and run it again, which reuses every point."
+        )
+    return [out / name for name in files]
+
+
+def write_folder(folder: Path, kinds: Sequence[str], out: Path | None = None) -> list[Path]:
     kinds = FORMATS if "all" in kinds else [_ALSO.get(kind, kind) for kind in kinds]
     for kind in kinds:
         if kind not in FORMATS:
             raise unknown("format", kind, (*FORMATS, "all"))
-    found = study.load(folder)
-    out = out or folder
-    out.mkdir(parents=True, exist_ok=True)
-    subject = digest_of(asdict(found))
-    kept, written = _still_valid(out, subject), []
-    for kind in dict.fromkeys(kinds):
-        if kind in _TEXTS:
-            name, make = _TEXTS[kind]
-            written.append(out / name)
-            write_atomically(written[-1], make(found))
-            continue
-        for number, (title, drawing) in enumerate(figures.figures(found), 1):
-            slug = re.sub(r"[^A-Za-z0-9]+", "-", title)[:60].strip("-")
-            written.append(out / f"figure-{number:02}-{slug}.{kind}")
-            with writing(out):
-                written[-1].write_bytes(figures.render(drawing, kind))
-    files = kept | {path.name: digest(path) for path in written}
-    write_json(out / _WRITTEN, {"subject": subject, "files": files})
-    return written
+    return write(study.load(folder), list(dict.fromkeys(kinds)), out or folder)
+
+
+def write_described(sweep: Path) -> list[Path]:
+    """What a sweep with [[figures]] ends with"""
+    return write_folder(sweep, ["html", *figures.KINDS])

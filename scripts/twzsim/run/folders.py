@@ -20,13 +20,14 @@ PROGRAM = "program.elf"
 _LOCK = ".lock"
 # What gem5 may have put in its output folder by the time that a script starts the command
 OF_GEM5 = ("stats.txt", "config.*", "citations.bib", "sim[eo][ru][rt]*")
+OWN_PLOTS = ("checkpoint", "core", "fs", "nvm")  # the tables that have one
 # What is made of a result. Other files may be the user's, such as an NVM image.
 _DERIVED = (
     RESULT,
     "stats.txt",
     *(f"report.{end}" for end in ("html", "csv", "md", "tex")),
-    *(f"figure-[0-9][0-9]-*.{end}" for end in ("svg", "pdf")),
-    *(f"{plot}.svg" for plot in ("checkpoint", "core", "fs", "nvm", "tables", "validation")),
+    *(f"figure-[0-9][0-9]-*.{end}" for end in ("svg", "pdf", "png")),
+    *(f"{plot}.svg" for plot in (*OWN_PLOTS, "tables", "validation")),
 )
 
 

@@ -21,7 +21,8 @@ from twzsim.run.options import guest_choices, kernel_for
 from twzsim.run.piped import Input
 from twzsim.run.simulation import make_checkpoint, simulate
 from twzsim.store import nvm_image
-from twzsim.sweep.spec import Spec, describe
+from twzsim.sweep.axes import describe
+from twzsim.sweep.spec import Spec
 
 _FINISHED = "finished"
 
@@ -55,7 +56,7 @@ def _identity(job: Job, kernel: str) -> str:
             job.program.client and job.program.client.name,
             [board and board.digest, job.program.readfile and job.program.readfile.name],
             job.table and job.table.model_dump(),
-            sha256(piped).hexdigest(),
+            [sha256(piped).hexdigest(), job.profile],
         ]
     )
 
@@ -70,21 +71,23 @@ def _keep_image(image: Path, inputs: Path) -> Path:
 
 def tasks(spec: Spec, piped: Input, out: Path) -> list[Task]:
     prepare = cache(engines.prepare)
-    program = cache(partial(compile_program, spec.source))
+    program = cache(lambda name, *how: compile_program(spec.sources[name], *how))
     image = _keep_image(spec.image, out / "inputs") if spec.image else None
-    linux_program = cache(partial(userland.compile_program, spec.source))
+    linux_program = cache(lambda name: userland.compile_program(spec.sources[name]))
     kernels = {each: kernel_for(each, spec.kernels) for each in {p.system for p in spec.points}}
     digests = {system: digest(path) if path else "" for system, path in kernels.items()}
-    contents = cache(partial(identity.contents, spec.source))
+    contents = {
+        name: cache(partial(identity.contents, each)) for name, each in spec.sources.items()
+    }
     planned: dict[str, Task] = {}
     for point in spec.points:
         engine = replace(prepare(replace(point.choice, cpu="o3")), choice=point.choice)
         machine = point.machine
         kernel = digests[point.system]
         if point.system == "linux":
-            compiled = linux_program()
+            compiled = linux_program(point.workload)
         else:
-            compiled = program(engine.folder, *guest_choices(machine))
+            compiled = program(point.workload, engine.folder, *guest_choices(machine))
         if (
             machine.values["run.fast_forward"] == "auto"
             and point.choice.gem5
@@ -97,11 +100,12 @@ def tasks(spec: Spec, piped: Input, out: Path) -> list[Task]:
             compiled,
             point.arguments,
             kernels[point.system],
-            table=spec.source.manifest.table,
+            table=spec.sources[point.workload].manifest.table,
+            profile=spec.profile,
             input=piped,
         )
         if image and spec.image:
-            job = image_runs.starting_from(job, image, spec.image, contents)
+            job = image_runs.starting_from(job, image, spec.image, contents[point.workload])
         task = Task(point.coordinates, job, out / "points" / _identity(job, kernel))
         # A client, and the kernel's checkpoints, see more of the machine than its set-up keys.
         alone = compiled.client or machine.number("checkpoint.interval")

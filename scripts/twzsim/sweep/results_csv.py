@@ -16,6 +16,7 @@ def _inert(cell: object) -> object:
 def as_csv(records: list[Record]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(map(_inert, records[0]))
-    writer.writerows(map(_inert, record.values()) for record in records)
+    columns = list({column: None for record in records for column in record})
+    writer.writerow(map(_inert, columns))
+    writer.writerows([_inert(record.get(column)) for column in columns] for record in records)
     return text.getvalue()

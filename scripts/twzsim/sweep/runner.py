@@ -13,7 +13,7 @@ from twzsim.run import folders, inert
 from twzsim.run.options import Options
 from twzsim.run.piped import Input
 from twzsim.run.results import Result
-from twzsim.sweep import plan, slurm, spec, study
+from twzsim.sweep import figure_specs, plan, slurm, spec, study, summary
 from twzsim.sweep.results_csv import as_csv
 
 EXECUTORS = ("local", "slurm")
@@ -45,7 +45,9 @@ def _run(
 
 def _summary(sweep: spec.Spec, tasks: list[plan.Task], out: Path) -> dict[str, Any]:
     found = study.load(out)
-    write_atomically(out / "results.csv", as_csv(found.records()))
+    write_atomically(out / "results.csv", as_csv(found.records(with_counters=True)))
+    if found.is_an_evaluation() and (lines := summary.records(found)):
+        write_atomically(out / summary.FILE, as_csv(lines))
     results = [point.result for point in found.points if point.result]
     ran = [task.job.machine_that_runs().values for task in tasks]
     common = {
@@ -71,7 +73,8 @@ def _summary(sweep: spec.Spec, tasks: list[plan.Task], out: Path) -> dict[str, A
     ]
     return total.document() | {
         "status": "error" if failures else "ok",
-        "points": len(tasks),
+        "points": len(tasks) // sweep.repeat,
+        "repeat": sweep.repeat,
         "failed": len(failures),
         "pending": len(tasks) - len(results) - len(failures),
         "failures": failures,
@@ -92,6 +95,9 @@ def _manifest(sweep: spec.Spec, tasks: list[plan.Task], out: Path) -> dict[str, 
     return {
         "name": sweep.name,
         "keys": sweep.keys,
+        "tied": sweep.tied,
+        "baseline": sweep.baseline,
+        "figures": list(map(figure_specs.stored, sweep.figures)),
         "points": [{"name": task.name, "at": task.coordinates} for task in tasks],
         "image": image and str(image.relative_to(out)),
         "notes": inert.announce(sweep.given, [task.job for task in tasks]),
@@ -119,7 +125,8 @@ def run(given: Path | Mapping[str, object], how: Execution, options: Options) ->
         if how.executor == "local" and any(task.name in in_slurm for task in todo):
             raise InputError(f"{out} has Slurm jobs to collect; run it with --executor slurm")
         write_json(out / study.MANIFEST, _manifest(sweep, tasks, out))
-        (out / "results.csv").unlink(missing_ok=True)  # it may be of another grid
+        for name in ("results.csv", summary.FILE):  # they may be of another grid
+            (out / name).unlink(missing_ok=True)
         _make_checkpoints([task for task in todo if task.name not in in_slurm], how.jobs)
         with progress.step("points", len(todo)) as step:
             for _ in _run(todo, how, sweep, out):

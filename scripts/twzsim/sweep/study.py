@@ -2,39 +2,29 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from twzsim.base import units
 from twzsim.errors import InputError
-from twzsim.machine.parameters import Value, cycle_picoseconds
-from twzsim.run import folders
-from twzsim.run.results import Region, Result
+from twzsim.machine.parameters import Value
+from twzsim.run import folders, measures
+from twzsim.run.results import Region, Result, Row
+from twzsim.sweep.axes import REPEAT, WORKLOAD
+from twzsim.sweep.figure_specs import FigureSpec
 
 MANIFEST = "sweep.json"
 Record = dict[str, Any]
 
 _ROW_COLUMNS = ("table", "row", "variant", "value", "unit", "published", "samples", "threads")
 _REGION_COLUMNS = ("region", "passes", "cycles", "instructions")
-# What held a region up: its name, the counter of events, and the counter of their summed latency
-_DELAYS = (
-    ("L1I misses", "l1i.misses", "l1i.miss_cycles"),
-    ("L1D misses", "l1d.misses", "l1d.miss_cycles"),
-    ("L2 misses", "l2.misses", "l2.miss_cycles"),
-    ("L3 misses", "l3.misses", "l3.miss_cycles"),
-    ("TLB misses (events are walks)", "tlb.walks", "tlb.miss_cycles"),
-    ("FOT misses (filled by software)", "fot.misses", None),
-    ("NVM reads", "nvm.reads", "nvm.read_time"),
-    ("NVM write-queue stalls", "nvm.wpq_stalls", "nvm.wpq_stall_time"),
-    ("Fences waiting for flushes", "persist.flushes", "persist.fence_cycles"),
-    ("Branch mispredictions", "cpu.mispredicts", None),
-)
 
 
 @dataclass(frozen=True)
 class Point:
+    """One run of one. With repeats, the run's number is among the coordinates."""
+
     name: str
     coordinates: dict[str, Value]
     result: Result | None = None  # with neither this nor an error, it has yet to run
@@ -42,6 +32,9 @@ class Point:
 
     def label(self) -> str:
         return ", ".join(f"{key}={value}" for key, value in self.coordinates.items())
+
+    def at(self) -> dict[str, Value]:
+        return {key: value for key, value in self.coordinates.items() if key != REPEAT}
 
     def outcome(self) -> tuple[object, ...] | None:
         """All that was measured"""
@@ -57,25 +50,9 @@ class Point:
             return result.regions if result else []
         return [result.whole()]
 
-    def delays(self, region: Region) -> list[Record]:
-        assert self.result is not None
-        period = cycle_picoseconds(units.parse("frequency", self.result.params["cpu.clock"]))
-        found, total = [], max(region.cycles, 1)
-        for cause, events, latency in _DELAYS:
-            cycles = region.counters.get(latency or "")
-            if cycles is not None and latency and latency.endswith("_time"):
-                cycles //= period
-            if region.counters.get(events) or cycles:
-                share = None if cycles is None else units.rounded(100 * cycles / total, 1)
-                found.append(
-                    {
-                        "cause": cause,
-                        "events": region.counters.get(events, 0),
-                        "cycles": cycles,
-                        "% of the region": share,
-                    }
-                )
-        return found
+    def region_of(self, row: Row) -> Region | None:
+        regions = self.result.regions if self.result else []
+        return next((region for region in regions if region.name == row.region), None)
 
 
 @dataclass(frozen=True)
@@ -86,6 +63,19 @@ class Study:
     violations: list[Record] | None = None  # of a crash campaign
     cuts: int = 0
     own_notes: Sequence[str] = ()
+    tied: Sequence[str] = ()  # the keys of [[points]]
+    baseline: Mapping[str, Value] = field(default_factory=dict)
+    figures: Sequence[FigureSpec] = ()
+    plots: Mapping[str, str] = field(default_factory=dict)  # the tables' own, as SVG
+
+    def has_repeats(self) -> bool:
+        return REPEAT in self.points[0].coordinates
+
+    def workloads(self) -> list[Value]:
+        return list(dict.fromkeys(point.coordinates.get(WORKLOAD, "") for point in self.points))
+
+    def is_an_evaluation(self) -> bool:
+        return bool(self.baseline) or self.has_repeats() or len(self.workloads()) > 1
 
     def _changed_nothing(self, key: str) -> bool:
         """It takes two results that differ only in that key to tell."""
@@ -118,11 +108,15 @@ class Study:
                 "status": status,
             }
             common |= dict.fromkeys([*_ROW_COLUMNS, *_REGION_COLUMNS]) | {"error": point.error}
-            lines = [vars(row) for row in result.rows] if result else [{}]
+            lines: list[Record] = [] if result else [{}]
+            for row in result.rows if result else ():
+                lines.append({column: getattr(row, column) for column in _ROW_COLUMNS})
+                if with_counters and (region := point.region_of(row)):
+                    lines[-1] |= measures.of(region) | dict.fromkeys(_REGION_COLUMNS)
             for region in point.regions():
                 counts = (region.name, region.passes, region.cycles, region.instructions)
-                counters = region.counters if with_counters else {}
-                lines.append(dict(zip(_REGION_COLUMNS, counts, strict=True)) | counters)
+                lines.append(dict(zip(_REGION_COLUMNS, counts, strict=True)))
+                lines[-1] |= measures.of(region) if with_counters else {}
             found += [common | line for line in lines]
         return found
 
@@ -140,8 +134,18 @@ def _sweep_point(folder: Path, coordinates: dict[str, Value]) -> Point:
     )
 
 
-def of_result(title: str, result: Result) -> Study:
-    return Study(title, [], [Point(title, {}, result)])
+def _plots(folder: Path | None, result: Result) -> dict[str, str]:
+    tables = [name for name in folders.OWN_PLOTS if any(row.table == name for row in result.rows)]
+    paths = {name: folder / f"{name}.svg" for name in tables} if folder else {}
+    return {name: path.read_text() for name, path in paths.items() if path.exists()}
+
+
+def of_result(title: str, result: Result, plots: Path | None = None) -> Study:
+    return Study(title, [], [Point(title, {}, result)], plots=_plots(plots, result))
+
+
+def has_figures(sweep: Path) -> bool:
+    return bool(_read(sweep / MANIFEST)["figures"])
 
 
 def load(folder: Path) -> Study:
@@ -159,10 +163,13 @@ def load(folder: Path) -> Study:
                 manifest["keys"],
                 points,
                 own_notes=manifest.get("notes", ()),
+                tied=manifest.get("tied", ()),
+                baseline=manifest.get("baseline", {}),
+                figures=list(map(FigureSpec.model_validate, manifest.get("figures", ()))),
             )
         document = _read(folder / folders.RESULT)
-        point = Point(kind, {}, Result.from_document(document))
-        return Study(kind, [], [point], document.get("violations"), document.get("cuts", 0))
+        found = of_result(kind, Result.from_document(document), folder)
+        return replace(found, violations=document.get("violations"), cuts=document.get("cuts", 0))
     except FileNotFoundError as error:
         raise InputError(
             f"{folder} holds no result: its {kind} failed or was interrupted"

@@ -1,4 +1,4 @@
-#include "models/accounts/places.hh"
+#include "models/accounts/code_places.hh"
 
 #include <algorithm>
 
@@ -12,7 +12,7 @@ constexpr size_t most_paths = 1 << 20;
 
 } // namespace
 
-void Places::found(uint64_t address, uint64_t physical, const uint8_t *frame)
+void CodePlaces::found(uint64_t address, uint64_t physical, const uint8_t *frame)
 {
     if (address >> CodePages::number_shift != 0)
         return;
@@ -23,7 +23,7 @@ void Places::found(uint64_t address, uint64_t physical, const uint8_t *frame)
                     isa::page_size, Recent{});
 }
 
-uint32_t Places::find_site(uint64_t address, uint64_t physical)
+uint32_t CodePlaces::find_site(uint64_t address, uint64_t physical)
 {
     const auto [entry, fresh] =
         site_numbers_.try_emplace(address | code.tag(address, physical), sites.size());
@@ -33,7 +33,7 @@ uint32_t Places::find_site(uint64_t address, uint64_t physical)
 }
 
 // Recursion is folded, or a tree's walk would make a path for each of its nodes.
-uint32_t Places::find_path(uint32_t caller, uint32_t site)
+uint32_t CodePlaces::find_path(uint32_t caller, uint32_t site)
 {
     const uint64_t key = uint64_t{caller} << 32 | site;
     if (const auto known = path_numbers_.find(key); known != path_numbers_.end())

@@ -1,5 +1,5 @@
-// Numbers for what a profile counts by. A site is an instruction, and a path is a site below a chain
-// of calls. All cores share them.
+// Numbers for what a profile counts by. A site is an instruction, and a path is a site below a
+// chain of calls. All cores share them.
 #pragma once
 
 #include <array>
@@ -11,7 +11,7 @@
 namespace twz
 {
 
-class Places
+class CodePlaces
 {
   public:
     struct Path {
@@ -73,13 +73,16 @@ class Places
 
     uint32_t find_site(uint64_t address, uint64_t physical);
     uint32_t find_path(uint32_t caller, uint32_t site);
-    Frame &frame_at(uint64_t slot) { return frames_[(slot / 8 + slot / 4096 * 521) % frames_.size()]; }
+    Frame &frame_at(uint64_t slot)
+    {
+        return frames_[(slot / 8 + slot / 4096 * 521) % frames_.size()];
+    }
 
     std::unordered_map<uint64_t, uint32_t> site_numbers_;
     std::unordered_map<uint64_t, uint32_t> path_numbers_;
     std::unordered_map<uint64_t, uint32_t> threads_;
     std::array<Recent, 1 << 16> recent_{};
-    std::array<Step, 1 << 14> steps_{};
+    std::array<Step, 1 << 16> steps_{};
     std::array<Frame, 1 << 18> frames_{};
 };
 
