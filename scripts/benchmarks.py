@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import platform
+import resource
 import shlex
 import shutil
 import subprocess
@@ -16,6 +17,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 from bare import overhead
 from results import files
@@ -253,15 +255,19 @@ class Cost:
     peak_bytes: int
 
 
-def _engine_alone(out: Path, engine: tuple[str, str], passes: int) -> Cost:
-    """Runs kernels-unseen with timing on, and then again without the command around it."""
-    run = twzsim("run", "kernels-unseen", *engine, "--out", out, "--", passes)
-    command = shlex.split((out / "command").read_text())
+def _alone(command: list[str]) -> resource.struct_rusage:
     quiet = subprocess.DEVNULL
     with subprocess.Popen(command, stdout=quiet, stderr=quiet, env={}) as child:
         _, status, usage = os.wait4(child.pid, 0)
     if status != 0:
         sys.exit(f"{command[0]} failed")
+    return usage
+
+
+def _engine_alone(out: Path, engine: tuple[str, str], passes: int) -> Cost:
+    """Runs kernels-unseen with timing on, and then again without the command around it."""
+    run = twzsim("run", "kernels-unseen", *engine, "--out", out, "--", passes)
+    usage = _alone(shlex.split((out / "command").read_text()))
     return Cost(
         run.document["instructions"], usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
     )
@@ -282,6 +288,40 @@ def speed(scratch: Path) -> Iterator[Figure]:
         yield Figure("That speed over gem5 O3's", ratio, "times", at_least=100)
         what = f"The same for one run of {slow.instructions:,} instructions, with start-up"
         yield Figure(what, slow.cpu_seconds / quick.cpu_seconds, "times")
+
+
+def _least_times(*commands: list[str]) -> list[float]:
+    """The least CPU time of each, in turns, as a busy host only ever adds to it"""
+    turns = [[_alone(command).ru_utime for command in commands] for _ in range(5)]
+    return [min(times) for times in zip(*turns, strict=True)]
+
+
+def _command_of(out: Path, *words: object, cache: Path | None = None) -> list[str]:
+    twzsim("run", "--out", out, *words, cache=cache)
+    return shlex.split((out / "command").read_text())
+
+
+def profile(scratch: Path) -> Iterator[Figure]:
+    """what the cycle stack and --profile add to each engine's time; it builds both once more"""
+    compiler = scratch / "c++"
+    compiler.write_text(
+        f'#!/bin/sh\nexec {os.environ.get("CXX", "g++")} -DTWZSIM_WITHOUT_STACK "$@"\n'
+    )
+    compiler.chmod(0o755)
+    runs = {"quick": [("kernels", "--", 3), ("kv", "--", 3)], "gem5": [("chase", "--", 64, 4096)]}
+    for engine in ["quick", "gem5"][: 1 + _has_gem5()]:
+        for number, words in enumerate(runs[engine]):
+            out, own = scratch / f"{engine}-{number}", ("--engine", engine, *words)
+            with mock.patch.dict(os.environ, CXX=str(compiler)):
+                bare = _command_of(out / "bare", *own, cache=scratch / "cache")
+            usual, profiled = (
+                _command_of(out / "usual", *own),
+                _command_of(out / "all", "--profile", *own),
+            )
+            times = _least_times(bare, usual, profiled)
+            what = f"`{words[0]}`, {engine}: time with"
+            yield Figure(f"{what} the stack over without", times[1] / times[0], "times", 1.05)
+            yield Figure(f"{what} `--profile` over without", times[2] / times[1], "times", 1.3)
 
 
 def accuracy(scratch: Path) -> Iterator[Figure]:
@@ -338,6 +378,7 @@ PARTS: dict[str, Callable[[Path], Iterator[Figure]]] = {
     "million": million,
     "passes": passes,
     "speed": speed,
+    "profile": profile,
     "accuracy": accuracy,
     "ranking": ranking,
 }

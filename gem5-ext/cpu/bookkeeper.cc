@@ -41,6 +41,15 @@ void Bookkeeper::translated(gem5::InstSeqNum number)
     translations_[number % notes_kept] = {number, cpu_.curCycle() + 1 + complete_to_retire};
 }
 
+void Bookkeeper::halting(uint64_t pc)
+{
+    kind_ = {Role::Halt};
+    if (account_.profile != nullptr)
+        account_.profile->begin(site_of(pc), kind_.role);
+    account_.ledger.begin(kind_.role, kind_.flow);
+    end(cpu_.curCycle());
+}
+
 // A page is read whole only if the line at the PC has changed, since that takes long.
 uint32_t Bookkeeper::site_of(uint64_t pc)
 {

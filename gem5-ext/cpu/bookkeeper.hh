@@ -16,6 +16,8 @@ class Bookkeeper
   public:
     Bookkeeper(Isa &core, CoreAccount &account, Waits &waits);
 
+    // hlt retires only when the core wakes again.
+    void halting(uint64_t pc);
     // For a data access that missed the first TLB
     void translated(gem5::InstSeqNum number);
 

@@ -2,6 +2,7 @@
 // wake-up, and a pause that takes time.
 #include "cpu/base.hh"
 #include "cpu/thread_context.hh"
+#include "gem5-ext/cpu/bookkeeper.hh"
 #include "gem5-ext/instructions/instructions.hh"
 #include "gem5-ext/requests.hh"
 #include "sim/system.hh"
@@ -26,6 +27,8 @@ class Halt : public MicroOp
     {
         gem5::ThreadContext *thread = context->tcBase();
         gem5::BaseCPU *cpu = thread->getCpuPtr();
+        if (core_.bookkeeper)
+            core_.bookkeeper->halting(context->pcState().instAddr());
         thread->suspend();
         if (cpu->checkInterrupts(thread->threadId())) {
             // By number, since the CPU may be switched meanwhile

@@ -5,14 +5,14 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import tarfile
 from pathlib import Path
-from urllib.parse import unquote
+from xml.etree import ElementTree
 
 import pytest
+from playwright.sync_api import sync_playwright
 
-from support import QUICK, TESTS, program, refusal, twzsim
+from support import QUICK, TESTS, program, refusal, takes_minutes, text, twzsim
 from twzsim import api
 from twzsim.errors import InputError
 
@@ -25,75 +25,121 @@ LABEL = (
 @pytest.fixture(scope="module")
 def reported(tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
+    before = """
+        static void touch(volatile long *data) __asm__("<img src=x onerror=alert(1)>");
+        __attribute__((noinline)) static void touch(volatile long *data) { data[100]++; }"""
     body = """
-        volatile long *data = twz_obj_new(TWZ_RW);
+        volatile long *data = twz_obj_new(TWZ_RW | TWZ_PERSISTENT);
         twz_printf("</pre>%s", argv[1]);
         twz_region_begin(argv[1]);
-        data[100]++;
+        touch(data);
         twz_region_end(argv[1]);
         twz_row_timed(argv[1], argv[1], "v", "ns", argv[1], 0, 1);
         return 0;"""
-    program(folder, body)
-    grid = f'"nvm.read_latency" = ["100ns", "900ns"]\nargs = [[{json.dumps(LABEL)}]]'
-    (folder / "spec.toml").write_text(f'workload = "program.c"\n[grid]\n{grid}')
+    program(folder, body, before)
+    grid = f'"nvm.read_latency" = ["900ns", "100ns", "2us"]\nargs = [[{json.dumps(LABEL)}]]'
+    points = "".join(
+        f"[[points]]\nlabel = {json.dumps(name)}\n'cpu.width' = {width}\n"
+        for name, width in ((LABEL, 1), ("wide", 4))
+    )
+    head = 'workload = "program.c"\nprofile = true\nbaseline = { label = "wide" }'
+    (folder / "spec.toml").write_text(f"{head}\n[grid]\n{grid}\n{points}")
     twzsim("sweep", folder / "spec.toml", *QUICK, "--out", folder / "out")
     files = twzsim("report", folder / "out", "--format", "all")["files"]
     return {Path(file).suffix: Path(file) for file in files}
 
 
 def test_every_format_keeps_labels_as_text(reported):
-    with reported[".csv"].open(newline="") as file:
-        assert {line["row"] for line in csv.DictReader(file)} == {"", f"'{LABEL}"}
+    for path in (reported[".csv"], reported[".csv"].with_name("summary.csv")):
+        with path.open(newline="") as file:
+            assert {line["row"] for line in csv.DictReader(file)} == {"", f"'{LABEL}"}
     latex = reported[".tex"].read_text()
     assert r"\$\textbackslash{}input\{x\}\%\_\&\textbar{}" in latex
     assert r"\input" not in latex
     assert not re.search(r"(?<!\\)<", reported[".md"].read_text())
-    assert "<script" not in reported[".svg"].read_text()
+    for path in reported[".svg"].parent.glob("*.svg"):
+        assert not [
+            each for each in ElementTree.parse(path).iter() if re.search("script|img", each.tag)
+        ]
     assert reported[".pdf"].read_bytes().startswith(b"%PDF")
+    run = next(reported[".csv"].parent.glob("points/*"))
+    assert json.loads((run / "profile.speedscope.json").read_text())["profiles"][0]["name"] == LABEL
+    assert LABEL in {
+        each["name"] for each in json.loads((run / "timeline.json").read_text())["traceEvents"]
+    }
+    assert LABEL in text("compare", run, run)
 
 
-def test_the_page_in_a_browser(reported, tmp_path):
-    browser = shutil.which(os.environ.get("CHROMIUM", "chromium"))
-    if browser is None:
+@pytest.fixture
+def page(reported):
+    """It fails if the report asks for anything, or a script of a user's runs."""
+    path = shutil.which(os.environ.get("CHROMIUM", "chromium"))
+    if path is None:
         pytest.skip("no browser: put chromium on PATH, or set CHROMIUM")
-    # The page runs no script, so a frame around it does the looking.
-    shutil.copy(reported[".html"], tmp_path / "report.html")
-    (tmp_path / "frame.html").write_text("""<iframe src="report.html" onload="
-        const page = this.contentDocument;
-        document.body.textContent = encodeURIComponent(JSON.stringify({
-            title: page.title, text: page.body.textContent, scripts: page.scripts.length,
-            widths: [...page.images].map(image => image.naturalWidth),
-            fetched: this.contentWindow.performance.getEntriesByType('resource').length}))"
-        ></iframe>""")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
-    flags += " disable-component-update disable-sync allow-file-access-from-files dump-dom"
-    command = [
-        browser,
-        *(f"--{flag}" for flag in flags.split()),
-        f"--user-data-dir={tmp_path}/profile",
-    ]
-    command += ["--no-sandbox"] if os.geteuid() == 0 else []
-    dom = subprocess.run(
-        [*command, (tmp_path / "frame.html").as_uri()],
-        capture_output=True,
-        text=True,
-        check=True,
-        timeout=120,
-    ).stdout
-    page = json.loads(unquote(re.search(r"<body>(.*)</body>", dom, re.DOTALL)[1]))
-    assert page["title"] == "twzsim sweep spec"
-    assert (page["scripts"], page["fetched"]) == (0, 0)
-    assert len(page["widths"]) == 1
-    assert page["widths"][0] > 100
-    for shown in (
-        f"</pre>{LABEL}",
-        "Where the cycles went",
-        "NVM reads",
-        "TLB misses",
-        "unicorn",
-        "estimates",
-    ):
-        assert shown in page["text"]
+    with sync_playwright() as playwright:
+        opened = playwright.chromium.launch(executable_path=path).new_page(offline=True)
+        events = []
+        opened.on("request", lambda request: events.append(request.url))
+        for kind in ("console", "pageerror", "dialog"):
+            opened.on(kind, lambda event: events.append(repr(event)))
+        opened.goto(reported[".html"].as_uri())
+        yield opened
+        assert [each for each in events if not str(each).startswith("data:")] == [opened.url]
+        assert opened.title() == "twzsim sweep spec"
+
+
+def test_the_page_opens_with_findings_and_figures(page):
+    finding = page.locator("#findings li").first
+    assert LABEL in finding.inner_text()
+    assert re.search("goes from .* at label=wide.* grows most is retiring", finding.inner_text())
+    images = page.locator("img").all()
+    assert [image.evaluate("image => image.naturalWidth > 100") for image in images] == [True] * 2
+    tops = [each.bounding_box()["y"] for each in (finding, images[0], page.locator("table").first)]
+    assert tops == sorted(tops)
+    for shown in (f"</pre>{LABEL}", "l1d.miss_rate", "ring0", "unicorn", "estimates"):
+        assert shown in page.locator("body").text_content()
+
+
+def test_a_reader_filters_and_sorts_the_points(page):
+    table = page.locator("section", has=page.get_by_role("heading", name="Regions"))
+
+    def column(name):
+        place = table.locator("th").all_text_contents().index(name) + 1
+        return table.locator(f"tbody tr:visible td:nth-child({place})").all_text_contents()
+
+    page.select_option("select[name=label]", label=LABEL)
+    assert column("nvm.read_latency") == ["900ns", "100ns", "2us"]
+    assert page.locator(".region:visible").count() == 3
+    table.get_by_role("button", name="nvm.read_latency").click()
+    assert column("nvm.read_latency") == ["100ns", "900ns", "2us"]
+    page.select_option("select[name=label]", label="any")
+    table.get_by_role("button", name="cycles").dblclick()
+    cycles = list(map(int, column("cycles")))
+    assert (cycles, len(cycles)) == (sorted(cycles, reverse=True), 6)
+    page.get_by_label("Containing").fill("2US")
+    assert column("nvm.read_latency") == ["2us"] * 2
+
+
+def test_a_reader_zooms_into_the_flame_graph(page):
+    region = page.locator(".region").first
+    region.locator("summary").click()
+    graph = region.locator(".flames")
+    assert graph.get_by_text("<img src=x onerror=alert(1)>").count() == 1
+    boxes = graph.locator("button.kernel").all()
+    box = next(each for each in boxes if 0.1 < float(each.get_attribute("data-width")) < 0.6)
+    box.click()
+    assert box.bounding_box()["width"] == pytest.approx(graph.bounding_box()["width"], abs=1)
+    graph.get_by_text("all", exact=True).click()
+    assert box.bounding_box()["width"] < 0.6 * graph.bounding_box()["width"]
+
+
+@takes_minutes
+def test_reproduce_all_gives_one_report(tmp_path):
+    document = twzsim("reproduce", "all", *QUICK, cwd=tmp_path)
+    page = (tmp_path / document["report"]).read_text()
+    for table in {row["table"] for row in document["rows"] if row["published"]}:
+        assert f"<li>{table}: " in page
+        assert f'<img alt="{table}"' in page
 
 
 def test_reports_of_other_commands(tmp_path):

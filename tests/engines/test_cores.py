@@ -183,4 +183,4 @@ def test_spinning_beside_an_idle_core_is_a_hang(engine, tmp_path):
 
 
 def test_too_many_cores():
-    assert "1 to 8" in refusal("run", "hello", *QUICK, *settings(cpu__cores=9))
+    assert "1 to 32" in refusal("run", "hello", *QUICK, *settings(cpu__cores=33))

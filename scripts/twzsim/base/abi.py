@@ -76,7 +76,7 @@ FOT_FRESH = 0x1000
 FOT_VERSION = 0x10000
 
 # limits.h
-MAX_CORES = 8
+MAX_CORES = 32
 
 # map.h
 REGIONS = 0x10000

@@ -36,6 +36,7 @@ _STAMP = {
     "KBUILD_BUILD_HOST": "twzsim",
     "KBUILD_BUILD_VERSION": "1",
 }
+_FLAGS = "KCFLAGS=-g1"  # source lines for profiles; it changes no code
 _UNUSED = "*/drivers/gpu/drm/amd/include"  # a third of the source
 _DECOMPRESSORS: dict[bytes, Callable[[], Any]] = {
     b"\x1f\x8b": lambda: zlib.decompressobj(zlib.MAX_WBITS | 16),
@@ -53,7 +54,7 @@ def _wanted() -> list[str]:
 
 def cached_path() -> Path:
     """Where our kernel is, once built. A newer source package does not replace it."""
-    return build_folder() / "linux" / f"vmlinux-{digest_of(_wanted())}"
+    return build_folder() / "linux" / f"vmlinux-{digest_of([*_wanted(), _FLAGS])}"
 
 
 def _source() -> Path:
@@ -101,7 +102,7 @@ def _build(target: Path) -> None:
         tar = ["tar", "--strip-components=1", f"--exclude={_UNUSED}", "-xf", str(source)]
         _step("unpacking Linux, once", tar, work)
         unpacked.touch()
-    make = ["make", "ARCH=x86_64", f"-j{processes.cores()}"]
+    make = ["make", "ARCH=x86_64", _FLAGS, f"-j{processes.cores()}"]
     (work / "twzsim.config").write_text("\n".join([_CONFIG.read_text(), *_wanted()[-1:], ""]))
     _step("configuring Linux", [*make, "KCONFIG_ALLCONFIG=twzsim.config", "allnoconfig"], work)
     if dropped := sorted({*_wanted()} - {*(work / ".config").read_text().splitlines()}):

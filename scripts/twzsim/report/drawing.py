@@ -173,6 +173,8 @@ class _Drawing:
         axes.grid(axis="y")
         if self.chart.relative:
             axes.axhline(1, color="0.4", linewidth=0.6, zorder=1)
+            axes.update_datalim([(0, 0.9), (0, 1.1)], updatex=False)  # so that 1% looks small
+            axes.autoscale_view(scalex=False)
         if self.spec.log_y:
             axes.set_yscale("log")
             axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5), numticks=8))

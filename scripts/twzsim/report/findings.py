@@ -43,9 +43,7 @@ def _cause(low: Line, high: Line) -> str:
 
 def _range(title: str, lines: Sequence[Line], study: Study) -> str:
     low, high = min(lines, key=_mean), max(lines, key=_mean)
-    keys = estimates.telling(
-        [*summary.keys_by_rank(study), "variant"], [line.place() for line in lines]
-    )
+    keys = estimates.telling(summary.keys_by_rank(study), [line.place() for line in lines])
     at = [axes.describe({key: line.place()[key] for key in keys}) for line in (low, high)]
     text = f"{title} goes from {_figure(low)} at {at[0]} to {_figure(high)} at {at[1]}."
     spreads = [summary.estimate(line).confidence or 0 for line in (low, high)]
@@ -81,10 +79,13 @@ def _of_a_sweep(study: Study) -> Iterator[str]:
         yield from _geometric_means(study)
     groups = defaultdict(list)
     for title, own in default_figures.subjects(Lines(study)).items():
+        # Variants of one run are other experiments, not the effect of a key.
+        side_by_side = len({tuple(line.at.values()) for line in own}) < len(own)
         for line in (line for line in own if line.name.row not in SIZE_ROWS):
             workload = line.at.get(axes.WORKLOAD)
-            named = workload is not None and not title.startswith(f"{workload}:")
-            groups[f"{workload}, {title}" if named else title].append(line)
+            names = [workload] if workload and not title.startswith(f"{workload}:") else []
+            names += [title, *[line.name.variant or ""] * side_by_side]
+            groups[", ".join(map(str, filter(None, names)))].append(line)
 
     def spread(title: str) -> float:
         means = [_mean(line) for line in groups[title]]

@@ -2,6 +2,6 @@
 #ifndef TWZ_ABI_LIMITS_H
 #define TWZ_ABI_LIMITS_H
 
-#define TWZ_MAX_CORES 8
+#define TWZ_MAX_CORES 32
 
 #endif
