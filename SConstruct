@@ -144,7 +144,7 @@ def plugin(shared: Nodes) -> Nodes:
         env.Append(CCFLAGS=["-isystem", include])
     flags = [*toolchain.gem5_flags(Path(ARGUMENTS["gem5_source"])), "-Wno-unused-parameter"]
     env.Append(CCFLAGS=flags, LINKFLAGS=["-shared"])
-    layers = ("memory", "mmu", "cpu", "instructions")
+    layers = ("memory", "mmu", "cpu", "instructions", "handover")
     parts = objects(
         env, folder / "objects", "gem5-ext/*.cc", *(f"gem5-ext/{n}/*.cc" for n in layers)
     )

@@ -12,6 +12,7 @@
 #include "gem5-ext/cpu/debugger.hh"
 #include "gem5-ext/cpu/host.hh"
 #include "gem5-ext/cpu/tlb.hh"
+#include "gem5-ext/handover/takeover.hh"
 #include "gem5-ext/instructions/decoder.hh"
 #include "gem5-ext/memory/core_link.hh"
 #include "gem5-ext/memory/dram.hh"
@@ -132,6 +133,18 @@ void attach(const Values &values, std::function<void(Mark)> mark, Stop stop)
     Host::attach(settings_of(values), {std::move(mark), std::move(stop)});
 }
 
+void expose_takeover(py::module_ &module)
+{
+    py::class_<Takeover>(module, "Takeover")
+        .def(py::init<const std::string &, gem5::Tick>())
+        .def("load_memory", &Takeover::load_memory)
+        .def("load_core", &Takeover::load_core)
+        .def("note_shared_lines", &Takeover::note_shared_lines)
+        .def("warm_cache", &Takeover::warm_cache)
+        .def("warm_predictors", &Takeover::warm_predictors)
+        .def("finish", &Takeover::finish);
+}
+
 void expose_statistics(py::module_ &module)
 {
     using compat::RegionStatistics;
@@ -156,6 +169,7 @@ PYBIND11_MODULE(_native, module)
 
     expose_supervisor(module);
     expose_counting(module);
+    expose_takeover(module);
     expose_statistics(module);
     module.def("attach", &attach);
     expose<Isa, x86::ISA, gem5::X86ISAParams>(module, "TwzISA")

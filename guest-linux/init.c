@@ -244,7 +244,6 @@ int main(void)
     /* Without a console the kernel opens nothing, and pipes would get the standard descriptors. */
     for (int file = 0; file < STDERR_FILENO; require(file >= 0, "/dev/null"))
         file = open("/dev/null", O_RDWR);
-    twz_m5_mark(TWZ_M5_BEGIN, TWZ_WORK_BOOTED);
 
     struct twz_request request;
     fetch(&request, -1, sizeof request);

@@ -69,6 +69,14 @@ void FotCache::fill(const isa::FotFill &entry)
     set.policy->filled(way);
 }
 
+std::vector<isa::FotFill> FotCache::entries() const
+{
+    std::vector<isa::FotFill> all;
+    for (const Set &set : sets_)
+        all.insert(all.end(), set.ways.begin(), set.ways.end());
+    return all;
+}
+
 void FotCache::flush()
 {
     flushes_++;

@@ -21,6 +21,7 @@ class FotCache
     std::optional<isa::Slot> lookup(isa::FotKey key);
     void fill(const isa::FotFill &entry);
     void flush();
+    std::vector<isa::FotFill> entries() const;
     unsigned hit_cycles() const { return hit_cycles_; }
 
   private:

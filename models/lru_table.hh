@@ -1,6 +1,7 @@
 // A set-associative table with least-recently-used replacement, for TLBs, caches and buffers.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <stdexcept>
@@ -72,6 +73,17 @@ class LruTable
     {
         if (Way *way = peek(key))
             *way = {};
+    }
+
+    // The least recently used first
+    std::vector<Way> in_order() const
+    {
+        std::vector<Way> ways;
+        std::copy_if(table_.begin(), table_.end(), std::back_inserter(ways),
+                     [](const Way &way) { return way.valid(); });
+        std::sort(ways.begin(), ways.end(),
+                  [](const Way &one, const Way &other) { return one.last_use < other.last_use; });
+        return ways;
     }
 
     template <class Predicate>

@@ -35,8 +35,7 @@ std::string name_of_missing(unsigned function)
 M5ops::M5ops(const Settings &settings, Engine &engine)
     : engine_(engine), files_(settings), client_(settings.text("host.folder")),
       regions_([this](const Mark &made) { mark(made); },
-               [this](const std::string &sentence) { files_.note(sentence); }),
-      set_up_(settings.has("host.restore"))
+               [this](const std::string &sentence) { files_.note(sentence); })
 {
     if (settings.has("host.linux_grace"))
         linux_grace_ = settings.number("host.linux_grace");
@@ -209,6 +208,22 @@ void M5ops::catch_up(Picoseconds now)
         const auto due = agenda_.extract(agenda_.begin());
         perform(due.key(), due.mapped());
     }
+    if (!agenda_.empty())
+        engine_.wake_at(agenda_.begin()->first);
+}
+
+void M5ops::hand_over(Handover &to) const
+{
+    to.set_up = set_up_;
+    for (const auto &[due, what] : agenda_)
+        to.agenda.push_back({due, what.function, what.argument});
+}
+
+void M5ops::take_over(const Handover &from)
+{
+    set_up_ = from.set_up;
+    for (const Handover::Delayed &each : from.agenda)
+        agenda_.emplace(each.due, Delayed{each.function, each.argument});
     if (!agenda_.empty())
         engine_.wake_at(agenda_.begin()->first);
 }

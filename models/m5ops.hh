@@ -7,6 +7,7 @@
 #include "isa/paging.hh"
 #include "models/client_link.hh"
 #include "models/guest_files.hh"
+#include "models/handover.hh"
 #include "models/marks.hh"
 
 namespace twz
@@ -80,6 +81,9 @@ class M5ops
     Outcome serve(unsigned function, Caller &caller);
     // Does what was asked for with a delay.
     void catch_up(Picoseconds now);
+    // No region is open at a handover.
+    void hand_over(Handover &to) const;
+    void take_over(const Handover &from);
 
   private:
     struct Delayed {
@@ -110,7 +114,7 @@ class M5ops
     std::optional<Picoseconds> linux_grace_; // for its init to pass on the last output
     uint64_t last_absent_ = 0;
     unsigned core_ = 0; // of the last caller
-    bool set_up_;
+    bool set_up_ = false;
     bool ended_ = false; // the program
 };
 

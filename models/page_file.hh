@@ -1,4 +1,4 @@
-// Pages of NVM as an engine hands them to the command: for each, its offset and then its bytes.
+// Pages of a memory, as an engine hands them on: for each, its offset and then its bytes.
 #pragma once
 
 #include <cstdint>
@@ -30,20 +30,25 @@ class PageFile
     std::ofstream file_;
 };
 
-// Lays a file's pages over `memory`, and gives their offsets.
-inline std::vector<uint64_t> load_pages(const std::string &path, const SparseMemory &memory)
+// Lays a file's pages over that many bytes, and gives their offsets.
+inline std::vector<uint64_t> load_pages(const std::string &path, uint8_t *memory, uint64_t size)
 {
     std::ifstream file(path, std::ios::binary);
     if (!file)
         throw std::runtime_error("cannot read " + path);
     std::vector<uint64_t> offsets;
     for (uint64_t offset = 0; file.read(reinterpret_cast<char *>(&offset), sizeof offset);) {
-        if (offset > memory.size() - isa::page_size ||
-            !file.read(reinterpret_cast<char *>(memory.data() + offset), isa::page_size))
-            throw std::runtime_error(path + " is truncated, or is for a larger NVM");
+        if (offset > size - isa::page_size ||
+            !file.read(reinterpret_cast<char *>(memory + offset), isa::page_size))
+            throw std::runtime_error(path + " is truncated, or is for a larger memory");
         offsets.push_back(offset);
     }
     return offsets;
+}
+
+inline std::vector<uint64_t> load_pages(const std::string &path, const SparseMemory &memory)
+{
+    return load_pages(path, memory.data(), memory.size());
 }
 
 } // namespace twz

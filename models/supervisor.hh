@@ -35,7 +35,7 @@ bool stop_requested(const std::string &folder);
 class Supervisor
 {
   public:
-    // A run that starts from gem5's checkpoint goes on from its earlier marks.
+    // A run that is handed over goes on from its earlier marks.
     Supervisor(const std::string &folder, Picoseconds timeout, const std::string &earlier = "");
 
     void mark(const Mark &mark, const Moment &moment);

@@ -70,6 +70,16 @@ class Tlb
         table_->erase(key(address, isa::large_page_bits));
     }
 
+    // The least recently used first
+    std::vector<uint64_t> addresses() const
+    {
+        std::vector<uint64_t> all;
+        if (table_)
+            for (const auto &way : table_->in_order())
+                all.push_back(folded(way.key & ~(0xffUL << 56)) << way.value.size_bits);
+        return all;
+    }
+
     void flush(bool global_too)
     {
         if (table_)
@@ -80,8 +90,13 @@ class Tlb
     // Its low bits choose the set.
     uint64_t key(uint64_t address, unsigned bits) const
     {
-        const uint64_t page = address >> bits;
-        return (page ^ (page >> folded_bits_ & ~(~0UL << folded_bits_))) | uint64_t{bits} << 56;
+        return folded(address >> bits) | uint64_t{bits} << 56;
+    }
+
+    // It undoes itself.
+    uint64_t folded(uint64_t page) const
+    {
+        return page ^ (page >> folded_bits_ & ~(~0UL << folded_bits_));
     }
 
     std::optional<LruTable<isa::Page>> table_;

@@ -308,7 +308,10 @@ def profile(scratch: Path) -> Iterator[Figure]:
         f'#!/bin/sh\nexec {os.environ.get("CXX", "g++")} -DTWZSIM_WITHOUT_STACK "$@"\n'
     )
     compiler.chmod(0o755)
-    runs = {"quick": [("kernels", "--", 3), ("kv", "--", 3)], "gem5": [("chase", "--", 64, 4096)]}
+    runs: dict[str, list[tuple[object, ...]]] = {
+        "quick": [("kernels", "--", 3), ("kv", "--", 3)],
+        "gem5": [("chase", "--", 64, 4096)],
+    }
     for engine in ["quick", "gem5"][: 1 + _has_gem5()]:
         for number, words in enumerate(runs[engine]):
             out, own = scratch / f"{engine}-{number}", ("--engine", engine, *words)

@@ -10,7 +10,7 @@ from twzsim.base.paths import ROOT
 
 # Each part's folders, lowest first. "" is the files beside them.
 LAYERS = {
-    "gem5-ext": ("", "compat", "memory", "mmu", "cpu", "instructions"),
+    "gem5-ext": ("", "compat", "memory", "mmu", "cpu", "instructions", "handover"),
     "quick-engine": (
         *("", "unicorn", "instructions", "memory", "timing", "persistence", "machine", "host"),
     ),

@@ -6,12 +6,10 @@ from twzsim_gem5.layout import Layout
 
 
 def make(values: wiring.Values) -> Layout:
-    first, detailed = wiring.make_cpus(values)
-    system = gem5.System(clk_domain=wiring.clock_domain(values), mem_mode=first[0].memory_mode())
+    cpus = wiring.make_cpus(values)
+    system = gem5.System(clk_domain=wiring.clock_domain(values), mem_mode=cpus[0].memory_mode())
     wiring.load_guest(system, values)
-    system.cpu = first
-    if detailed:
-        system.detailed_cpu = detailed
+    system.cpu = cpus
     system.dram = wiring.dram(values)
     memories = [system.dram.port]
     if values["nvm.size"]:
@@ -19,6 +17,6 @@ def make(values: wiring.Values) -> Layout:
         memories.append(system.nvm.port)
     wiring.add_caches(system, values)
     system.system_port = system.memory_bus.cpu_side_ports
-    wiring.connect_caches(system, values, first, memories)
+    wiring.connect_caches(system, values, cpus, memories)
     gem5.Root(full_system=True, system=system)
-    return Layout(system, first, detailed)
+    return Layout(system, cpus)

@@ -6,23 +6,24 @@ import runpy
 import sys
 import traceback
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any
 
 import board
 import m5
-from twzsim_gem5 import monitor
+from twzsim_gem5 import monitor, takeover
 from twzsim_gem5.tracing import UnknownFlagError
 
 values = launch.SETTINGS
 
 
-def on_our_board(checkpoint: Optional[str]) -> monitor.Monitor:
+def on_our_board() -> monitor.Monitor:
     layout = board.make(values)
-    m5.instantiate(checkpoint)
-    return monitor.Monitor(layout, values)
+    handed = takeover.begin(values)
+    m5.instantiate()
+    return monitor.Monitor(layout, values, handed)
 
 
-def on_the_users_board(path: Path, checkpoint: Optional[str]) -> Any:
+def on_the_users_board(path: Path) -> Any:
     from twzsim_gem5 import stdlib  # noqa: PLC0415 - the library is slow to import
 
     sys.path.insert(0, str(path.parent))
@@ -31,7 +32,7 @@ def on_the_users_board(path: Path, checkpoint: Optional[str]) -> Any:
     if not isinstance(built, stdlib.Board):
         raise TypeError(f"build() must return a twzsim_gem5.stdlib.Board, not {built!r}")
     built._pre_instantiate()
-    m5.instantiate(checkpoint)
+    m5.instantiate()
     built._post_instantiate()
     return built._monitor
 
@@ -46,11 +47,10 @@ def refusal(error: Exception) -> str:
 
 
 def start() -> Any:
-    checkpoint = values.get("host.restore") or values.get("host.booted")
     try:
         if "host.board" in values:
-            return on_the_users_board(Path(values["host.board"]), checkpoint)
-        return on_our_board(checkpoint)
+            return on_the_users_board(Path(values["host.board"]))
+        return on_our_board()
     except Exception as error:
         if "host.board" in values or isinstance(error, UnknownFlagError):
             said = str(error) if isinstance(error, UnknownFlagError) else refusal(error)
@@ -59,15 +59,4 @@ def start() -> Any:
 
 
 watcher = start()
-if "host.restore" in values:
-    m5.simulate(0)  # starts the objects up
-    watcher.switch()
-while not watcher.finished:
-    cause = m5.simulate().getCause()
-    if cause == monitor.SWITCH:
-        watcher.switch()
-    elif cause == monitor.CHECKPOINT:
-        m5.checkpoint(values["host.checkpoint"])
-        watcher.finish("checkpoint")
-    else:
-        watcher.finish("crash", cause)
+watcher.finish("crash", m5.simulate().getCause())  # unless the monitor itself has left the loop

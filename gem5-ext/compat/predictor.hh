@@ -6,6 +6,7 @@
 #include "cpu/pred/indirect.hh"
 #include "gem5-ext/compat/version.hh"
 #include "gem5-ext/part.hh"
+#include "models/handover.hh"
 #include "models/lru_table.hh"
 #include "models/tage.hh"
 
@@ -50,6 +51,14 @@ class Predictor : public Part<DirectionPredictor>
         } else if (const std::optional<Tage::Guess> guess = take(record)->guess) {
             tables_.train(*guess, taken);
         }
+    }
+
+    void learn(const Handover::Branch &branch)
+    {
+        if (branch.flow == isa::x86::Flow::Conditional)
+            tables_.train(tables_.predict(branch.pc, path_), branch.taken);
+        if (branch.taken || branch.flow != isa::x86::Flow::Conditional)
+            path_.taken(branch.pc, branch.target);
     }
 
   private:
@@ -111,6 +120,18 @@ class TargetPredictor : public Part<gem5::branch_prediction::IndirectPredictor>
     void commit(gem5::ThreadID /*thread*/, gem5::InstSeqNum /*number*/, void *&record) override
     {
         delete static_cast<Tage::Path *>(std::exchange(record, nullptr));
+    }
+
+    // `last` is where it went the time before.
+    void learn(const Handover::Branch &branch, uint64_t last)
+    {
+        using isa::x86::Flow;
+        if (branch.flow == Flow::IndirectCall || branch.flow == Flow::IndirectJump)
+            if (const uint64_t guess = targets_.predict(branch.pc, path_);
+                (guess != 0 ? guess : last) != branch.target)
+                targets_.correct(branch.pc, path_, branch.target);
+        if (branch.taken || branch.flow != Flow::Conditional)
+            path_.taken(branch.pc, branch.target);
     }
 
   private:

@@ -1,6 +1,5 @@
 #include "gem5-ext/compat/stock_counts.hh"
 
-#include "cpu/o3/cpu.hh"
 #include "mem/cache/base.hh"
 
 namespace twz::ext::compat
@@ -37,11 +36,6 @@ uint64_t misses(const gem5::BaseCache &cache)
 uint64_t miss_ticks(const gem5::BaseCache &cache)
 {
     return sum(cache, &Statistics::mshrMissLatency);
-}
-
-uint64_t mispredicts(const gem5::o3::CPU &cpu)
-{
-    return static_cast<uint64_t>(cpu.commit.stats.branchMispredicts.value());
 }
 
 } // namespace twz::ext::compat

@@ -1,5 +1,5 @@
-// Those of gem5's own statistics that twzsim has as counters. They are read at each change of ring,
-// and gem5's formulas would be too slow for that.
+// The statistics of gem5's caches that twzsim has as counters. They are read at each change of
+// ring, and gem5's formulas would be too slow for that.
 #pragma once
 
 #include <cstdint>
@@ -7,10 +7,6 @@
 namespace gem5
 {
 class BaseCache;
-namespace o3
-{
-class CPU;
-}
 } // namespace gem5
 
 namespace twz::ext::compat
@@ -20,6 +16,5 @@ uint64_t accesses(const gem5::BaseCache &cache);
 // Without those that joined another
 uint64_t misses(const gem5::BaseCache &cache);
 uint64_t miss_ticks(const gem5::BaseCache &cache);
-uint64_t mispredicts(const gem5::o3::CPU &cpu);
 
 } // namespace twz::ext::compat

@@ -109,7 +109,6 @@ void Bookkeeper::end(uint64_t now)
         looked_up && (core_.thread().getReg(x86::cc_reg::Cfof) & x86::CFBit) != 0;
     if (leaves_miss)
         account_.ledger.fot_missed();
-    core_.branches += kind_.flow != isa::x86::Flow::None ? 1 : 0;
     if (CoreProfile *profile = account_.profile) {
         if (leaves_miss || kind_.role == Role::FotMiss)
             profile->missed(profile->site(), Miss::Fot);
@@ -139,6 +138,8 @@ void Bookkeeper::retired(const Step &step)
     account_.ledger.retire(paced != nullptr ? paced->slots : 1,
                            step.dispatched + dispatch_to_retire, missed_tlb ? translation.value : 0,
                            now, served.wait);
+    branches += step.step.isControl() || step.mispredicted ? 1 : 0;
+    mispredicts += step.mispredicted ? 1 : 0;
     if (step.mispredicted)
         account_.ledger.late_for(Cause::Mispredictions);
 

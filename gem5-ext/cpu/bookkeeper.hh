@@ -21,6 +21,10 @@ class Bookkeeper
     // For a data access that missed the first TLB
     void translated(gem5::InstSeqNum number);
 
+    // Those that retire, with the microcode's own
+    uint64_t branches = 0;
+    uint64_t mispredicts = 0;
+
   private:
     using Step = compat::Retirement::Step;
 

@@ -1,7 +1,7 @@
 #include "gem5-ext/cpu/counting.hh"
 
-#include "cpu/o3/cpu.hh"
 #include "gem5-ext/compat/stock_counts.hh"
+#include "gem5-ext/cpu/bookkeeper.hh"
 
 namespace twz::ext
 {
@@ -39,30 +39,29 @@ Counting::Counting(const Settings &settings, uint64_t period)
     shared().period_ = period;
 }
 
-Counting::Group &Counting::add_core(const std::vector<std::pair<gem5::BaseCPU *, Isa *>> &cpus,
-                                    PersistUnit &unit)
+Counting::Group &Counting::add_core(Isa &core, PersistUnit &unit)
 {
     Group &group = groups_.emplace_back();
     group.period_ = period_;
-    CoreAccount &account = accounts_.add_core(group.sums_, [&group] { group.refresh(); });
-    for (const auto &each : cpus) {
-        const gem5::BaseCPU *cpu = each.first;
-        Isa &core = *each.second;
-        core.keep_account(account, unit.waits);
-        group.add(CoreAccount::instructions, [cpu] { return cpu->totalInsts(); });
-        if (!core.out_of_order || !core.calibrated)
-            group.add("cpu.uops", [cpu] { return cpu->commitStats[0]->numOps.value(); });
-        if (const auto *pipelined = dynamic_cast<const gem5::o3::CPU *>(cpu)) {
-            group.add("cpu.branches", [&core] { return core.branches; });
-            group.add("cpu.mispredicts", [pipelined] { return compat::mispredicts(*pipelined); });
-        }
+    cores_.push_back(&core);
+    core.keep_account(accounts_.add_core(group.sums_, [&group] { group.refresh(); }), unit.waits);
+    const gem5::BaseCPU *cpu = core.thread().getCpuPtr();
+    group.add(CoreAccount::instructions, [cpu] { return cpu->totalInsts(); });
+    if (!core.pacer)
+        group.add("cpu.uops", [cpu] { return cpu->commitStats[0]->numOps.value(); });
+    if (const Bookkeeper *keeper = core.bookkeeper.get()) {
+        group.add("cpu.branches", [keeper] { return keeper->branches; });
+        group.add("cpu.mispredicts", [keeper] { return keeper->mispredicts; });
     }
     return group;
 }
 
 void Counting::start(const std::map<std::string, uint64_t> &earlier)
 {
+    carry(-1); // what warming has counted
     accounts_.resume(gem5::curTick() / period_, earlier);
+    for (Isa *core : cores_)
+        core->note_ring();
 }
 
 void Counting::carry(int sign)

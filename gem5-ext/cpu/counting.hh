@@ -38,8 +38,8 @@ class Counting
     Counting(const Settings &settings, uint64_t period);
 
     Group &shared() { return groups_.front(); }
-    // `cpus` take turns at being the core.
-    Group &add_core(const std::vector<std::pair<gem5::BaseCPU *, Isa *>> &cpus, PersistUnit &unit);
+    Group &add_core(Isa &core, PersistUnit &unit);
+    // From nothing, or from the counts of the engine that has handed over
     void start(const std::map<std::string, uint64_t> &earlier);
     // Before a reset of gem5's statistics with 1, and after it with -1
     void carry(int sign);
@@ -52,6 +52,7 @@ class Counting
     uint64_t period_;
     std::deque<Group> groups_{1};
     Accounts accounts_;
+    std::vector<Isa *> cores_;
 };
 
 } // namespace twz::ext

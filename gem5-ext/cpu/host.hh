@@ -24,6 +24,7 @@ class Host final : private M5ops::Engine
 
     bool attached() const { return static_cast<bool>(listener_.mark); }
     M5ops::Outcome serve(unsigned function, M5ops::Caller &caller, uint64_t pc);
+    void take_over(const Handover &from) { m5ops_.take_over(from); }
     void end_run(const std::string &reason, const std::string &detail, uint64_t pc = 0);
 
     const bool scripted; // the user's script runs the loop, and expects gem5's own exit events

@@ -52,35 +52,30 @@ void Isa::setThreadContext(gem5::ThreadContext *thread)
         front_end = std::make_unique<FrontEnd>(*this);
         code_watch = std::make_unique<CodeWatch>(*thread);
     }
-    watch_cpu();
+    pace_cpu();
 }
 
 void Isa::regProbeListeners()
 {
     can_listen_ = true;
-    watch_cpu();
+    pace_cpu();
 }
 
 // It needs the CPU's probe points, and a CPU that starts switched out has no thread until later.
-void Isa::watch_cpu()
+void Isa::pace_cpu()
 {
-    if (!out_of_order || !can_listen_ || tc == nullptr)
-        return;
-    if (calibrated && !pacer)
+    if (out_of_order && calibrated && can_listen_ && tc != nullptr && !pacer)
         pacer = std::make_unique<compat::Pacer>(dynamic_cast<gem5::o3::CPU &>(*tc->getCpuPtr()),
                                                 *calibrated, compat::Pacer::Limits{width_, window_},
                                                 slots_);
-    if (account_ != nullptr && !bookkeeper) // second, as the pacer counts instructions
-        bookkeeper = std::make_unique<Bookkeeper>(*this, *account_, *waits_);
 }
 
+// After the pacer is made, as that counts instructions first
 void Isa::keep_account(CoreAccount &account, Waits &waits)
 {
     account_ = &account;
-    waits_ = &waits;
-    watch_cpu();
-    if (tc != nullptr && !tc->getCpuPtr()->switchedOut())
-        note_ring();
+    if (out_of_order)
+        bookkeeper = std::make_unique<Bookkeeper>(*this, account, waits);
 }
 
 void Isa::note_ring()
@@ -141,8 +136,6 @@ void Isa::copyRegsFrom(gem5::ThreadContext *source)
     fatal_if(other == nullptr, "both CPUs of a switch must be extended");
     extension.restore(other->extension.state());
     deadline_ = other->deadline_;
-    if (account_ != nullptr)
-        account_->skip_to(source->getCpuPtr()->curCycle());
 }
 
 void Isa::serialize(gem5::CheckpointOut &out) const

@@ -74,6 +74,7 @@ class Isa : public Part<gem5::X86ISA::ISA>
     // Looks at all of the system's cores. The run script calls this now and then, on one of them.
     bool hung(Picoseconds patience);
     void keep_account(CoreAccount &account, Waits &waits);
+    void note_ring();
 
     Extension extension;
     std::unique_ptr<FrontEnd> front_end; // on the O3 CPU, as the next
@@ -88,16 +89,13 @@ class Isa : public Part<gem5::X86ISA::ISA>
     const gem5::Cycles pause_cycles;
     uint64_t &jmpps_started;
     uint64_t user_stores = 0;
-    uint64_t branches = 0;
 
   private:
-    void watch_cpu();
-    void note_ring();
+    void pace_cpu();
     CoreSample sample() const;
 
     Watchdog watchdog_;
     CoreAccount *account_ = nullptr;
-    Waits *waits_ = nullptr;
     bool can_listen_ = false;
     int width_;
     int window_;

@@ -16,6 +16,11 @@ Nvm::Channel::Channel(Nvm &owner, unsigned number)
 
 gem5::Tick Nvm::Channel::recvAtomic(gem5::PacketPtr packet)
 {
+    if (owner_.warming_) {
+        owner_.touch(packet->getAddr());
+        owner_.access(packet);
+        return 0;
+    }
     const gem5::Tick arrival = gem5::curTick() + owner_.lead_;
     const gem5::Tick latency = owner_.serve(*packet, arrival) - arrival;
     owner_.lead_ += latency;
@@ -146,8 +151,29 @@ void Nvm::serialize(gem5::CheckpointOut & /*out*/) const
 
 void Nvm::unserialize(gem5::CheckpointIn &in)
 {
-    for (const uint64_t offset : load_pages(in.getCptDir() + "/" + name() + ".pages", store_))
+    load(in.getCptDir() + "/" + name() + ".pages");
+}
+
+void Nvm::load(const std::string &pages)
+{
+    for (const uint64_t offset : load_pages(pages, store_))
         touch(start() + offset);
+}
+
+void Nvm::take_over(const std::string &pages)
+{
+    load(pages);
+    warming_ = true;
+}
+
+void Nvm::end_warming(const std::vector<Handover::Use> &uses)
+{
+    gem5::Tick now = gem5::curTick();
+    for (const Handover::Use &use : uses)
+        now = use.written ? controller_.write(now, use.line * line_size)
+                          : controller_.read(now, use.line * line_size);
+    lead_ = now - gem5::curTick();
+    warming_ = false;
 }
 
 } // namespace twz::ext

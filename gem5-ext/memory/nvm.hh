@@ -11,6 +11,7 @@
 #include "isa/paging.hh"
 #include "mem/abstract_mem.hh"
 #include "mem/qport.hh"
+#include "models/handover.hh"
 #include "models/nvm_controller.hh"
 #include "models/sparse_memory.hh"
 
@@ -27,6 +28,9 @@ class Nvm : public Part<gem5::memory::AbstractMemory>
     void serialize(gem5::CheckpointOut &out) const override;
     void unserialize(gem5::CheckpointIn &in) override;
 
+    // Until `end_warming`, accesses leave no trace in the controller, and then `uses` do.
+    void take_over(const std::string &pages);
+    void end_warming(const std::vector<Handover::Use> &uses);
     // What a flush of the line must still wait, once: 0 if the flush wrote nothing
     gem5::Tick acknowledgement_time(gem5::Addr line);
     // Writes the touched pages as a PageFile: as ADR would leave them, or with all that `core`
@@ -55,6 +59,7 @@ class Nvm : public Part<gem5::memory::AbstractMemory>
     };
 
     gem5::Tick serve(gem5::Packet &packet, gem5::Tick arrival);
+    void load(const std::string &pages);
     void touch(gem5::Addr address) { touched_.insert((address - start()) / isa::page_size); }
 
     SparseMemory store_;
@@ -63,9 +68,10 @@ class Nvm : public Part<gem5::memory::AbstractMemory>
     std::set<uint64_t> touched_;
     std::map<uint64_t, uint64_t> last_store_;
     std::map<gem5::Addr, gem5::Tick> unacknowledged_;
-    // How far the controller's clock is ahead, by the waits that the atomic CPU did not make.
-    // Otherwise the CPU that takes over would find all those accesses still queued.
+    // How far the controller's clock is ahead, by the waits that an untimed CPU did not make.
+    // Otherwise the one that takes over would find all those accesses still queued.
     gem5::Tick lead_ = 0;
+    bool warming_ = false;
 };
 
 } // namespace twz::ext

@@ -90,10 +90,13 @@ void PersistUnit::note_use(const gem5::Packet &packet)
 {
     if (packet.isWrite() && peers_.on_store)
         peers_.on_store(packet);
-    if (peers_.units.size() == 1 || is_buffered(packet))
-        return;
-    const gem5::Addr line = packet.getBlockAddr(line_size);
-    if (packet.isWrite() || peers_.unflushed.count(line) != 0)
+    if (!is_buffered(packet))
+        note_use(packet.getBlockAddr(line_size), packet.isWrite());
+}
+
+void PersistUnit::note_use(gem5::Addr line, bool written)
+{
+    if (peers_.units.size() > 1 && (written || peers_.unflushed.count(line) != 0))
         peers_.unflushed[line] |= peer_bit_;
 }
 

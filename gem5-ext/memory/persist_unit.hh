@@ -48,6 +48,8 @@ class PersistUnit : public Part<gem5::ClockedObject>
     // For prefetch_gate.hh
     void mind_prefetches_of(const gem5::BaseCache &cache) { peers_.prefetching.push_back(&cache); }
     bool admits_prefetch(gem5::Addr line);
+    // For a line that is in the core's caches from the start. Tell of all written ones first.
+    void note_use(gem5::Addr line, bool written);
 
     Waits waits;
 
@@ -107,7 +109,8 @@ class PersistUnit : public Part<gem5::ClockedObject>
         }
         gem5::Tick recvAtomicSnoop(gem5::PacketPtr packet) override
         {
-            return owner.cpu_.sendAtomicSnoop(packet);
+            // Otherwise the caches are being warmed, and the CPU expects none.
+            return owner.system_.isAtomicMode() ? owner.cpu_.sendAtomicSnoop(packet) : 0;
         }
         void recvFunctionalSnoop(gem5::PacketPtr packet) override
         {

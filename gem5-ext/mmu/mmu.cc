@@ -208,6 +208,22 @@ void Mmu::complete(Miss *miss, const Found &page)
         signalDrainDone();
 }
 
+// From the page tables as they are now, so that no entry can be stale
+void Mmu::warm(gem5::ThreadContext &thread, const Handover::Core &from)
+{
+    for (const auto &[tlb, addresses] :
+         {std::pair(&second_, &from.stlb), std::pair(&data_, &from.dtlb),
+          std::pair(&instruction_, &from.itlb)}) {
+        for (const uint64_t address : *addresses) {
+            isa::Walk walk = new_walk({&thread, address, false});
+            for (consume_now(walk, true); !walk.done(); consume_now(walk, true))
+                paging_.passed(address, walk.level() - 1);
+            if (const Found page = walk.result())
+                tlb->insert(address, *page);
+        }
+    }
+}
+
 void Mmu::invalidate(uint64_t address)
 {
     paging_.flush();

@@ -7,6 +7,7 @@
 
 #include "gem5-ext/part.hh"
 #include "mem/qport.hh"
+#include "models/handover.hh"
 #include "models/paging_caches.hh"
 #include "models/tlb.hh"
 #include "params/ClockedObject.hh"
@@ -39,6 +40,7 @@ class Mmu : public Part<gem5::ClockedObject>
     // For the first write through a clean entry. It takes no time.
     void set_dirty(const Lookup &lookup, isa::Page page);
 
+    void warm(gem5::ThreadContext &thread, const Handover::Core &from);
     void invalidate(uint64_t address);
     void flush(bool global_too);
     // Of those two

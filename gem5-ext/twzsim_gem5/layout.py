@@ -33,18 +33,17 @@ def _caches_below(port: Any, depth: int = 0) -> Iterator[tuple[int, Any]]:
 
 
 class Layout:
-    def __init__(self, system: Any, first: Sequence[Any], detailed: Sequence[Any]) -> None:
-        """`detailed` are the CPUs that take over from `first`, if any do."""
-        self.system, self.first, self.detailed = system, list(first), list(detailed)
+    def __init__(self, system: Any, cpus: Sequence[Any]) -> None:
+        self.system, self.cpus = system, list(cpus)
         self.memories = [
             part for part in system.descendants() if isinstance(part, (TwzDram, TwzNvm))
         ]
         self.nvm: Any = next((part for part in self.memories if isinstance(part, TwzNvm)), None)
         self.caches: list[Cache] = []
-        paths = [list(_caches_below(cpu.persist.mem_side)) for cpu in first]
+        paths = [list(_caches_below(cpu.persist.mem_side)) for cpu in cpus]
         every = [cache for path in paths for _, cache in path]
         self._shared = [cache for cache in every if every.count(cache) > 1]
-        for cpu, path in zip(first, paths):
+        for cpu, path in zip(cpus, paths):
             self._fit(cpu.persist, path, self._shared)
             for depth, cache in path:
                 self._add(_DATA_LEVELS[depth] if depth < 3 else f"l{depth + 1}", cache, cpu)

@@ -2,10 +2,7 @@
 
 Besides the parameters and inputs, the settings may have:
 
-host.checkpoint       a folder: leave the loop at twz_setup_done, for the machine to be saved there
-host.checkpoint_item  the mark to leave it at instead
-host.restore          such a folder, from which the machine has been restored
-host.booted           the same, of a machine that has not yet begun the program
+host.hand_over        the mark up to which the quick engine has run the machine
 host.save_nvm         1 to leave the NVM's pages in nvm.pages at the end
 host.cuts             ticks, separated by spaces, at which to save what a power cut would leave
 host.cut_time         a tick at which to save the same, as nvm.pages, and stop
@@ -27,47 +24,49 @@ import m5
 from _m5.event import exitSimLoop
 from m5 import event
 
-from . import native
+from . import native, takeover
 from .counting import counting
 from .layout import Layout
 from .region_statistics import RegionStatistics
 from .tracing import Tracing
 from .wiring import period
 
-# Causes of leaving the loop, as the standard library knows them
-EXIT, SWITCH, CHECKPOINT = "m5_exit instruction encountered", "switchcpu", "checkpoint"
+_EXIT = "m5_exit instruction encountered"  # a cause that the standard library knows
 _STEP_TICKS = 20_000_003  # between looks at the guest; a prime, so that it beats with no loop
 _LONGEST_QUEUE = 1000  # accesses that one instruction might wait behind
 
 
-def _leave_loop(cause: str) -> None:
-    exitSimLoop(cause, 0, m5.curTick(), 0, False)
+def _leave_loop() -> None:
+    exitSimLoop(_EXIT, 0, m5.curTick(), 0, False)
 
 
 class Monitor:
     def __init__(
-        self, layout: Layout, values: Mapping[str, Any], ended: Callable[[], None] = lambda: None
+        self,
+        layout: Layout,
+        values: Mapping[str, Any],
+        handed: Optional[Any],
+        ended: Callable[[], None] = lambda: None,
     ) -> None:
-        """Make it right after the board is instantiated."""
+        """Make it right after the board is instantiated. `handed` is from takeover.begin."""
         layout.instantiated()
-        self.active, self.finished = layout.first, False
+        self.finished = False
         self._layout, self._values, self._ended = layout, values, ended
         self._folder = Path(values["host.folder"])
-        *earlier, last = [b"{}"]
-        if "host.restore" in values or "host.booted" in values:
-            *earlier, last = (self._folder / "marks.jsonl").read_bytes().splitlines(keepends=True)
         own = {key: os.fsencode(str(value)) for key, value in values.items()}
+        native.attach(own, self._mark, self._stop)
+        *earlier, last = [b"{}"]
+        if handed:
+            takeover.load(handed, layout)
+            *earlier, last = (self._folder / "marks.jsonl").read_bytes().splitlines(keepends=True)
         self._counting = counting(layout, own, period(values))
         self._counting.start(json.loads(last).get("counters", {}))
         folder = os.fsencode(self._folder)
         self._supervisor = native.Supervisor(folder, values["run.timeout"], b"".join(earlier))
-        forwards = values["run.fast_forward"] == "on"
-        self._switch_item = native.WORK_SETUP_DONE if forwards else native.WORK_PROGRAM
-        self._switch_is_due = "host.restore" in values and bool(layout.detailed)
         self._exited = False  # the program
         self._next_stuck_look = 0
         self._busy_at: Optional[int] = None  # the micro-ops at that look, if a core was busy
-        self._persist = layout.first[0].persist.getCCObject()  # it speaks for all cores
+        self._persist = layout.cpus[0].persist.getCCObject()  # it speaks for all cores
         self._cuts = sorted(set(map(int, str(values.get("host.cuts", "")).split())))
         if "host.cut_time" in values:
             self._cuts = [values["host.cut_time"]]
@@ -75,7 +74,7 @@ class Monitor:
             layout.nvm.track_stores(self._persist)
         self._debugger = None
         if "host.gdb" in values:
-            self._debugger = native.Debugger(layout.first[0].isa[0].getCCObject(), folder)
+            self._debugger = native.Debugger(layout.cpus[0].isa[0].getCCObject(), folder)
         self._statistics = RegionStatistics() if "host.statistics" in values else None
         self._tracing = None
         if "host.debug_flags" in values:
@@ -87,9 +86,12 @@ class Monitor:
                 period(values),
             )
         self._gem5s_reset, m5.stats.reset = m5.stats.reset, self._reset_statistics
-        native.attach(own, self._mark, self._stop)
         self._look_event = event.create(self._look, event.Event.Sim_Exit_Pri)
         self._look_later()
+        if handed:
+            if self._tracing and values["host.hand_over"] != native.WORK_PROGRAM:
+                self._tracing.mark(native.Mark("begin", native.WORK_PROGRAM))
+            self._mark(native.Mark("begin", values["host.hand_over"]))
 
     def _reset_statistics(self) -> None:
         """Whoever asks for it, no figure of ours may notice."""
@@ -100,16 +102,8 @@ class Monitor:
         self._counting.carry(-1)
 
     def _pc(self) -> int:
-        busy = [cpu for cpu in self.active if cpu.isa[0].busy()]
-        return int((busy or self.active)[-1].isa[0].pc())
-
-    def switch(self) -> None:
-        """Outside the loop. It does nothing unless the guest has come to the end of its set-up."""
-        if self._switch_is_due:
-            self._switch_is_due = False
-            pairs = list(zip(self.active, self._layout.detailed))
-            m5.switchCpus(self._layout.system, pairs, verbose=False)
-            self.active = self._layout.detailed
+        busy = [cpu for cpu in self._layout.cpus if cpu.isa[0].busy()]
+        return int((busy or self._layout.cpus)[-1].isa[0].pc())
 
     def _save_nvm(self, name: str, with_caches: bool = False) -> bool:
         whole: bool = with_caches or self._values["nvm.domain"] == "eadr"
@@ -124,8 +118,6 @@ class Monitor:
         return len(lost)
 
     def _mark(self, mark: Any) -> None:
-        if self._switch_is_due and "host.scripted" in self._values:
-            self.finish("crash", "the script's handler of SWITCHCPU did not switch the processor")
         if self.finished:
             return
         if (mark.edge, mark.item) == ("begin", native.WORK_PROGRAM):
@@ -136,12 +128,6 @@ class Monitor:
             self._statistics.mark(mark.edge, mark.name)
         if self._tracing:
             self._tracing.mark(mark)
-        last_item = self._values.get("host.checkpoint_item", native.WORK_SETUP_DONE)
-        if mark.item == last_item and "host.checkpoint" in self._values:
-            _leave_loop(CHECKPOINT)
-        elif mark.item == self._switch_item and self._layout.detailed not in ([], self.active):
-            self._switch_is_due = True
-            _leave_loop(SWITCH)
 
     def _stop(self, reason: str, detail: bytes, pc: int) -> None:
         self.finish(reason, detail.decode(errors="replace"), pc)
@@ -152,7 +138,7 @@ class Monitor:
 
     def _look(self) -> None:
         if self.finished:
-            _leave_loop(EXIT)  # again, since a drain or a script went on
+            _leave_loop()  # again, since a drain or a script went on
         elif reason := self._reason_to_stop():
             self.finish(*reason)
         self._look_later()
@@ -162,7 +148,7 @@ class Monitor:
             lost = self._save_cut(self._cuts.pop(0))
             if "host.cut_time" in self._values:
                 return "cut", str(lost)
-        if self.active[0].isa[0].hung(self._values["run.hang_time"]) or self._stuck():
+        if self._layout.cpus[0].isa[0].hung(self._values["run.hang_time"]) or self._stuck():
             return "hang", ""
         if self._debugger:
             self._debugger.poll()
@@ -181,7 +167,7 @@ class Monitor:
         )
         patience = self._values["run.hang_time"] + _LONGEST_QUEUE * access
         self._next_stuck_look = m5.curTick() + patience
-        busy = any(cpu.isa[0].busy() for cpu in self.active)
+        busy = any(cpu.isa[0].busy() for cpu in self._layout.cpus)
         retired = self._counting.total("cpu.uops") if busy else None
         earlier, self._busy_at = self._busy_at, retired
         return busy and earlier == retired
@@ -201,5 +187,5 @@ class Monitor:
             self._statistics.write(self._folder)
         # Last, as it vouches for the pages
         self._supervisor.stop(reason, detail, pc, self._counting.stop())
-        _leave_loop(EXIT)
+        _leave_loop()
         self._ended()

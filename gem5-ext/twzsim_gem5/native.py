@@ -23,6 +23,7 @@ if _running != BUILT["gem5"] or not _m5.core.TRACING_ON:
 _library = importlib.import_module("._native", __package__)
 Debugger, Supervisor, Mark = _library.Debugger, _library.Supervisor, _library.Mark
 RegionStatistics, attach = _library.RegionStatistics, _library.attach
+Takeover = _library.Takeover
 Counting, moment_of_parts = _library.Counting, _library.moment_of_parts
 WORK_PROGRAM, WORK_SETUP_DONE = _library.WORK_PROGRAM, _library.WORK_SETUP_DONE
 WORK_REGION = _library.WORK_REGION

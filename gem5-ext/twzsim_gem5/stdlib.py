@@ -11,10 +11,10 @@ from gem5.components.cachehierarchies.classic.abstract_classic_cache_hierarchy i
 from gem5.components.memory.abstract_memory_system import AbstractMemorySystem
 from gem5.components.processors.abstract_core import AbstractCore
 from gem5.components.processors.base_cpu_core import BaseCPUCore
-from gem5.components.processors.switchable_processor import SwitchableProcessor
+from gem5.components.processors.base_cpu_processor import BaseCPUProcessor
 from gem5.isas import ISA
 
-from . import compat, wiring
+from . import compat, takeover, wiring
 from .layout import Layout
 from .monitor import Monitor
 from .script import Machine, prepare
@@ -38,30 +38,13 @@ class Core(BaseCPUCore):
         self.core.translation.port = port2
 
 
-class Processor(SwitchableProcessor):
-    """`cores` start. Under Linux or run.fast_forward they are atomic, and `detailed` take over."""
-
+class Processor(BaseCPUProcessor):
     def __init__(self, machine: Machine) -> None:
-        first, detailed = wiring.make_cpus(machine)
-        groups = {"cores": [*map(Core, first)]}
-        groups |= {"detailed": [*map(Core, detailed)]} if detailed else {}
-        super().__init__(switchable_cores=groups, starting_cores="cores")
-        self._cpus = first, detailed
+        super().__init__([*map(Core, wiring.make_cpus(machine))])
 
-    def get_measured_cpus(self) -> list[Any]:
-        """The SimObjects that run the regions"""
-        return self._cpus[1] or self._cpus[0]
-
-    def incorporate_processor(self, board: Any) -> None:
-        super().incorporate_processor(board)
-        board.mem_mode = self._cpus[0][0].memory_mode()
-
-    def switch(self) -> bool:
-        """False tells the Simulator to go on."""
-        self._board._monitor.switch()
-        if self._board._monitor.active == self._cpus[1]:
-            self._current_cores = self._switchable_cores["detailed"]
-        return False
+    def get_cpus(self) -> list[Any]:
+        """The SimObjects"""
+        return [core.get_simobject() for core in self.get_cores()]
 
 
 class CacheHierarchy(AbstractClassicCacheHierarchy):
@@ -80,7 +63,7 @@ class CacheHierarchy(AbstractClassicCacheHierarchy):
 
     def incorporate_cache(self, board: Any) -> None:
         board.connect_system_port(self.get_cpu_side_port())
-        cpus = [core.get_simobject() for core in board.get_processor().get_cores()]
+        cpus = board.get_processor().get_cpus()
         ports = [port for _, port in board.get_mem_ports()]
         wiring.connect_caches(self, self._machine, cpus, ports)
 
@@ -180,14 +163,15 @@ class Board(AbstractSystemBoard):
 
     def _connect_things(self) -> None:
         super()._connect_things()
-        self._layout = Layout(self, *self.get_processor()._cpus)
+        self._layout = Layout(self, self.get_processor().get_cpus())
+        self._handed = takeover.begin(self._machine)
 
     def _post_instantiate(self) -> None:
         super()._post_instantiate()
-        for cpu in self.get_processor().get_measured_cpus():
+        for cpu in self._layout.cpus:
             if cpu.clk_domain.clock[0].getValue() != wiring.period(self._machine):
                 raise ValueError("the cores' clock is not cpu.clock, by which the guest keeps time")
-        self._monitor = Monitor(self._layout, self._machine, self._ended)
+        self._monitor = Monitor(self._layout, self._machine, self._handed, self._ended)
 
     def _ended(self) -> None:
         if status := self._machine.end_command():

@@ -48,21 +48,11 @@ def _bus(kind: Any, **options: Any) -> Any:
     return bus
 
 
-def _cpus(kind: str, values: Values, **options: Any) -> list[Any]:
-    cpus = [CPUS[kind](cpu_id=number, **options) for number in range(values["cpu.cores"])]
+def make_cpus(values: Values) -> list[Any]:
+    cpus = [CPUS[values["host.cpu"]](cpu_id=number) for number in range(values["cpu.cores"])]
     for cpu in cpus:
         extend(cpu, values)
     return cpus
-
-
-def make_cpus(values: Values) -> tuple[list[Any], list[Any]]:
-    """Those that start, and any that take over from them"""
-    kind = values["host.cpu"]
-    is_linux = "host.linux_grace" in values
-    if values["run.fast_forward"] != "on" and not is_linux:
-        return _cpus(kind, values), []
-    stays = kind == "atomic" or "host.checkpoint" in values
-    return _cpus("atomic", values), [] if stays else _cpus(kind, values, switched_out=True)
 
 
 def _join(above: Iterable[Any], bus: Any) -> None:
@@ -146,8 +136,6 @@ def clock_domain(values: Values) -> Any:
 def load_guest(system: Any, values: Values) -> None:
     system.mem_ranges = [dram_range(values)]
     system.mmap_using_noreserve = True
-    system.workload = compat.workload(
-        object_file=values["host.kernel"],
-        extras=[values["host.boot_image"]],
-        extras_addrs=[values["host.boot_address"]],
-    )
+    boot = {"extras": [values["host.boot_image"]], "extras_addrs": [values["host.boot_address"]]}
+    handed = "host.hand_over" in values  # its memory is then loaded whole
+    system.workload = compat.workload(object_file=values["host.kernel"], **({} if handed else boot))

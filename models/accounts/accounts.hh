@@ -56,7 +56,7 @@ class Accounts
     Accounts(const Settings &settings, const Counters &shared);
 
     CoreAccount &add_core(const Counters &counters, std::function<void()> refresh = {});
-    // For a machine that is restored, with the counts of the mark at which it was saved
+    // For a machine that is handed over, with its counts so far
     void resume(uint64_t now, std::map<std::string, uint64_t> counts);
     const Moment &mark(const Mark &mark, uint64_t now);
     const Moment &stop(uint64_t now);

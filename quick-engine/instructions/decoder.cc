@@ -103,6 +103,7 @@ void fuse(Instruction &first, Instruction &jump)
     const MicroOp &last = first.steps.back();
     both = {Work::Branch, last.writes, last.reads, Free, both.latency, both.ports, last.slots};
     first.steps.pop_back();
+    jump.fused = true;
 }
 
 } // namespace

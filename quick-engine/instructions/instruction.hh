@@ -114,6 +114,7 @@ struct Instruction {
     bool store_fence = false;
     bool non_temporal = false;
     bool fast_string = false;
+    bool fused = false;       // a jump, with the instruction before it
     bool leaves_miss = false; // a fotlea, to software
 };
 

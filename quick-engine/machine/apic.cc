@@ -80,6 +80,16 @@ void Apic::request(Cycle when, unsigned vector)
     update();
 }
 
+Handover::Apic Apic::state() const
+{
+    Handover::Apic state{registers_, deadline(), {}, {}};
+    for (const Request &request : requests_)
+        state.requested.set(request.vector);
+    for (const unsigned vector : in_service_)
+        state.in_service.set(vector);
+    return state;
+}
+
 Apic::Request Apic::timer_request() const
 {
     return {(at(Timer) & timer_masked) != 0 ? never : expiry_, at(Timer) & 0xff};

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "models/handover.hh"
 #include "quick-engine/clock.hh"
 
 namespace twz::quick
@@ -39,6 +40,7 @@ class Apic
     Cycle due() const { return due_; }
     // Takes the most urgent one that is due.
     unsigned acknowledge(Cycle now);
+    Handover::Apic state() const;
 
   private:
     struct Request {

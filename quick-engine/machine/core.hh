@@ -26,16 +26,18 @@ class Core final : public DataPath
     void forget_code(uint64_t frame);
     void prepare_code(const Translation &block);
     CoreSample sample(Cycle now);
+    Handover::Core hand_over(); // handing_over.cc
     [[noreturn]] void stop(const char *reason, const std::string &detail, uint64_t pc);
 
     unsigned number() const { return number_; }
     uint64_t pc() { return cpu_.pc(); }
+    Cycle now() const { return pipeline_.now(); }
     uint64_t instructions() const { return pipeline_.instructions(); }
 
   private:
     friend class Debugger;
 
-    enum class State : uint8_t { AwaitingStartup, Running, Halted };
+    using State = Handover::Activity;
     // What an unlocked update has read, while other cores run
     struct Held {
         Update update;

@@ -17,7 +17,8 @@ constexpr Cycle supervision_interval = 100'003; // a prime, so that it does not 
 } // namespace
 
 Machine::Machine(const Settings &settings)
-    : accounts(settings, counters), memory(settings), clock(settings), caches(memory, settings, counters), decoder(settings),
+    : accounts(settings, counters), memory(settings), clock(settings),
+      caches(memory, settings, counters), decoder(settings),
       supervisor(settings.text("host.folder"), settings.number("run.timeout")),
       nvm_log(memory, settings), omissions(settings),
       pause_cycles(settings.number("cpu.pause_cycles")), m5ops_(settings, *this),
@@ -36,6 +37,8 @@ void Machine::run(const Settings &settings)
     cores_.front()->boot(load_guest(settings, memory));
     if (settings.has("host.cut_time"))
         cut_ = clock.cycle(settings.number("host.cut_time"));
+    if (settings.has("host.hand_over"))
+        last_item_ = settings.number("host.hand_over");
     if (settings.has("host.budget"))
         budget_ = settings.number("host.budget");
     if (settings.has("host.gdb"))
@@ -48,10 +51,12 @@ void Machine::run(const Settings &settings)
     }
     for (;;) {
         Core &core = furthest_behind();
+        if (core.ready() != never && core.ready() >= next_supervision_ && !handing_over_)
+            supervise(core);
+        if (handing_over_)
+            hand_over(settings.text("host.folder") + "/handover");
         if (core.ready() == never)
             core.stop("hang", "", core.pc());
-        if (core.ready() >= next_supervision_)
-            supervise(core);
         plan_turn(core);
         core.run();
     }
@@ -120,6 +125,11 @@ M5ops::Outcome Machine::serve_m5op(unsigned function, M5ops::Caller &caller, uin
 
 void Machine::mark(const Mark &mark)
 {
+    if (mark.item == last_item_) { // gem5 makes this mark, once the instruction has ended
+        handing_over_ = true;
+        turn_end_ = 0;
+        return;
+    }
     supervisor.mark(mark, accounts.mark(mark, read_clock(m5op_time_)));
     if (mark.item == TWZ_WORK_REGION)
         nvm_log.region_marked(m5op_pc_);
@@ -173,7 +183,8 @@ void Machine::stop(const char *reason, const std::string &detail, uint64_t pc, C
     const bool cut = std::string_view(reason) == "cut";
     if (!nvm_log.finish(cut))
         cannot_write("the NVM's pages or trace");
-    supervisor.stop(reason, cut ? std::to_string(nvm_log.stores_lost()) : detail, pc, accounts.stop(read_clock(now)));
+    supervisor.stop(reason, cut ? std::to_string(nvm_log.stores_lost()) : detail, pc,
+                    accounts.stop(read_clock(now)));
     std::_Exit(EXIT_SUCCESS); // nothing can unwind Unicorn's frames
 }
 

@@ -60,6 +60,7 @@ class Machine final : private M5ops::Engine
     void plan_turn(const Core &running);
     uint64_t instructions() const;
     void supervise(Core &next);
+    [[noreturn]] void hand_over(const std::string &folder); // handing_over.cc
     void mark(const Mark &mark) override;
     void stop(const std::string &reason, const std::string &detail) override;
     void wake_at(Picoseconds time) override;
@@ -68,6 +69,8 @@ class Machine final : private M5ops::Engine
     uint64_t m5op_pc_ = 0; // where and when those three are called
     Cycle m5op_time_ = 0;
     Cycle wake_ = never;
+    std::optional<uint64_t> last_item_; // at whose mark gem5 takes over
+    bool handing_over_ = false;
     std::vector<std::unique_ptr<Core>> cores_;
     Cycle quantum_;
     Cycle turn_end_ = 0;

@@ -16,6 +16,9 @@ constexpr Cycle bus_latency = 2; // to the memories and back
 constexpr Cycle replay_latency = 13;
 constexpr Picoseconds device_latency = 100'000;
 
+// Enough to fill the DIMMs' buffers and their caches of addresses
+constexpr uint64_t nvm_uses_kept = (1 << 18) - 1;
+
 // No cache keeps it.
 bool is_device(uint64_t line)
 {
@@ -29,7 +32,8 @@ Arrival arrival(Cycle asked, Cycle time)
 
 } // namespace
 
-Cache::Cache(const std::string &name, Cause level, Level &below, const Settings &settings, Counters &counters)
+Cache::Cache(const std::string &name, Cause level, Level &below, const Settings &settings,
+             Counters &counters)
     : level_(level), below_(below), latency_(settings.number(name + ".latency")),
       lines_(settings.number(name + ".size") / line_size, settings.number(name + ".ways")),
       mshrs_(settings.number(name + ".mshrs")),
@@ -89,6 +93,14 @@ Cycle Cache::write_back(Cycle now, uint64_t line)
     return now + latency_;
 }
 
+std::vector<Handover::Use> Cache::contents() const
+{
+    std::vector<Handover::Use> all;
+    for (const auto &way : lines_.in_order())
+        all.push_back({way.key, way.value.dirty});
+    return all;
+}
+
 bool Cache::clean(uint64_t line, bool invalidate)
 {
     auto *way = lines_.peek(line);
@@ -111,9 +123,10 @@ void Cache::receive(Cycle now, uint64_t line, Line state)
 }
 
 MainMemory::MainMemory(const PhysicalMemory &memory, const Settings &settings, Counters &counters)
-    : fast_forwarding(settings.text("run.fast_forward") == "on"), memory_(memory), clock_(settings),
-      last_level_latency_(
-          settings.number(settings.number("l3.size") != 0 ? "l3.latency" : "l2.latency")),
+    : fast_forwarding(settings.text("run.fast_forward") == "on" || settings.has("host.hand_over")),
+      nvm_uses(settings.has("host.hand_over") ? nvm_uses_kept : 1), memory_(memory),
+      clock_(settings), last_level_latency_(settings.number(
+                            settings.number("l3.size") != 0 ? "l3.latency" : "l2.latency")),
       dram_(settings, counters), nvm_(settings, counters)
 {
 }
@@ -137,6 +150,8 @@ Cycle MainMemory::access(Cycle now, uint64_t line, bool write)
     if (is_device(line))
         return fast_forwarding ? now : clock_.cycle(arrival + device_latency);
     if (fast_forwarding) {
+        if (in_nvm(line))
+            nvm_uses.push({line - memory_.nvm_base / line_size, write});
         skipped_ = done(arrival + skipped_, line * line_size, write) - arrival;
         return now;
     }
@@ -148,15 +163,18 @@ Cycle MainMemory::access(Cycle now, uint64_t line, bool write)
 SharedCaches::SharedCaches(const PhysicalMemory &physical, const Settings &settings,
                            Counters &counters)
     : memory(physical, settings, counters),
-      l3(settings.number("l3.size") != 0 ? std::make_unique<Cache>("l3", Cause::L3, memory, settings, counters)
-                                         : nullptr)
+      l3(settings.number("l3.size") != 0
+             ? std::make_unique<Cache>("l3", Cause::L3, memory, settings, counters)
+             : nullptr)
 {
 }
 
 Caches::Caches(SharedCaches &shared, const Settings &settings, Counters &counters)
     : memory(shared.memory),
-      l2("l2", Cause::L2, shared.l3 ? static_cast<Level &>(*shared.l3) : memory, settings, counters),
-      l1i("l1i", Cause::L1, l2, settings, counters), l1d("l1d", Cause::L1, second_, settings, counters),
+      l2("l2", Cause::L2, shared.l3 ? static_cast<Level &>(*shared.l3) : memory, settings,
+         counters),
+      l1i("l1i", Cause::L1, l2, settings, counters),
+      l1d("l1d", Cause::L1, second_, settings, counters),
       first_(*this, l1d, "l1d", settings, counters), second_(*this, l2, "l2", settings, counters),
       shared_(shared), snoop_latency_(settings.number("l2.snoop_latency")),
       snoop_hits_(counters.add("coherence.snoop_hits", Unit::Count,

@@ -7,6 +7,7 @@
 
 #include "models/counters.hh"
 #include "models/dram.hh"
+#include "models/handover.hh"
 #include "models/lru_table.hh"
 #include "models/nvm_controller.hh"
 #include "models/prefetcher.hh"
@@ -43,7 +44,8 @@ class Cache final : public Level
         uint8_t waiting = 1; // accesses that have waited for its arrival
     };
 
-    Cache(const std::string &name, Cause level, Level &below, const Settings &settings, Counters &counters);
+    Cache(const std::string &name, Cause level, Level &below, const Settings &settings,
+          Counters &counters);
 
     Cycle access(Cycle now, uint64_t line, bool write)
     {
@@ -97,8 +99,9 @@ class Cache final : public Level
     // A miss that another cache answers
     void receive(Cycle now, uint64_t line, Line state);
     Cycle latency() const { return latency_; }
+    std::vector<Handover::Use> contents() const;
 
-    Served served;                // of the last access that did not simply hit
+    Served served;               // of the last access that did not simply hit
     Cause last_miss = Cause::L2; // what any that it refuses waits for
 
   private:
@@ -136,6 +139,7 @@ class MainMemory final : public Level
 
     // Accesses then take no time, but leave their traces in the NVM's buffers and counters.
     bool fast_forwarding;
+    History<Handover::Use> nvm_uses; // meanwhile
 
   private:
     Cycle access(Cycle now, uint64_t line, bool write);

@@ -26,6 +26,9 @@ void place(const PhysicalMemory &memory, uint64_t physical, const void *data, ui
 {
     if (physical > memory.dram.size() || size > memory.dram.size() - physical)
         throw std::runtime_error("the kernel or the boot image does not fit in DRAM");
+    for (uint64_t at = physical - physical % isa::page_size; at < physical + size;
+         at += isa::page_size)
+        memory.about_to_use(at);
     std::memcpy(memory.dram.data() + physical, data, size);
 }
 

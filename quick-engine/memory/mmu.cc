@@ -92,6 +92,14 @@ void Mmu::invalidate(uint64_t address)
         tlb->invalidate(address);
 }
 
+void Mmu::hand_over(Handover::Core &to) const
+{
+    to.itlb = instruction_.addresses();
+    to.dtlb = data_.addresses();
+    to.stlb = second_.addresses();
+    to.walk_cache = walk_cache_.contents();
+}
+
 void Mmu::flush(bool global_too)
 {
     paging_.flush();

@@ -54,6 +54,7 @@ class Mmu
     std::optional<isa::Page> last_fetched(uint64_t address) { return instruction_.find(address); }
     void invalidate(uint64_t address);
     void flush(bool global_too);
+    void hand_over(Handover::Core &to) const;
 
   private:
     struct Miss {

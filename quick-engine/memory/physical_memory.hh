@@ -3,6 +3,8 @@
 
 #include <cstring>
 #include <functional>
+#include <optional>
+#include <unordered_set>
 
 #include "models/page_file.hh"
 #include "models/settings.hh"
@@ -21,8 +23,11 @@ class PhysicalMemory
           nvm(settings.number("nvm.size"), settings.text("host.nvm_image")),
           nvm_base(settings.number("host.nvm_base"))
     {
+        if (settings.has("host.hand_over"))
+            used.emplace();
         if (settings.has("host.nvm_pages"))
-            load_pages(settings.text("host.nvm_pages"), nvm);
+            for (const uint64_t offset : load_pages(settings.text("host.nvm_pages"), nvm))
+                about_to_use(nvm_base + offset);
     }
 
     bool in_nvm(uint64_t physical) const { return physical - nvm_base < nvm.size(); }
@@ -30,15 +35,17 @@ class PhysicalMemory
     // Null where there is no memory
     uint8_t *at(uint64_t physical) const
     {
+        about_to_use(physical);
         if (physical < dram.size())
             return dram.data() + physical;
-        about_to_use(physical);
         return in_nvm(physical) ? nvm.data() + (physical - nvm_base) : nullptr;
     }
 
     // Whoever reaches a page without `at` must call this first.
     void about_to_use(uint64_t physical) const
     {
+        if (used)
+            used->insert(physical / isa::page_size);
         if (in_nvm(physical) && before_nvm_use)
             before_nvm_use(physical - nvm_base);
     }
@@ -55,6 +62,8 @@ class PhysicalMemory
     const SparseMemory nvm;
     const uint64_t nvm_base;
     std::function<void(uint64_t offset)> before_nvm_use;
+    mutable std::optional<std::unordered_set<uint64_t>>
+        used; // frames, if they are to be handed over
 };
 
 } // namespace twz::quick

@@ -24,6 +24,14 @@ class History
     Item &newest() { return items_[(count_ - 1) & mask_]; }
     void push(const Item &item) { items_[count_++ & mask_] = item; }
     uint64_t count() const { return count_; }
+    // The oldest first
+    std::vector<Item> kept() const
+    {
+        std::vector<Item> all;
+        for (uint64_t distance = std::min(count_, mask_ + 1); distance != 0; distance--)
+            all.push_back(ago(distance));
+        return all;
+    }
 
   private:
     uint64_t mask_;

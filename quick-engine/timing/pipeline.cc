@@ -20,6 +20,9 @@ constexpr Cycle trap_latency = 13;
 constexpr uint64_t fetch_queue = 32;
 constexpr uint64_t squash_width = 8;
 
+// For gem5's predictors to learn from
+constexpr uint64_t branches_kept = (1 << 17) - 1;
+
 // For guesses about a wrong path
 constexpr uint64_t jumps_kept = 8;
 constexpr uint64_t bytes_per_uop = 2;
@@ -45,10 +48,12 @@ Pipeline::Pipeline(Caches &caches, Mmu &mmu, CoreAccount &account, const Setting
                              : fetch_queue + 3 * width_),
       history_(std::max(window_, front_end_)), jumps_(jumps_kept),
       issue_queue_(settings.number("cpu.scheduler_entries")), slots_(settings, calibrated_),
-      interrupt_(Microcode::interrupt()),
+      interrupt_(Microcode::interrupt()), hands_over_(settings.has("host.hand_over")),
+      skipped_branches_(hands_over_ ? branches_kept : 1),
       instructions_(counters.add(CoreAccount::instructions, Unit::Count, "instructions retired")),
       uops_(counters.add("cpu.uops", Unit::Count, "micro-ops retired")),
-      branches_(counters.add("cpu.branches", Unit::Count, "branches retired")),
+      branches_(
+          counters.add("cpu.branches", Unit::Count, "branches retired, with the microcode's")),
       mispredicts_(counters.add("cpu.mispredicts", Unit::Count, "branches mispredicted"))
 {
 }
@@ -297,6 +302,7 @@ void Pipeline::steer(const Branch &branch, Cycle complete)
 {
     using Verdict = BranchPredictor::Verdict;
     const Verdict verdict = predictor_.judge(branch, fetched_, retired_);
+    branches_++;
     if (branch.target != branch.next)
         jumps_.push(history_.count());
     if (verdict == Verdict::Wrong) {
@@ -344,9 +350,9 @@ void Pipeline::steer(const Branch &branch, Cycle complete)
         const Cycle complete =
             step->order != Free ? ordered(*step, pc, pending) : run_step(*step, pc, pending, 0);
         if (step->work == Work::Branch) {
-            branches_++;
             steer({pc, pc + instruction.length, next_pc, instruction.flow}, complete);
         } else if (step->work == Work::Unpredicted) {
+            branches_++;
             mispredicts_++;
             missed(Miss::Branch);
             account_.ledger.late_for(Cause::Mispredictions);
@@ -471,6 +477,18 @@ void Pipeline::execute(const Stretch &stretch)
         run_all<false>(stretch);
 }
 
+void Pipeline::skip_branch(const Stretch &stretch)
+{
+    const Instruction &last = stretch.last[-1];
+    const uint64_t next = last.pc + last.length;
+    if (!hands_over_) {
+        predictor_.judge({last.pc, next, stretch.next_pc, last.flow}, retired_, retired_);
+        return;
+    }
+    const uint64_t pc = last.fused ? stretch.last[-2].pc : last.pc;
+    skipped_branches_.push({pc, stretch.next_pc, last.flow, stretch.next_pc != next});
+}
+
 void Pipeline::skip(const Stretch &stretch)
 {
     const Instruction &last = stretch.last[-1];
@@ -480,8 +498,13 @@ void Pipeline::skip(const Stretch &stretch)
     account_.skip_to(retired_);
     if (std::exchange(fetch_line_, stretch.physical / line_size) != stretch.physical / line_size)
         caches_.l1i.access(retired_, fetch_line_, false);
+    if (last.flow != Flow::None)
+        skip_branch(stretch);
     for (const Access *access = stretch.first_access; access != stretch.last_access; access++) {
         const uint64_t line = access->physical / line_size;
+        if (access->size == 0)
+            continue;
+        mmu_.data_ready(retired_, access->address);
         if (access->transfer <= Transfer::Store)
             caches_.access_data(retired_, line, access->transfer == Transfer::Store);
         else

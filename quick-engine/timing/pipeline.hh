@@ -14,10 +14,12 @@ namespace twz::quick
 class Pipeline
 {
   public:
-    Pipeline(Caches &caches, Mmu &mmu, CoreAccount &account, const Settings &settings, Counters &counters);
+    Pipeline(Caches &caches, Mmu &mmu, CoreAccount &account, const Settings &settings,
+             Counters &counters);
 
     void execute(const Stretch &stretch);
-    // Fast-forwards: each instruction takes a cycle, and only fills the caches.
+    // Fast-forwards: each instruction takes a cycle, and only warms the caches, TLBs and
+    // predictors.
     void skip(const Stretch &stretch);
     void fetch_not_before(Cycle cycle) { fetched_ = std::max(fetched_, cycle); }
     // An interrupt or an exception
@@ -29,6 +31,7 @@ class Pipeline
     Cycle drained() const { return std::max(retired_, memory_.stores_done()); }
     Cycle fetch_time() const { return fetched_; }
     uint64_t instructions() const { return instructions_; }
+    std::vector<Handover::Branch> skipped_branches() const { return skipped_branches_.kept(); }
 
   private:
     struct Times {
@@ -58,6 +61,7 @@ class Pipeline
     void end_in_profile(const Instruction &instruction, const Access *first, const Access *end);
     void missed(Miss miss);
     void account_for_access();
+    void skip_branch(const Stretch &stretch);
     void fetch(uint64_t line);
     void run(const Instruction &instruction, Pending &pending, uint64_t next_pc);
     void run_string(const Instruction &instruction, Pending &pending, uint64_t next_pc);
@@ -111,6 +115,8 @@ class Pipeline
     std::array<Access, 2> line_{}; // what a fast string has loaded and stored, and is not timed yet
     bool repeating_ = false;       // Unicorn runs a string instruction once for each element
     Instruction interrupt_;
+    bool hands_over_;
+    History<Handover::Branch> skipped_branches_;
     uint64_t tlb_misses_ = 0; // that the profile has seen
     uint64_t &instructions_;
     uint64_t &uops_;

@@ -274,6 +274,33 @@ bool Cpu::interruptible() const
            (env_hidden_flags.in(env_) & interrupt_shadow) == 0;
 }
 
+void Cpu::read_registers(Handover::Registers &to)
+{
+    select();
+    std::copy_n(env_registers.in(env_), to.general.size(), to.general.begin());
+    std::copy_n(env_control.in(env_), to.control.size(), to.control.begin());
+    to.pc = pc();
+    to.flags = flags();
+    // gem5 cannot start in the shadow of sti, so that runs again.
+    if ((env_hidden_flags.in(env_) & interrupt_shadow) != 0 && (to.flags & interrupt_flag) != 0) {
+        to.pc--;
+        to.flags &= ~interrupt_flag;
+    }
+    auto next = to.segments.begin();
+    for (const Segment &each : env_segments.in(env_))
+        *next++ = {each.base, each.limit, each.flags, static_cast<uint16_t>(each.selector)};
+    for (const int name : {UC_X86_REG_LDTR, UC_X86_REG_TR, UC_X86_REG_GDTR, UC_X86_REG_IDTR}) {
+        uc_x86_mmr table{};
+        check(uc_reg_read(engine_, name, &table));
+        *next++ = {table.base, table.limit, table.flags, table.selector};
+    }
+    for (size_t place = 0; place < to.msrs.size(); place++) {
+        uc_x86_msr msr{Handover::msr_numbers[place], 0};
+        check(uc_reg_read(engine_, UC_X86_REG_MSR, &msr));
+        to.msrs[place] = msr.value;
+    }
+}
+
 void Cpu::deliver(const isa::Fault &fault)
 {
     if (fault.vector == isa::Vector::PageFault)

@@ -8,6 +8,7 @@
 
 #include "isa/paging.hh"
 #include "isa/protected_call.hh"
+#include "models/handover.hh"
 #include "quick-engine/unicorn/handling.hh"
 
 struct uc_struct;
@@ -107,6 +108,8 @@ class Cpu
     bool paging() const;
     bool write_protect() const;
     bool interruptible() const;
+    // Those that Unicorn holds, while no core runs
+    void read_registers(Handover::Registers &to);
 
     // For an instruction that runs by its rule. Faults unless the page is plain memory.
     Place reach(uint64_t address, bool write, uintptr_t site);

@@ -4,7 +4,7 @@ import pytest
 
 import layers
 from support import QUICK, TESTS, twzsim
-from twzsim.machine.parameters import declared, set_up_keys
+from twzsim.machine.parameters import declared
 from twzsim.run import inert
 
 
@@ -42,11 +42,6 @@ def test_no_test_imports_another():
 def test_every_condition_that_a_parameter_names_exists():
     names = {name for each in declared().values() for name in each.idle_if}
     assert all(inert.condition(name).reason for name in names)
-
-
-def test_a_set_up_checkpoint_depends_on_what_the_guest_can_see():
-    assert set_up_keys() >= {"cpu.clock", "cpu.cores", "dram.size", "guest.pointers"}
-    assert not set_up_keys() & {"l2.size", "nvm.read_latency", "fot.entries"}
 
 
 def test_another_compiler_behind_the_same_name_builds_again(own_cache, tmp_path):

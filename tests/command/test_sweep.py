@@ -14,13 +14,11 @@ from support import (
     O3,
     QUICK,
     both_engines,
-    guest_program,
     needs_gem5,
     processes_naming,
     program,
     quick_or_with_all_gem5,
     refusal,
-    rows,
     settings,
     start,
     twzsim,
@@ -158,28 +156,6 @@ def test_a_killed_sweep_resumes(engine, kill, tmp_path):
     assert sweep(tmp_path, spec, *engine) == [count, count - len(finished), len(finished), 0]
     assert finished == {path: path.stat().st_mtime_ns for path in finished}
     assert len([line for line in table(out) if line["row"]]) == count
-
-
-@needs_gem5
-@pytest.mark.parametrize(
-    ("cpu", "design"), [("o3", "serializing"), ("o3", "speculative"), ("timing", "speculative")]
-)
-def test_restored_and_switched_runs_compute_the_same_inside_a_protected_call(cpu, design, tmp_path):
-    engine = ["--engine", "gem5", "--cpu", cpu, *settings(guest__timer="50us", jmpp__design=design)]
-    whole = twzsim("run", guest_program("resume"), *engine)
-    switched = twzsim("run", guest_program("resume"), *engine, *settings(run__fast_forward="on"))
-    sweep(tmp_path, f'workload = "{guest_program("resume")}"', *engine)
-    (path,) = tmp_path.glob("out/points/*/result.json")
-    restored = json.loads(path.read_text())
-    assert "host.restore" in path.with_name("settings.json").read_text()
-    assert (
-        whole["console"]
-        == switched["console"]
-        == restored["console"]
-        == "before\n321 1 1 42 43 44\n"
-    )
-    assert rows(restored) == pytest.approx(rows(whole), rel=0.02)
-    assert rows(switched) == pytest.approx(rows(whole), rel=0.02)
 
 
 @needs_gem5

@@ -1,11 +1,8 @@
 """Several cores, on both engines."""
 
-import json
-
 import pytest
 
 from support import (
-    O3,
     QUICK,
     both_engines,
     conforming_regions,
@@ -88,57 +85,6 @@ def test_flushed_writes_to_shared_lines_lose_nothing(engine):
 def test_a_fence_does_not_order_the_flushes_of_another_core():
     words = [FLUSHES, "--cuts", 200, *QUICK, *settings(cpu__cores=2), "--", "planted"]
     assert twzsim("crash", *words, status=1)["violations"]
-
-
-@needs_gem5
-def test_a_switch_among_four_flushing_cores_loses_nothing(tmp_path):
-    words = ["run", FLUSHES, "--nvm", tmp_path / "nvm.img", *settings(cpu__cores=4)]
-    switched = twzsim(
-        *words, *O3, *TINY_CACHES, *settings(run__fast_forward="on", guest__timer="20us")
-    )
-    assert switched["counters"]["cpu.mispredicts"] > 0
-    assert twzsim(*words, *QUICK, "--", "verify")["console"] == "during\n"
-
-
-@needs_gem5
-def test_busy_and_idle_cores_outlast_a_switch_and_a_checkpoint(tmp_path):
-    worker = """
-        static volatile uint64_t *nvm, go;
-        static int work(uint64_t word) {
-            twz_ntstore(&nvm[word], word);
-            twz_sfence();
-            while (go == 0) __builtin_ia32_pause();
-            __atomic_fetch_add(&nvm[0], nvm[word], __ATOMIC_SEQ_CST);
-            while (nvm[0] != 24) __builtin_ia32_pause();
-            return 0;
-        }
-        static int sleep(uint64_t deadline) {
-            twz_thread_sync(0, 0, deadline);
-            return twz_now() - deadline > 100000;
-        }"""
-    body = """
-        struct twz_thread early, late, sleeper;
-        nvm = twz_obj_new(TWZ_RW | TWZ_PERSISTENT);
-        twz_thread_spawn(&early, work, 8, 0);
-        while (nvm[8] == 0) twz_thread_yield();
-        twz_thread_spawn(&sleeper, sleep, twz_now() + 200000, 0);
-        for (uint64_t until = twz_now() + 50000; twz_now() < until;) continue;
-        twz_setup_done();
-        twz_thread_spawn(&late, work, 16, 0);
-        go = 1;
-        while (nvm[0] != 24) __builtin_ia32_pause();
-        twz_printf("%lu %lu", nvm[8], nvm[16]);
-        return twz_thread_join(&early) | twz_thread_join(&late) | twz_thread_join(&sleeper);"""
-    source, machine = (
-        program(tmp_path, body, worker),
-        [*O3, *settings(cpu__cores=4, guest__timer="20us")],
-    )
-    switched = twzsim("run", source, *machine, *settings(run__fast_forward="on"))
-    (tmp_path / "spec.toml").write_text('workload = "program.c"')
-    twzsim("sweep", tmp_path / "spec.toml", *machine, "--out", tmp_path / "out")
-    (path,) = tmp_path.glob("out/points/*/result.json")
-    assert "host.restore" in path.with_name("settings.json").read_text()
-    assert switched["console"] == json.loads(path.read_text())["console"] == "8 16"
 
 
 SLEEPER = """

@@ -175,7 +175,6 @@ def test_a_sweep_starts_from_m5_checkpoint(tmp_path):
         grid = {{ "cpu.width" = [1, 4] }}"""
     )
     assert twzsim("sweep", tmp_path / "sweep.toml", *O3, "--out", tmp_path / "out")["ran"] == 2
-    assert len(list((tmp_path / "out/checkpoints").iterdir())) == 1
     for path in tmp_path.glob("out/points/*/result.json"):
         result = json.loads(path.read_text())
         assert (result["console"], loops(result)) == ("first\n", {"work_1": (1, 1)})

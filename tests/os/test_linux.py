@@ -7,7 +7,6 @@ import stat
 import struct
 import subprocess
 import tarfile
-from types import SimpleNamespace
 
 import pytest
 
@@ -30,9 +29,6 @@ from twzsim.build import compiler, toolchain
 from twzsim.errors import HostError, InputError
 from twzsim.guest import file_tree, rootfs
 from twzsim.linux import kernel, userland
-from twzsim.run import booted_linux as booted
-from twzsim.run.engines import Choice, Engine
-from twzsim.run.options import Options
 
 LINUX = ["--os", "linux"]
 PROGRAM = guest_program("linux.c")
@@ -89,7 +85,7 @@ def test_a_failure_gives_its_cause(argument, cause):
 @needs_linux
 @needs_gem5
 @boots_on_gem5
-def test_one_boot_on_gem5_serves_every_program_and_cpu(tmp_path):
+def test_gem5_takes_over_four_cores_after_the_boot_or_the_set_up(tmp_path):
     machine = [
         *LINUX,
         "--engine",
@@ -100,34 +96,8 @@ def test_one_boot_on_gem5_serves_every_program_and_cpu(tmp_path):
     (tmp_path / "typed").write_text("echo kept > /nvm/file; cat /nvm/file; nproc\n")
     with (tmp_path / "typed").open() as typed:
         assert twzsim("shell", *machine, "--cpu", "atomic", stdin=typed)["console"] == "kept\n4\n"
-    checkpoints = set(kernel.cached_path().parent.glob("booted-*"))
     timing = ["--cpu", "timing", *settings(run__fast_forward="on", l2__size="256KiB")]
     assert rows(twzsim("run", PROGRAM, *machine, *timing, "--", "x")) == {("cores", "child"): 4}
-    assert set(kernel.cached_path().parent.glob("booted-*")) == checkpoints
-
-
-def test_a_boot_is_named_by_all_that_shapes_it(tmp_path):
-    (tmp_path / "twzsim_gem5").mkdir()
-    inputs = [
-        tmp_path / name for name in ("loader", "image", "nvm", "board.py", "twzsim_gem5/a.so")
-    ]
-    for path in inputs:
-        path.write_text("first")
-    keys = ("host.kernel", "host.boot_image", "host.nvm_image")
-    files = {key: str(path) for key, path in zip(keys, inputs, strict=False)}
-
-    def name(changes=(), gem5="first"):
-        engine = Engine(Choice(SimpleNamespace(key=gem5), "o3"), tmp_path)
-        return booted.name(engine, Options(set=dict(changes)).parameters(), files)
-
-    visible = {"cpu.cores": 2, "cpu.clock": "1GHz", "dram.size": "1GiB", "nvm.size": "1GiB"}
-    visible |= {"guest.seed": 1, "linux.nvm_size": "32MiB", "linux.mitigations": "pti"}
-    names = [name(), name(gem5="second"), *(name([change]) for change in visible.items())]
-    assert name({"l2.size": "256KiB", "nvm.read_latency": "1us", "run.timeout": "9s"}) == names[0]
-    for path in inputs:
-        path.write_text("second")
-        names.append(name())
-    assert len(set(names)) == len(names)
 
 
 @pytest.mark.skipif(shutil.which("gcc") is None, reason="no gcc")

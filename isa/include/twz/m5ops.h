@@ -18,8 +18,7 @@
 #define TWZ_WORK_PROGRAM 1
 #define TWZ_WORK_REGION 2
 #define TWZ_WORK_SETUP_DONE 3
-#define TWZ_WORK_BOOTED 4 /* Linux is up, and has not yet seen the program */
-#define TWZ_WORK_INPUT 5  /* the engine waits until the input file has grown or ended */
+#define TWZ_WORK_INPUT 5 /* the engine waits until the input file has grown or ended */
 
 /* The files of the run's folder that a guest appends to */
 #define TWZ_STREAM_CONSOLE 0

@@ -27,7 +27,7 @@ from twzsim.errors import HostError, InputError
 
 LIMIT_VARIABLE = "TWZSIM_CACHE_LIMIT"
 DEFAULT_LIMIT = "4GiB"
-_ENTRIES = ("drafts/*", "programs/*", "frozen/*", "campaigns/*", "linux/booted-*[0-9a-f]")
+_ENTRIES = ("drafts/*", "programs/*", "frozen/*", "campaigns/*")
 
 
 @dataclass

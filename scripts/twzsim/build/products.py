@@ -155,8 +155,13 @@ def plugin(gem5: Gem5) -> Path:
             "gem5_source": gem5.source,
             "python_include": gem5.python_include,
         }
-        arguments = ["guest", "plugin", *(f"{name}={place}" for name, place in places.items())]
-        _scons("building the guest and the gem5 plug-in", arguments)
+        arguments = [
+            "guest",
+            "quick",
+            "plugin",
+            *(f"{name}={place}" for name, place in places.items()),
+        ]
+        _scons("building the guest, the quick engine and the gem5 plug-in", arguments)
         parameters = [asdict(each) for each in declared().values()]
         write_json(
             package / "built.json",
@@ -169,6 +174,7 @@ def plugin(gem5: Gem5) -> Path:
         )
         scripts = {path.name: path for path in (CONFIGS / "gem5").glob("*.py")}
         scripts |= {name: folder / name for name in ("self_check", "self_check.elf")}
+        scripts["twzsim-guest"] = build_folder() / "twzsim-guest"  # it runs the set-up
         return scripts | {f"twzsim_gem5/{path.name}": path for path in package.glob("[!.]*.*")}
 
     return _ensure(folder.name, make)

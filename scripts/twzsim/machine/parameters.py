@@ -41,7 +41,6 @@ class _Declaration(BaseModel):
     choices: tuple[str, ...] = ()
     folder: str = ""
     parts: tuple[Part, ...] = Field(min_length=1)
-    set_up: bool
     idle_if: tuple[str, ...] = ()
 
 
@@ -54,7 +53,6 @@ class Parameter:
     limits: tuple[int, ...]
     choices: tuple[str, ...]
     parts: tuple[Part, ...]
-    set_up: bool
     idle_if: tuple[str, ...]
 
     def parse(self, given: object) -> Value:
@@ -101,7 +99,7 @@ def declared() -> dict[str, Parameter]:
         limits = tuple(units.parse(kind, getattr(abi, str(each), each)) for each in entry.range)
         default = entry.default if choices else units.parse(kind, entry.default)
         found[key] = Parameter(
-            key, entry.doc, kind, default, limits, choices, entry.parts, entry.set_up, entry.idle_if
+            key, entry.doc, kind, default, limits, choices, entry.parts, entry.idle_if
         )
     return found
 
@@ -110,17 +108,13 @@ def taken_by(*parts: Part) -> set[str]:
     return {key for key, each in declared().items() if set(parts) & set(each.parts)}
 
 
-def set_up_keys() -> set[str]:
-    return {key for key, each in declared().items() if each.set_up}
-
-
 def is_parameter(key: str) -> bool:
     return key in declared() or key.startswith(OF_A_BOARD)
 
 
 def parameter(key: str) -> Parameter:
     if key.startswith(OF_A_BOARD):
-        return Parameter(key, "", "count", 0, (), (), ("board",), True, ())
+        return Parameter(key, "", "count", 0, (), (), ("board",), ())
     if key not in declared():
         raise unknown("key", key, declared())
     return declared()[key]

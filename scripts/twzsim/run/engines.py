@@ -24,6 +24,7 @@ from twzsim.machine.parameters import Parameters, Value
 
 ENGINES = ("auto", "quick", "gem5")
 LOG = "engine.log"
+COMMAND = "command"
 _REFUSAL = "refusal"  # configs/gem5/run_guest.py
 CPUS = ("o3", "timing", "atomic")
 # O3 asserts at 1,500 instructions, which include those in its front end and the squashed.
@@ -132,7 +133,7 @@ class Engine:
     def command(self, task: str, settings: Mapping[str, Value], out: Path) -> list[str]:
         """Runs `task` (guest or probe) in the folder `out`, under `environment`."""
         command = self._command(task, {**settings, "host.folder": str(out)}, out)
-        (out / "command").write_text(shlex.join(command) + "\n", errors="surrogateescape")
+        (out / COMMAND).write_text(shlex.join(command) + "\n", errors="surrogateescape")
         return command
 
     def require_success(self, status: int, settings: Mapping[str, Value], out: Path) -> None:

@@ -11,7 +11,7 @@ from twzsim.guest import identity
 from twzsim.guest.console import INPUT
 from twzsim.machine.parameters import parameter
 from twzsim.run.job import Job
-from twzsim.run.measurements import MARKS, Mark, read_marks
+from twzsim.run.measurements import HANDOVER, MARKS, Mark, read_marks
 from twzsim.run.results import Result
 from twzsim.run.simulation import simulate
 from twzsim.store import checkpoint, medium, nvm_image
@@ -85,6 +85,8 @@ def simulate_and_save(job: Job, name: Path, folder: Path, say: Callable[[str], N
             failure = error
         try:
             marks = read_marks(folder)  # an engine writes its stop only after the pages
+            if marks[-1]["reason"] == HANDOVER:
+                raise HostError("gem5 did not take the machine over")
         except HostError as error:
             raise _with_fate(failure or error, unchanged) from None
         try:

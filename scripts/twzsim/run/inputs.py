@@ -10,9 +10,9 @@ from twzsim.guest.console import INPUT
 from twzsim.linux import boot as linux_boot
 from twzsim.linux import logs as linux_logs
 from twzsim.machine.parameters import Value
-from twzsim.run import booted_linux, folders, profiles, traces, twix_notes
 from twzsim.run import checkpoint_reports as reports
-from twzsim.run.job import CHECKPOINT, Job
+from twzsim.run import folders, profiles, traces, twix_notes
+from twzsim.run.job import Job
 from twzsim.run.measurements import MARKS
 from twzsim.store import nvm_image
 
@@ -29,34 +29,21 @@ _GUEST_FILES = (
 )
 
 
-def _continue_files(earlier: Path | None, folder: Path) -> None:
+def _clear(folder: Path) -> None:
     for name in (folders.WRITTEN, "stats", "board"):
         shutil.rmtree(folder / name, ignore_errors=True)
-    for name in (folders.PROGRAM, *traces.FILES, *profiles.FILES):
+    for name in (folders.PROGRAM, *traces.FILES, *profiles.FILES, *_GUEST_FILES):
         (folder / name).unlink(missing_ok=True)
-    if earlier and (earlier / folders.WRITTEN).exists():
-        shutil.copytree(earlier / folders.WRITTEN, folder / folders.WRITTEN)
-    for name in _GUEST_FILES:
-        (folder / name).unlink(missing_ok=True)
-        if earlier and (earlier / name).exists():
-            shutil.copy(earlier / name, folder)
 
 
 def _linux_settings(job: Job, folder: Path) -> dict[str, Value]:
     values = linux_boot.settings(job.kernel_file, job.program, job.machine)
-    board = job.engine.choice.board
-    boots_apart = job.engine.choice.gem5 and (board is None or board.script is None)
-    earlier = job.restore or (booted_linux.folder_for(job, values) if boots_apart else None)
-    _continue_files(earlier, folder)
     piped = job.input.whole() if job.input else b""
     (folder / INPUT).write_bytes(linux_boot.request(job.program, job.arguments, piped))
-    if earlier:
-        values["host.restore" if job.restore else "host.booted"] = str(earlier / CHECKPOINT)
     return values
 
 
 def _twz_settings(job: Job, folder: Path) -> dict[str, Value]:
-    _continue_files(job.restore, folder)
     if job.stop is None:
         (folder / STOP).unlink(missing_ok=True)  # a command that was killed may have left it
     (folder / "boot.img").write_bytes(
@@ -76,16 +63,18 @@ def _twz_settings(job: Job, folder: Path) -> dict[str, Value]:
         "host.boot_address": abi.BOOT_ADDRESS,
         "host.nvm_base": boot_image.NVM_BASE,
         "host.nvm_image": str(image or ""),
-        **({"host.restore": str(job.restore / CHECKPOINT)} if job.restore else {}),
         **({"host.gdb": 1} if job.debug_sources else {}),
     }
 
 
 def settings(job: Job, folder: Path) -> dict[str, Value]:
     """Writes the run's inputs into its folder, and gives the engine's settings."""
+    _clear(folder)
     values = (_linux_settings if job.program.linux else _twz_settings)(job, folder)
     if job.program.readfile:
         values["host.readfile"] = str(job.program.readfile)
+    if job.handover is not None:
+        values["host.hand_over"] = job.handover
     if job.profile:
         values["host.profile"] = 1
     if kept := folders.keeper_of(folder):

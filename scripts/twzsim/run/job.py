@@ -1,22 +1,20 @@
 """All that decides one run of one program."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from twzsim.base import abi
 from twzsim.errors import InputError
 from twzsim.guest.console import Console
 from twzsim.guest.manifests import Table
 from twzsim.guest.programs import Program
 from twzsim.linux import boot as linux_boot
-from twzsim.machine import presets
-from twzsim.machine.parameters import OF_A_BOARD, Parameters, Value
+from twzsim.machine.parameters import Parameters, Value
 from twzsim.run.client import Session
 from twzsim.run.engines import Engine
 from twzsim.run.piped import Input
 from twzsim.store import nvm_image
-
-CHECKPOINT = "checkpoint"  # the folder that gem5 saves a machine in
 
 
 @dataclass(frozen=True)
@@ -28,7 +26,6 @@ class Job:
     kernel: Path | None = None
     image: Path | None = None  # what the NVM starts as; it is only read
     table: Table | None = None
-    restore: Path | None = None  # the folder of make_checkpoint
     host: Mapping[str, Value] = field(default_factory=dict)  # further host.* settings
     debug_sources: Path | None = None  # the program's folder, if the run waits for gdb
     console: Console | None = None  # for a run that the user talks to
@@ -60,6 +57,15 @@ class Job:
     def fast_forwards(self) -> bool:
         return self.machine.values["run.fast_forward"] == "on"
 
+    @property
+    def handover(self) -> int | None:
+        """The mark up to which the quick engine runs for gem5. gdb must see all of a run."""
+        if self.engine.choice.gem5 is None or self.debug_sources:
+            return None
+        if self.fast_forwards:
+            return abi.WORK_SETUP_DONE
+        return abi.WORK_PROGRAM if self.program.linux else None
+
     def machine_that_runs(self) -> Parameters:
         """Some sizes are the image's, or only an upper bound."""
         if self.program.linux:
@@ -68,15 +74,3 @@ class Job:
         return self.machine.changed(
             {"pfs.size": nvm_image.pfs_size_of(self.image) if self.image else share}
         )
-
-
-def on_atomic_cpu(job: Job, keys: Collection[str]) -> Job:
-    """For making a checkpoint: of the machine, only those keys are the job's."""
-    visible = {
-        key: value
-        for key, value in job.machine.values.items()
-        if key in keys or key.startswith(OF_A_BOARD)
-    }
-    engine = replace(job.engine, choice=replace(job.engine.choice, cpu="atomic"))
-    machine = Parameters(presets.load(presets.DEFAULT) | visible)
-    return replace(job, engine=engine, machine=machine, table=None, profile=False)

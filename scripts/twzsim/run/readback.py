@@ -157,7 +157,9 @@ def collect(job: Job, folder: Path, seconds: float) -> Result:
         regions=regions,
         rows=rows,
     )
-    if job.profile:
+    if job.handover is not None and all(mark.get("item") != job.handover for mark in marks):
+        result.notes.append("The run ended during set-up, so only the quick engine ran it.")
+    elif job.profile:
         profiles.add(result, folder, symbols_of(job, folder))
         result.notes += timeline.write(result, folder, range(begin["cycles"], end["cycles"]), job)
     if job.debug_sources:

@@ -1,20 +1,45 @@
 """One run of one program on an engine."""
 
+import shutil
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from twzsim.guest import checkpoint_settings as checkpoints
+from twzsim.machine.parameters import Value
 from twzsim.run import checkpoint_reports as reports
 from twzsim.run import debugging, traces
 from twzsim.run.client import Session
+from twzsim.run.engines import COMMAND, Choice
 from twzsim.run.inputs import settings
-from twzsim.run.job import CHECKPOINT, Job
-from twzsim.run.measurements import read_marks
-from twzsim.run.readback import collect, kernel_log, require_success, symbols_of
+from twzsim.run.job import Job
+from twzsim.run.measurements import HANDOVER, read_marks
+from twzsim.run.readback import collect, kernel_log, symbols_of
 from twzsim.run.results import Result
+
+
+def _launch(
+    job: Job,
+    values: dict[str, Value],
+    folder: Path,
+    say: Callable[[str], None],
+    watch: Callable[[], None],
+) -> float:
+    """A run that ends before its handover never reaches gem5."""
+    if job.handover is None:
+        return job.engine.launch("guest", values, folder, say, watch, job.stop)
+    quick = replace(job.engine, choice=Choice(None, "o3"))
+    own = {key: value for key, value in values.items() if key != "host.profile"}
+    try:
+        seconds = quick.launch("guest", own, folder, say, watch, job.stop)
+        if read_marks(folder)[-1]["reason"] == HANDOVER:
+            first = (folder / COMMAND).read_bytes()
+            seconds += job.engine.launch("guest", values, folder, say, watch, job.stop)
+            (folder / COMMAND).write_bytes(first + (folder / COMMAND).read_bytes())
+    finally:
+        shutil.rmtree(folder / HANDOVER, ignore_errors=True)
+    return seconds
 
 
 def simulate(job: Job, folder: Path, say: Callable[[str], None] = lambda _: None) -> Result:
@@ -40,7 +65,7 @@ def simulate(job: Job, folder: Path, say: Callable[[str], None] = lambda _: None
     client = job.client or (job.program.client and Session(job.program.client, job.arguments))
     values = settings(job, folder)
     with client.serving(folder, replies_sent) if client else nullcontext():
-        seconds = job.engine.launch("guest", values, folder, say, watch, job.stop)
+        seconds = _launch(job, values, folder, say, watch)
     if job.console:
         job.console.exchange(folder)
     traced = traces.finish(folder, symbols_of(job, folder))  # also of a program that failed
@@ -49,12 +74,3 @@ def simulate(job: Job, folder: Path, say: Callable[[str], None] = lambda _: None
     if client and result.exit_code is not None:
         result.rows += client.rows()
     return result
-
-
-def make_checkpoint(job: Job, folder: Path) -> None:
-    """Runs on gem5 up to twz_setup_done."""
-    job = replace(job, host={"host.checkpoint": str(folder / CHECKPOINT)})
-    watch = partial(job.input.serve, folder) if job.input else None
-    job.engine.launch("guest", settings(job, folder), folder, lambda _: None, watch)
-    if (marks := read_marks(folder))[-1]["reason"] != "checkpoint":
-        require_success(job, folder, marks)

@@ -1,6 +1,5 @@
 """Builds all that a sweep needs, and names each point's folder by what decides its result."""
 
-import json
 import shutil
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -9,22 +8,20 @@ from pathlib import Path
 
 from twzsim.base import host_limits
 from twzsim.base.files import digest, digest_of, write_json
-from twzsim.errors import BoardError, GuestError, HostError, InputError, TwzsimError
+from twzsim.errors import BoardError, GuestError, HostError, InputError
 from twzsim.guest import identity
 from twzsim.guest.compiling import compile_program
 from twzsim.linux import userland
-from twzsim.machine.parameters import Value, set_up_keys
+from twzsim.machine.parameters import Value
 from twzsim.run import engines, image_runs
 from twzsim.run.folders import FAILURE, RESULT
-from twzsim.run.job import Job, on_atomic_cpu
+from twzsim.run.job import Job
 from twzsim.run.options import guest_choices, kernel_for
 from twzsim.run.piped import Input
-from twzsim.run.simulation import make_checkpoint, simulate
+from twzsim.run.simulation import simulate
 from twzsim.store import nvm_image
 from twzsim.sweep.axes import describe
 from twzsim.sweep.spec import Spec
-
-_FINISHED = "finished"
 
 
 @dataclass(frozen=True)
@@ -32,8 +29,6 @@ class Task:
     coordinates: dict[str, Value]
     job: Job
     folder: Path
-    set_up: Job | None = None  # makes the checkpoint
-    checkpoint: Path | None = None
 
     @property
     def name(self) -> str:
@@ -107,13 +102,6 @@ def tasks(spec: Spec, piped: Input, out: Path) -> list[Task]:
         if image and spec.image:
             job = image_runs.starting_from(job, image, spec.image, contents[point.workload])
         task = Task(point.coordinates, job, out / "points" / _identity(job, kernel))
-        # A client, and the kernel's checkpoints, see more of the machine than its set-up keys.
-        alone = compiled.client or machine.number("checkpoint.interval")
-        if job.fast_forwards and point.choice.gem5 and not alone:
-            set_up = on_atomic_cpu(job, set_up_keys())
-            task = replace(
-                task, set_up=set_up, checkpoint=out / "checkpoints" / _identity(set_up, kernel)
-            )
         if task.name in planned:
             twin = describe(planned[task.name].coordinates)
             raise InputError(f"{describe(point.coordinates)} is the same point as {twin}")
@@ -122,44 +110,22 @@ def tasks(spec: Spec, piped: Input, out: Path) -> list[Task]:
 
 
 def forget_other_input(task: Task) -> None:
-    if task.job.input and not task.job.program.linux:
-        for folder, proof in ((task.folder, RESULT), (task.checkpoint, _FINISHED)):
-            if folder and (folder / proof).exists() and not task.job.input.agrees_with(folder):
-                (folder / proof).unlink()
-
-
-def _fresh(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-
-
-def _stop_if_disk_is_full(error: TwzsimError, folder: Path) -> None:
-    if lack := host_limits.lack_of_room(error, folder):
-        raise lack from error
-
-
-def prepare_checkpoint(task: Task) -> None:
-    """A failure here is reported by each point that needs the checkpoint."""
-    assert task.set_up and task.checkpoint
-    if (task.checkpoint / _FINISHED).exists():
-        return
-    _fresh(task.checkpoint)
-    try:
-        make_checkpoint(task.set_up, task.checkpoint)
-        (task.checkpoint / _FINISHED).touch()
-    except (GuestError, HostError, BoardError) as error:
-        _stop_if_disk_is_full(error, task.checkpoint)
-        write_json(task.checkpoint / FAILURE, {"error": str(error)})
+    piped = task.job.input
+    if (
+        piped
+        and not task.job.program.linux
+        and task.finished()
+        and not piped.agrees_with(task.folder)
+    ):
+        (task.folder / RESULT).unlink()
 
 
 def execute(task: Task) -> None:
     """Leaves result.json or failure.json, each whole or not at all. Slurm's nodes run this too."""
-    _fresh(task.folder)
+    shutil.rmtree(task.folder, ignore_errors=True)
     try:
-        if task.checkpoint and not (task.checkpoint / _FINISHED).exists():
-            raise GuestError(json.loads((task.checkpoint / FAILURE).read_text())["error"])
-        result = simulate(replace(task.job, restore=task.checkpoint), task.folder)
-        write_json(task.folder / RESULT, result.document())
+        write_json(task.folder / RESULT, simulate(task.job, task.folder).document())
     except (GuestError, HostError, BoardError) as error:
-        _stop_if_disk_is_full(error, task.folder)
+        if lack := host_limits.lack_of_room(error, task.folder):
+            raise lack from error
         write_json(task.folder / FAILURE, {**error.details, "error": str(error)})

@@ -27,13 +27,6 @@ class Execution:
     detach: bool = False
 
 
-def _make_checkpoints(tasks: list[plan.Task], jobs: int) -> None:
-    makers = list({task.checkpoint: task for task in tasks if task.checkpoint}.values())
-    with progress.step("checkpoints", len(makers)) as step:
-        for _ in processes.in_parallel(plan.prepare_checkpoint, makers, jobs):
-            step.advance()
-
-
 def _run(
     tasks: list[plan.Task], how: Execution, sweep: spec.Spec, out: Path
 ) -> Iterator[plan.Task]:
@@ -127,7 +120,6 @@ def run(given: Path | Mapping[str, object], how: Execution, options: Options) ->
         write_json(out / study.MANIFEST, _manifest(sweep, tasks, out))
         for name in ("results.csv", summary.FILE):  # they may be of another grid
             (out / name).unlink(missing_ok=True)
-        _make_checkpoints([task for task in todo if task.name not in in_slurm], how.jobs)
         with progress.step("points", len(todo)) as step:
             for _ in _run(todo, how, sweep, out):
                 step.advance()

@@ -19,9 +19,8 @@ static inline __attribute__((always_inline)) void twz_region_end(const char *nam
     twz_m5_named_mark(TWZ_M5_END, TWZ_WORK_REGION, name);
 }
 
-/* With run.fast_forward, the engine runs without timing up to here, and the points of a gem5 sweep
- * all start from one checkpoint taken here. Caches, TLBs and predictors may be cold afterwards, so
- * warm up before the first region. Protected code may call it too. */
+/* With run.fast_forward, the quick engine runs without timing up to here, and leaves the caches,
+ * TLBs and predictors warm. Protected code may call it too. */
 static inline void twz_setup_done(void)
 {
     __asm__(".pushsection .twz.setup; .byte 1; .popsection"); /* a sweep looks for this */
