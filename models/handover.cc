@@ -17,7 +17,7 @@ class Archive
 
     void operator()(Handover &all)
     {
-        each(all.cycle, all.set_up, all.agenda, all.l3, all.nvm);
+        each(all.cycle, all.set_up, all.agenda, all.work_items, all.statistics, all.l3, all.nvm);
         for (Handover::Core &core : sized(all.cores))
             each(core.registers, core.apic, core.l2, core.l1d, core.l1i, core.walk_cache, core.itlb,
                  core.dtlb, core.stlb, core.fot, core.branches);

@@ -15,10 +15,17 @@
 
 #include "isa/fot.hh"
 #include "isa/x86/context.hh"
+#include "models/marks.hh"
 #include "models/settings.hh"
 
 namespace twz
 {
+
+// At the end of a set-up, or for each of the windows of --sample
+inline bool hands_over(const Settings &settings)
+{
+    return settings.has("host.hand_over") || settings.has("host.windows");
+}
 
 struct Handover {
     struct Segment {
@@ -91,6 +98,8 @@ struct Handover {
     uint64_t cycle = 0;
     bool set_up = false;
     std::vector<Delayed> agenda;
+    std::vector<std::array<uint64_t, 2>> work_items; // each one's number, and its open passes
+    M5Regions::Statistics statistics{};
     std::vector<Use> l3;
     std::vector<Use> nvm; // the controller's last accesses, by line within the NVM
     std::vector<Core> cores;

@@ -215,6 +215,9 @@ void M5ops::catch_up(Picoseconds now)
 void M5ops::hand_over(Handover &to) const
 {
     to.set_up = set_up_;
+    to.statistics = regions_.last_call;
+    for (const auto &[number, passes] : regions_.open)
+        to.work_items.push_back({number, passes});
     for (const auto &[due, what] : agenda_)
         to.agenda.push_back({due, what.function, what.argument});
 }
@@ -222,6 +225,9 @@ void M5ops::hand_over(Handover &to) const
 void M5ops::take_over(const Handover &from)
 {
     set_up_ = from.set_up;
+    regions_.last_call = from.statistics;
+    for (const auto &[number, passes] : from.work_items)
+        regions_.open[number] = passes;
     for (const Handover::Delayed &each : from.agenda)
         agenda_.emplace(each.due, Delayed{each.function, each.argument});
     if (!agenda_.empty())

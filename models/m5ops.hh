@@ -81,7 +81,6 @@ class M5ops
     Outcome serve(unsigned function, Caller &caller);
     // Does what was asked for with a delay.
     void catch_up(Picoseconds now);
-    // No region is open at a handover.
     void hand_over(Handover &to) const;
     void take_over(const Handover &from);
 

@@ -31,16 +31,17 @@ class M5Regions
     void statistics(bool dump, bool reset);
     void program_ends();
 
-  private:
     // After a dump, the next pass counts only if another dump ends it.
     enum class Statistics : uint8_t { Untouched, Reset, Dumped };
 
+    std::map<uint64_t, uint64_t> open; // passes of each work item
+    Statistics last_call = Statistics::Untouched;
+
+  private:
     void send(const char *edge, const std::string &name, uint64_t thread = 0) const;
 
     Send send_;
     Note note_;
-    std::map<std::string, uint64_t> open_; // passes of each work item
-    Statistics statistics_ = Statistics::Untouched;
     bool has_statistics_ = false;
 };
 

@@ -34,7 +34,7 @@ void Retirement::retired(const o3::DynInstPtr &step)
     action_({step->seqNum, *step->staticInst,
              (step->macroop ? step->macroop : step->staticInst).get(), pc.instAddr(), pc.microPC(),
              dispatch.cycle, dispatch.stores_were_full, step->mispredicted(),
-             step->effAddrValid() ? step->physEffAddr : 0});
+             step->effAddrValid() ? step->physEffAddr : 0, step->effSize});
 }
 
 } // namespace twz::ext::compat

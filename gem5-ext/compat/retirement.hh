@@ -25,10 +25,11 @@ class Retirement
         const gem5::StaticInst *instruction;
         uint64_t pc;
         gem5::MicroPC place;
-        uint64_t dispatched; // in cycles
+        uint64_t dispatched;   // in cycles
         bool stores_were_full; // the queue, then
         bool mispredicted;
         gem5::Addr physical; // 0 if it made no access
+        unsigned size;
     };
 
     Retirement(gem5::o3::CPU &cpu, std::function<void(const Step &)> action);

@@ -107,15 +107,17 @@ void Bookkeeper::end(uint64_t now)
     const bool looked_up = kind_.role == Role::Fotlea || kind_.role == Role::FotMiss;
     const bool leaves_miss =
         looked_up && (core_.thread().getReg(x86::cc_reg::Cfof) & x86::CFBit) != 0;
+    const uint64_t instructions = cpu_.totalInsts() - instructions_;
+    instructions_ += instructions;
     if (leaves_miss)
         account_.ledger.fot_missed();
     if (CoreProfile *profile = account_.profile) {
         if (leaves_miss || kind_.role == Role::FotMiss)
             profile->missed(profile->site(), Miss::Fot);
-        const uint64_t total = cpu_.totalInsts();
-        profile->end(now, total - std::exchange(instructions_, total), kind_.role, kind_.flow,
-                     stack_slot_);
+        profile->end(now, instructions, kind_.role, kind_.flow, stack_slot_);
     }
+    if (account_.progress && instructions != 0 && kind_.role != Role::Trap)
+        account_.progress->retired(now, instructions * Progress::an_instruction, kind_.role);
 }
 
 void Bookkeeper::retired(const Step &step)
@@ -153,6 +155,8 @@ void Bookkeeper::retired(const Step &step)
             store_sites_[step.number % notes_kept] = {step.number, profile->site()};
         stack_slot_ = accesses ? step.physical : stack_slot_;
     }
+    if (account_.progress && kind_.repeats && accesses && step.step.isStore())
+        account_.progress->retired(now, step.size, kind_.role);
     last_number_ = step.number;
     last_time_ = gem5::curTick();
     last_steered_ = step.step.isControl() || step.mispredicted || kind_.role != Role::Plain;

@@ -58,7 +58,7 @@ class Bookkeeper
     bool last_steered_ = false;
     gem5::Tick last_time_ = 0;
     uint64_t stack_slot_ = 0;
-    uint64_t instructions_ = 0; // that the profile has seen
+    uint64_t instructions_ = 0; // as the last one ended
     std::vector<Note> translations_;
     std::vector<Note> store_sites_;
     std::unordered_map<uint64_t, CodePage> code_;

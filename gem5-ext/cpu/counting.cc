@@ -2,6 +2,7 @@
 
 #include "gem5-ext/compat/stock_counts.hh"
 #include "gem5-ext/cpu/bookkeeper.hh"
+#include "gem5-ext/cpu/host.hh"
 
 namespace twz::ext
 {
@@ -64,6 +65,16 @@ void Counting::start(const std::map<std::string, uint64_t> &earlier)
         core->note_ring();
 }
 
+void Counting::watch_window(const std::string &log, uint64_t progress, uint64_t marks)
+{
+    accounts_.progress.logs.emplace_back(log, std::ios::binary);
+    accounts_.progress.on_step = [this, progress, marks, ended = false]() mutable {
+        const uint64_t total = accounts_.progress.total;
+        if (total >= progress * (marks_ >= marks ? 1 : 2) && !std::exchange(ended, true))
+            Host::instance().end_run("sampled", "");
+    };
+}
+
 void Counting::carry(int sign)
 {
     for (Group &group : groups_)
@@ -84,12 +95,16 @@ uint64_t Counting::total(const std::string &name)
 
 const Moment &Counting::mark(const Mark &mark)
 {
+    marks_++;
     shared().refresh();
     return accounts_.mark(mark, gem5::curTick() / period_);
 }
 
 const Moment &Counting::stop()
 {
+    for (std::ofstream &log : accounts_.progress.logs)
+        if (!log.flush())
+            cannot_write("a window's progress");
     shared().refresh();
     return accounts_.stop(gem5::curTick() / period_);
 }

@@ -41,6 +41,9 @@ class Counting
     Group &add_core(Isa &core, PersistUnit &unit);
     // From nothing, or from the counts of the engine that has handed over
     void start(const std::map<std::string, uint64_t> &earlier);
+    // For a window of --sample: logs the progress, and ends the run once there has been that much
+    // and that many marks, or else much more progress.
+    void watch_window(const std::string &log, uint64_t progress, uint64_t marks);
     // Before a reset of gem5's statistics with 1, and after it with -1
     void carry(int sign);
     // Of the cores, since the start
@@ -53,6 +56,7 @@ class Counting
     std::deque<Group> groups_{1};
     Accounts accounts_;
     std::vector<Isa *> cores_;
+    uint64_t marks_ = 0;
 };
 
 } // namespace twz::ext

@@ -48,6 +48,7 @@ class Isa : public Part<gem5::X86ISA::ISA>
     struct Kind {
         Role role = Role::Plain;
         isa::x86::Flow flow = isa::x86::Flow::None;
+        bool repeats = false; // a string instruction
     };
 
     Isa(const gem5::X86ISAParams &params, const Extras &extras);

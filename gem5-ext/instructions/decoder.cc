@@ -242,7 +242,9 @@ gem5::StaticInstPtr Decoder::decode_own(gem5::PCStateBase &pc)
         if (!single) {
             single = build(found_->in);
             single->size(found_->in.length);
-            core_.kinds[single.get()] = {role_of(found_->in), found_->in.flow()};
+            core_.kinds[single.get()] = {role_of(found_->in), found_->in.flow(),
+                                         found_->in.is(isa::x86::String) &&
+                                             found_->in.repeat != isa::x86::NoPrefix};
         }
         instruction = single;
     }

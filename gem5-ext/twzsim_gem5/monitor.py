@@ -3,6 +3,7 @@
 Besides the parameters and inputs, the settings may have:
 
 host.hand_over        the mark up to which the quick engine has run the machine
+host.window_progress  for a window of --sample in its place, where to stop; also host.window_marks
 host.save_nvm         1 to leave the NVM's pages in nvm.pages at the end
 host.cuts             ticks, separated by spaces, at which to save what a power cut would leave
 host.cut_time         a tick at which to save the same, as nvm.pages, and stop
@@ -58,6 +59,7 @@ class Monitor:
         *earlier, last = [b"{}"]
         if handed:
             takeover.load(handed, layout)
+        if "host.hand_over" in values:
             *earlier, last = (self._folder / "marks.jsonl").read_bytes().splitlines(keepends=True)
         self._counting = counting(layout, own, period(values))
         self._counting.start(json.loads(last).get("counters", {}))
@@ -88,7 +90,10 @@ class Monitor:
         self._gem5s_reset, m5.stats.reset = m5.stats.reset, self._reset_statistics
         self._look_event = event.create(self._look, event.Event.Sim_Exit_Pri)
         self._look_later()
-        if handed:
+        if "host.window_progress" in values:
+            limits = values["host.window_progress"], values["host.window_marks"]
+            self._counting.watch_window(os.fsencode(self._folder / "gem5.progress"), *limits)
+        elif handed:
             if self._tracing and values["host.hand_over"] != native.WORK_PROGRAM:
                 self._tracing.mark(native.Mark("begin", native.WORK_PROGRAM))
             self._mark(native.Mark("begin", values["host.hand_over"]))

@@ -7,14 +7,14 @@ from typing import Any, Optional
 from . import native
 from .layout import Layout
 from .objects import TwzTage, TwzTargetBuffer, TwzTargets
-from .wiring import Values, period
+from .wiring import Values, is_handed, period
 
 _PER_CORE = ("l2", "l1d", "walk_cache", "l1i")  # in the order of warming, after those below
 
 
 def begin(values: Values) -> Optional[Any]:
     """Call it before the board is instantiated."""
-    if "host.hand_over" not in values:
+    if not is_handed(values):
         return None
     return native.Takeover(os.fsencode(Path(values["host.folder"], "handover")), period(values))
 

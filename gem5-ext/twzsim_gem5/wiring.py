@@ -133,9 +133,13 @@ def clock_domain(values: Values) -> Any:
     )
 
 
+def is_handed(values: Values) -> bool:
+    return "host.hand_over" in values or "host.window_progress" in values
+
+
 def load_guest(system: Any, values: Values) -> None:
     system.mem_ranges = [dram_range(values)]
     system.mmap_using_noreserve = True
     boot = {"extras": [values["host.boot_image"]], "extras_addrs": [values["host.boot_address"]]}
-    handed = "host.hand_over" in values  # its memory is then loaded whole
+    handed = is_handed(values)  # its memory is then loaded whole
     system.workload = compat.workload(object_file=values["host.kernel"], **({} if handed else boot))

@@ -1,6 +1,7 @@
 /* The memory map and the limits.
  *
- * Physical: 1 MiB boot code; 2 MiB text; 4 MiB data; 6 MiB boot image; free DRAM; 4 GiB NVM.
+ * Physical: 1 MiB boot code; 2 MiB text; 4 MiB data; 6 MiB boot image; free DRAM; from 4 GiB
+ *           or the next GiB after that, NVM.
  * Virtual:  the view's slots from 0; the direct map; kernel-owned slots; the kernel. */
 #ifndef KERNEL_LAYOUT_H
 #define KERNEL_LAYOUT_H

@@ -28,12 +28,19 @@ void frames_init(uint64_t image, uint64_t start, uint64_t end)
         *frame_info(frame) = (struct frame){.references = 1};
 }
 
+static uint64_t hidden_between(uint64_t start, uint64_t end)
+{
+    start = start > TWZ_DEVICES ? start : TWZ_DEVICES;
+    end = end < TWZ_DEVICES_END ? end : TWZ_DEVICES_END;
+    return start < end ? end - start : 0;
+}
+
 /* Each step can be undone, so no two frames of a stretch get the same place. */
 static uint64_t shuffled(uint64_t frame)
 {
     const uint64_t start = frame - (frame - first_frame) % SHUFFLED;
     uint64_t key = perturbation(start);
-    if (key == 0 || start + SHUFFLED > end_frame)
+    if (key == 0 || start + SHUFFLED > end_frame || hidden_between(start, start + SHUFFLED) != 0)
         return frame;
     uint64_t number = (frame - start) / TWZ_PAGE_SIZE;
     for (int round = 0; round < 3; round++, key >>= 21) {
@@ -52,6 +59,7 @@ uint64_t frame_take(void)
     } else if (untouched < end_frame) {
         frame = shuffled(untouched);
         untouched += TWZ_PAGE_SIZE;
+        untouched = untouched == TWZ_DEVICES ? TWZ_DEVICES_END : untouched;
     } else {
         return 0;
     }
@@ -87,7 +95,8 @@ void frame_release(uint64_t frame)
 
 uint64_t frames_free(void)
 {
-    return freed + (untouched < end_frame ? (end_frame - untouched) / TWZ_PAGE_SIZE : 0);
+    const uint64_t left = untouched < end_frame ? end_frame - untouched : 0;
+    return freed + (left - hidden_between(untouched, end_frame)) / TWZ_PAGE_SIZE;
 }
 
 void pool_give(struct pool *pool, void *item)

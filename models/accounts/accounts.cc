@@ -80,6 +80,8 @@ CoreAccount &Accounts::add_core(const Counters &counters, std::function<void()> 
     CoreAccount &core = cores_.emplace_back(settings_, counters, std::move(refresh));
     if (profile)
         core.profile = &profile->add_core(core.ledger);
+    if (settings_.has("host.cell"))
+        core.progress.emplace(progress);
     return core;
 }
 

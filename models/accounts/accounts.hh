@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "models/accounts/profile.hh"
+#include "models/accounts/progress.hh"
 #include "models/supervisor.hh"
 
 namespace twz
@@ -28,6 +29,7 @@ class CoreAccount
 
     Ledger ledger;
     CoreProfile *profile = nullptr;
+    std::optional<Progress::Core> progress; // with host.cell
 
   private:
     friend class Accounts;
@@ -62,6 +64,7 @@ class Accounts
     const Moment &stop(uint64_t now);
 
     const std::unique_ptr<Profile> profile;
+    Progress progress;
 
   private:
     void lay_out();

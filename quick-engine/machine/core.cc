@@ -18,7 +18,9 @@ Core::Core(Machine &machine, unsigned number, const Settings &settings)
       emulator_(cpu_, *this, extension_, machine.decoder.calibrated), cpu_(*this)
 {
     const PhysicalMemory &memory = machine.memory;
-    cpu_.map_memory(0, memory.dram.size(), memory.dram.data());
+    cpu_.map_memory(0, std::min(memory.dram.size(), apic_physical), memory.dram.data());
+    if (const uint64_t rest = apic_physical + isa::page_size; memory.dram.size() > rest)
+        cpu_.map_memory(rest, memory.dram.size() - rest, memory.dram.data() + rest);
     cpu_.map_memory(memory.nvm_base, memory.nvm.size(), memory.nvm.data());
     cpu_.map_device(apic_physical);
 }

@@ -26,6 +26,11 @@ class Core final : public DataPath
     void forget_code(uint64_t frame);
     void prepare_code(const Translation &block);
     CoreSample sample(Cycle now);
+    void show_to(Windows &windows, const CoreSample &sample) const
+    {
+        windows.look_at(number_, sample, account_.progress ? account_.progress->spun : 0,
+                        clock_reads_);
+    }
     Handover::Core hand_over(); // handing_over.cc
     [[noreturn]] void stop(const char *reason, const std::string &detail, uint64_t pc);
 
@@ -118,6 +123,7 @@ class Core final : public DataPath
     Cycle deadline_ = 0; // the latest until which the guest has said that a thread sleeps
     uint64_t tsc_adjust_ = 0;
     uint64_t user_stores_ = 0;
+    uint64_t clock_reads_ = 0;
     Cpu cpu_;
 };
 

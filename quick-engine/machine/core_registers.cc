@@ -39,6 +39,7 @@ bool Core::write_msr(uint32_t msr, uint64_t value)
 
 uint64_t Core::timestamp(uintptr_t site)
 {
+    clock_reads_++;
     blocks_.time_before(site);
     if (const Cycle now = machine_.read_clock(pipeline_.now()); now > pipeline_.now())
         pipeline_.idle_until(now);

@@ -42,15 +42,15 @@ Handover::Core Core::hand_over()
     to.l1i = caches_.l1i.contents();
     mmu_.hand_over(to);
     to.fot = extension_.fot().entries();
-    to.branches = pipeline_.skipped_branches();
+    to.branches = pipeline_.last_branches();
     return to;
 }
 
-void Machine::hand_over(const std::string &folder)
+Cycle Machine::hand_over(const std::string &folder)
 {
     Handover to;
     for (const auto &core : cores_) {
-        to.cycle = read_clock(core->now());
+        to.cycle = std::max({to.cycle, last_read_, core->now()});
         to.cores.push_back(core->hand_over());
     }
     m5ops_.hand_over(to);
@@ -65,8 +65,7 @@ void Machine::hand_over(const std::string &folder)
     std::filesystem::create_directory(folder, failure);
     if (!to.write(folder) || !write_pages(memory, frames, folder))
         cannot_write("the machine for gem5");
-    supervisor.stop("handover", "", 0, accounts.stop(to.cycle));
-    std::_Exit(EXIT_SUCCESS);
+    return to.cycle;
 }
 
 } // namespace twz::quick

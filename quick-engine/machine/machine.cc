@@ -39,6 +39,9 @@ void Machine::run(const Settings &settings)
         cut_ = clock.cycle(settings.number("host.cut_time"));
     if (settings.has("host.hand_over"))
         last_item_ = settings.number("host.hand_over");
+    if (settings.has("host.cell"))
+        windows_.emplace(settings, accounts.progress,
+                         [this](const std::string &folder) { return hand_over(folder); });
     if (settings.has("host.budget"))
         budget_ = settings.number("host.budget");
     if (settings.has("host.gdb"))
@@ -54,7 +57,7 @@ void Machine::run(const Settings &settings)
         if (core.ready() != never && core.ready() >= next_supervision_ && !handing_over_)
             supervise(core);
         if (handing_over_)
-            hand_over(settings.text("host.folder") + "/handover");
+            stop("handover", "", 0, hand_over(settings.text("host.folder") + "/handover"));
         if (core.ready() == never)
             core.stop("hang", "", core.pc());
         plan_turn(core);
@@ -92,7 +95,10 @@ void Machine::supervise(Core &next)
         m5op_time_ = std::exchange(wake_, never);
         m5ops_.catch_up(clock.time(m5op_time_));
     }
-    next_supervision_ = std::min({now + supervision_interval, cut_, wake_});
+    const Cycle usual = now + supervision_interval;
+    next_supervision_ = std::min({windows_ ? windows_->next(now, usual) : usual, cut_, wake_});
+    if (windows_ && !windows_->reach(now))
+        stop("sampled", "", 0, now);
     std::vector<CoreSample> samples;
     uint64_t pc = next.pc();
     for (const auto &core : cores_) {
@@ -100,6 +106,8 @@ void Machine::supervise(Core &next)
         samples.back().instructions = core->instructions();
         if (samples.back().activity == CoreSample::Activity::Busy)
             pc = core->pc();
+        if (windows_)
+            core->show_to(*windows_, samples.back());
     }
     if (watchdog_.hung(clock.time(now), hang_time_, samples))
         stop("hang", "", pc, now);
@@ -131,6 +139,8 @@ void Machine::mark(const Mark &mark)
         return;
     }
     supervisor.mark(mark, accounts.mark(mark, read_clock(m5op_time_)));
+    if (windows_ && windows_->mark(mark.item, last_read_))
+        turn_end_ = next_supervision_ = 0;
     if (mark.item == TWZ_WORK_REGION)
         nvm_log.region_marked(m5op_pc_);
     if (mark.item == TWZ_WORK_SETUP_DONE)
@@ -181,7 +191,9 @@ void Machine::stop(const char *reason, const std::string &detail, uint64_t pc, C
     if (debugger)
         debugger->finish(reason, pc);
     const bool cut = std::string_view(reason) == "cut";
-    if (!nvm_log.finish(cut))
+    if (windows_)
+        windows_->finish();
+    if (!handing_over_ && !nvm_log.finish(cut))
         cannot_write("the NVM's pages or trace");
     supervisor.stop(reason, cut ? std::to_string(nvm_log.stores_lost()) : detail, pc,
                     accounts.stop(read_clock(now)));

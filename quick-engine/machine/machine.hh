@@ -13,6 +13,7 @@
 #include "quick-engine/instructions/decoder.hh"
 #include "quick-engine/machine/apic.hh"
 #include "quick-engine/machine/debugger.hh"
+#include "quick-engine/machine/windows.hh"
 #include "quick-engine/memory/caches.hh"
 #include "quick-engine/persistence/nvm_log.hh"
 #include "quick-engine/persistence/omissions.hh"
@@ -60,7 +61,8 @@ class Machine final : private M5ops::Engine
     void plan_turn(const Core &running);
     uint64_t instructions() const;
     void supervise(Core &next);
-    [[noreturn]] void hand_over(const std::string &folder); // handing_over.cc
+    // In handing_over.cc. It changes nothing, and gives the cycle at which gem5 will go on.
+    Cycle hand_over(const std::string &folder);
     void mark(const Mark &mark) override;
     void stop(const std::string &reason, const std::string &detail) override;
     void wake_at(Picoseconds time) override;
@@ -71,6 +73,7 @@ class Machine final : private M5ops::Engine
     Cycle wake_ = never;
     std::optional<uint64_t> last_item_; // at whose mark gem5 takes over
     bool handing_over_ = false;
+    std::optional<Windows> windows_;
     std::vector<std::unique_ptr<Core>> cores_;
     Cycle quantum_;
     Cycle turn_end_ = 0;

@@ -124,9 +124,9 @@ void Cache::receive(Cycle now, uint64_t line, Line state)
 
 MainMemory::MainMemory(const PhysicalMemory &memory, const Settings &settings, Counters &counters)
     : fast_forwarding(settings.text("run.fast_forward") == "on" || settings.has("host.hand_over")),
-      nvm_uses(settings.has("host.hand_over") ? nvm_uses_kept : 1), memory_(memory),
-      clock_(settings), last_level_latency_(settings.number(
-                            settings.number("l3.size") != 0 ? "l3.latency" : "l2.latency")),
+      nvm_uses(hands_over(settings) ? nvm_uses_kept : 1), memory_(memory), clock_(settings),
+      last_level_latency_(
+          settings.number(settings.number("l3.size") != 0 ? "l3.latency" : "l2.latency")),
       dram_(settings, counters), nvm_(settings, counters)
 {
 }
@@ -149,9 +149,9 @@ Cycle MainMemory::access(Cycle now, uint64_t line, bool write)
     const Picoseconds arrival = clock_.time(now + last_level_latency_ + bus_latency);
     if (is_device(line))
         return fast_forwarding ? now : clock_.cycle(arrival + device_latency);
+    if (in_nvm(line))
+        nvm_uses.push({line - memory_.nvm_base / line_size, write});
     if (fast_forwarding) {
-        if (in_nvm(line))
-            nvm_uses.push({line - memory_.nvm_base / line_size, write});
         skipped_ = done(arrival + skipped_, line * line_size, write) - arrival;
         return now;
     }

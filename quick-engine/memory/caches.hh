@@ -139,7 +139,7 @@ class MainMemory final : public Level
 
     // Accesses then take no time, but leave their traces in the NVM's buffers and counters.
     bool fast_forwarding;
-    History<Handover::Use> nvm_uses; // meanwhile
+    History<Handover::Use> nvm_uses;
 
   private:
     Cycle access(Cycle now, uint64_t line, bool write);

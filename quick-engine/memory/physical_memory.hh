@@ -1,4 +1,4 @@
-// DRAM from address 0, and NVM above the PCI hole.
+// DRAM from address 0, but for the APIC's page, and NVM above it.
 #pragma once
 
 #include <cstring>
@@ -6,6 +6,7 @@
 #include <optional>
 #include <unordered_set>
 
+#include "models/handover.hh"
 #include "models/page_file.hh"
 #include "models/settings.hh"
 #include "models/sparse_memory.hh"
@@ -23,7 +24,7 @@ class PhysicalMemory
           nvm(settings.number("nvm.size"), settings.text("host.nvm_image")),
           nvm_base(settings.number("host.nvm_base"))
     {
-        if (settings.has("host.hand_over"))
+        if (hands_over(settings))
             used.emplace();
         if (settings.has("host.nvm_pages"))
             for (const uint64_t offset : load_pages(settings.text("host.nvm_pages"), nvm))
@@ -36,7 +37,7 @@ class PhysicalMemory
     uint8_t *at(uint64_t physical) const
     {
         about_to_use(physical);
-        if (physical < dram.size())
+        if (physical < dram.size() && physical - apic_physical >= isa::page_size)
             return dram.data() + physical;
         return in_nvm(physical) ? nvm.data() + (physical - nvm_base) : nullptr;
     }

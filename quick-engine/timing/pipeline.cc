@@ -48,8 +48,8 @@ Pipeline::Pipeline(Caches &caches, Mmu &mmu, CoreAccount &account, const Setting
                              : fetch_queue + 3 * width_),
       history_(std::max(window_, front_end_)), jumps_(jumps_kept),
       issue_queue_(settings.number("cpu.scheduler_entries")), slots_(settings, calibrated_),
-      interrupt_(Microcode::interrupt()), hands_over_(settings.has("host.hand_over")),
-      skipped_branches_(hands_over_ ? branches_kept : 1),
+      interrupt_(Microcode::interrupt()), followed_(hands_over(settings) || account.progress),
+      last_branches_(hands_over(settings) ? branches_kept : 1),
       instructions_(counters.add(CoreAccount::instructions, Unit::Count, "instructions retired")),
       uops_(counters.add("cpu.uops", Unit::Count, "micro-ops retired")),
       branches_(
@@ -475,18 +475,27 @@ void Pipeline::execute(const Stretch &stretch)
         run_all<true>(stretch);
     else
         run_all<false>(stretch);
+    if (followed_)
+        follow(stretch);
 }
 
-void Pipeline::skip_branch(const Stretch &stretch)
+void Pipeline::follow(const Stretch &stretch)
 {
     const Instruction &last = stretch.last[-1];
-    const uint64_t next = last.pc + last.length;
-    if (!hands_over_) {
-        predictor_.judge({last.pc, next, stretch.next_pc, last.flow}, retired_, retired_);
+    if (last.flow != Flow::None)
+        last_branches_.push({last.fused ? stretch.last[-2].pc : last.pc, stretch.next_pc, last.flow,
+                             stretch.next_pc != last.pc + last.length});
+    if (!account_.progress || last.role == Role::Trap)
         return;
+    uint64_t units = Progress::an_instruction * (stretch.last - stretch.first);
+    if (last.fast_string || last.loop != 0) {
+        units -= stretch.next_pc == last.pc ? Progress::an_instruction : 0;
+        const size_t place = stretch.place + (&last - stretch.first);
+        for (const Access *each = stretch.first_access; each != stretch.last_access; each++)
+            units +=
+                each->instruction == place && each->transfer != Transfer::Load ? each->size : 0;
     }
-    const uint64_t pc = last.fused ? stretch.last[-2].pc : last.pc;
-    skipped_branches_.push({pc, stretch.next_pc, last.flow, stretch.next_pc != next});
+    account_.progress->retired(retired_, units, last.role);
 }
 
 void Pipeline::skip(const Stretch &stretch)
@@ -499,7 +508,10 @@ void Pipeline::skip(const Stretch &stretch)
     if (std::exchange(fetch_line_, stretch.physical / line_size) != stretch.physical / line_size)
         caches_.l1i.access(retired_, fetch_line_, false);
     if (last.flow != Flow::None)
-        skip_branch(stretch);
+        predictor_.judge({last.pc, last.pc + last.length, stretch.next_pc, last.flow}, retired_,
+                         retired_);
+    if (followed_)
+        follow(stretch);
     for (const Access *access = stretch.first_access; access != stretch.last_access; access++) {
         const uint64_t line = access->physical / line_size;
         if (access->size == 0)

@@ -31,7 +31,7 @@ class Pipeline
     Cycle drained() const { return std::max(retired_, memory_.stores_done()); }
     Cycle fetch_time() const { return fetched_; }
     uint64_t instructions() const { return instructions_; }
-    std::vector<Handover::Branch> skipped_branches() const { return skipped_branches_.kept(); }
+    std::vector<Handover::Branch> last_branches() const { return last_branches_.kept(); }
 
   private:
     struct Times {
@@ -61,7 +61,7 @@ class Pipeline
     void end_in_profile(const Instruction &instruction, const Access *first, const Access *end);
     void missed(Miss miss);
     void account_for_access();
-    void skip_branch(const Stretch &stretch);
+    void follow(const Stretch &stretch);
     void fetch(uint64_t line);
     void run(const Instruction &instruction, Pending &pending, uint64_t next_pc);
     void run_string(const Instruction &instruction, Pending &pending, uint64_t next_pc);
@@ -115,8 +115,8 @@ class Pipeline
     std::array<Access, 2> line_{}; // what a fast string has loaded and stored, and is not timed yet
     bool repeating_ = false;       // Unicorn runs a string instruction once for each element
     Instruction interrupt_;
-    bool hands_over_;
-    History<Handover::Branch> skipped_branches_;
+    bool followed_; // for a handover, or for sampling
+    History<Handover::Branch> last_branches_;
     uint64_t tlb_misses_ = 0; // that the profile has seen
     uint64_t &instructions_;
     uint64_t &uops_;

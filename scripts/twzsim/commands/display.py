@@ -1,7 +1,8 @@
 """Results on a terminal. Nothing that a guest or a user wrote is taken as markup or control."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from rich import box
 from rich.console import Console
@@ -54,10 +55,24 @@ def engine_label(result: Result) -> str:
     return "quick engine, estimates"
 
 
+def _with_interval(
+    value: float, confidence: float | None, show: Callable[[Any], str] = number
+) -> str:
+    return show(value) + ("" if confidence is None else f" \N{PLUS-MINUS SIGN} {show(confidence)}")
+
+
 def _cells(row: Row) -> list[object]:
     ratio = number(row.value / row.published) if row.published else ""
     published = "" if row.published is None else f"{row.published:g}"
-    return [row.row, row.variant, number(row.value), row.unit, published, ratio, row.samples]
+    return [
+        row.row,
+        row.variant,
+        _with_interval(row.value, row.confidence),
+        row.unit,
+        published,
+        ratio,
+        row.samples,
+    ]
 
 
 def _by_threads(title: str, series: list[list[Row]]) -> None:
@@ -87,12 +102,19 @@ def rows(result: Result, titles: dict[str, str]) -> None:
 
 
 def regions(result: Result) -> None:
-    counts = [("(whole program)", 1, result.cycles, result.instructions)]
-    counts += [(each.name, each.passes, each.cycles, each.instructions) for each in result.regions]
+    count = "{:,}".format
     table(
         f"Regions [{engine_label(result)}]",
         ["region", ">passes", ">cycles", ">instructions"],
-        ([name, *(f"{count:,}" for count in rest)] for name, *rest in counts),
+        (
+            [
+                each.name,
+                count(each.passes),
+                _with_interval(each.cycles, each.confidence, count),
+                count(each.instructions),
+            ]
+            for each in [result.whole(), *result.regions]
+        ),
     )
 
 

@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("tables", nargs="*", metavar="TABLE", help="see `twzsim list`, or all")
     parser.add_argument("--scale", type=int, default=1, metavar="N", help="N times the samples")
     shared.add_all(parser)
-    shared.add_profile(parser)
+    shared.add_ways_to_measure(parser)
 
 
 def execute(arguments: Namespace) -> dict[str, Any]:

@@ -11,7 +11,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     shared.add_program(parser)
     parser.add_argument("--cut-at", metavar="TIME", help="cut power at this time after power-on")
     shared.add_all(parser)
-    shared.add_profile(parser)
+    shared.add_ways_to_measure(parser)
     shared.add_debug_flags(parser)
     parser.add_argument("--script", type=int, help=SUPPRESS)
 

@@ -123,9 +123,12 @@ def add_debug_flags(parser: ArgumentParser) -> None:
     parser.add_argument("--debug-region", metavar="NAME", help="have them on only in this region")
 
 
-def add_profile(parser: ArgumentParser) -> None:
+def add_ways_to_measure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--profile", action="store_true", help="count by function and line, and keep a timeline"
+    )
+    parser.add_argument(
+        "--sample", action="store_true", help="run only windows on gem5, and give intervals"
     )
 
 
@@ -160,5 +163,6 @@ def options(arguments: Namespace) -> Options:
         debug_flags=given.get("debug_flags"),
         debug_region=given.get("debug_region"),
         profile=given.get("profile", False),
+        sample=given.get("sample", False),
         script=given.get("script"),
     )

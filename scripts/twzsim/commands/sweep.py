@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="submit to Slurm and return; the same command collects later",
     )
     shared.add_all(parser)
-    shared.add_profile(parser)
+    shared.add_ways_to_measure(parser)
 
 
 def execute(arguments: Namespace) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from twzsim.guest import checkpoint_settings as settings
 from twzsim.guest.programs import PFS, Program
 from twzsim.machine.parameters import Parameters
 
-NVM_BASE = 4 << 30
+_GIB = 1 << 30
 _ARGUMENT_LIMIT = 1 << 20
 _PFS_FLAGS = {
     "jmpp": abi.FILE_SYSTEM,
@@ -21,6 +21,10 @@ _PFS_FLAGS = {
 
 def _padded(data: bytes, unit: int) -> bytes:
     return data + bytes(-len(data) % unit)
+
+
+def nvm_base(machine: Parameters) -> int:
+    return max(abi.DEVICES_END, -(-machine.number("dram.size") // _GIB) * _GIB)
 
 
 def check_arguments(arguments: Sequence[str]) -> None:
@@ -64,7 +68,7 @@ def build(
         magic=abi.BOOT_MAGIC,
         size=size,
         dram_size=machine.number("dram.size"),
-        nvm_base=NVM_BASE,
+        nvm_base=nvm_base(machine),
         nvm_size=machine.number("nvm.size"),
         timer_period=max(1, machine.number("guest.timer") // period // abi.APIC_DIVIDER),
         seed=machine.number("guest.seed"),

@@ -26,7 +26,8 @@ from twzsim.guest.programs import PARTS, PFS, BootFile, Program
 
 _HOSTED_FLAGS = ["-O2", "-g", "-gdwarf-4", "-fdebug-compilation-dir=."]
 # Freestanding in all else, but reaching the end of main gives 0, as it does with the C library
-_USUAL_MAIN = ["-fhosted", "-fno-builtin", "-U__STDC_HOSTED__", "-D__STDC_HOSTED__=0", "-Wno-builtin-macro-redefined"]
+_USUAL_MAIN = ["-fhosted", "-fno-builtin", "-U__STDC_HOSTED__", "-D__STDC_HOSTED__=0"]
+_USUAL_MAIN += ["-Wno-builtin-macro-redefined"]
 _INCLUDES = [f"-I{folder}" for folder in toolchain.INCLUDES]
 
 

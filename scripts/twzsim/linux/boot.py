@@ -22,7 +22,7 @@ from twzsim.base.paths import build_folder
 from twzsim.build import cache
 from twzsim.errors import HostError, InputError
 from twzsim.guest import console
-from twzsim.guest.boot_image import NVM_BASE
+from twzsim.guest.boot_image import nvm_base
 from twzsim.guest.programs import Program
 from twzsim.linux import kernel, userland
 from twzsim.machine.parameters import Parameters, Value
@@ -99,8 +99,10 @@ def _mp_table(cores: int) -> bytes:
 
 
 def _boot_params(machine: Parameters, initramfs_address: int, initramfs_size: int) -> bytes:
-    memory = [(0, 0x9F000, _RAM), (_MIB, machine.number("dram.size") - _MIB, _RAM)]
-    memory += [(NVM_BASE, nvm_size(machine), _PERSISTENT)] if nvm_size(machine) else []
+    dram = machine.number("dram.size")
+    memory = [(0, 0x9F000, _RAM), (_MIB, min(dram, abi.DEVICES) - _MIB, _RAM)]
+    memory += [(abi.DEVICES_END, dram - abi.DEVICES_END, _RAM)] * (dram > abi.DEVICES_END)
+    memory += [(nvm_base(machine), nvm_size(machine), _PERSISTENT)] if nvm_size(machine) else []
     page = bytearray(_PAGE)
     page[0x1E8] = len(memory)
     struct.pack_into("<H2x4sH", page, 0x1FE, 0xAA55, b"HdrS", 0x20F)
@@ -170,7 +172,7 @@ def settings(vmlinux: Path, program: Program, machine: Parameters) -> dict[str, 
         "host.boot_image": str(image),
         "host.boot_address": ADDRESS,
         "host.linux_grace": _GRACE if machine.number("cpu.cores") > 1 else 0,
-        "host.nvm_base": NVM_BASE,
+        "host.nvm_base": nvm_base(machine),
         "host.nvm_image": str(_file_system(nvm_size(machine)) if nvm_size(machine) else ""),
     }
 

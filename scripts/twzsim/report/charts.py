@@ -193,9 +193,12 @@ def make(spec: FigureSpec, study: Study, lines: Lines) -> Chart:
         others = [key for key in dict.fromkeys([*keys, *series]) if key != WORKLOAD]
         cells += estimates.geometric_means(cells, others, len(values_of([WORKLOAD], places)))
     mixed = not baseline and _in_units(spec) and len(values_of([UNIT], places)) > 1
-    if mixed and (spec.share_y or len(values_of([*facet, UNIT], places)) > len(values_of(facet, places))):
+    together = len(values_of([*facet, UNIT], places)) > len(values_of(facet, places))
+    if mixed and (spec.share_y or together):
         found = " and ".join(repr(unit) for (unit,) in values_of([UNIT], places))
-        raise InputError(f"its rows are in {found}; give a baseline, or a facet with share_y = false")
+        raise InputError(
+            f"its rows are in {found}; give a baseline, or a facet with share_y = false"
+        )
     facet += [UNIT] * mixed
     engines = dict.fromkeys(point.result.engine for point in study.points if point.result)
     label = _measure_label(spec, chosen, baseline)

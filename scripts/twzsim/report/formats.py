@@ -47,6 +47,7 @@ def sections(study: Study) -> Sections:
     """The tables that every readable format shows."""
     records = study.records()
     where = list(dict.fromkeys([*study.points[0].coordinates, "engine"]))
+    interval = ["confidence"] * any("confidence" in record for record in records)
     found = [(SUMMARY, _used_columns(summary.records(study)))] if study.is_an_evaluation() else []
     for table in dict.fromkeys(record["table"] for record in records if record["row"] is not None):
         rows = [
@@ -57,11 +58,24 @@ def sections(study: Study) -> Sections:
         ]
         compared = ["published", "ratio"] if any(row["published"] for row in rows) else []
         threads = ["threads"] if any(row["threads"] != 1 for row in rows) else []
-        columns = [*where, "row", "variant", *threads, "value", "unit", *compared, "samples"]
+        columns = [
+            *where,
+            "row",
+            "variant",
+            *threads,
+            "value",
+            *interval,
+            "unit",
+            *compared,
+            "samples",
+        ]
         found.append((table, _pick(rows, columns)))
     regions = (record for record in records if record["region"] is not None)
     found.append(
-        ("Regions", _pick(regions, [*where, "region", "passes", "cycles", "instructions"]))
+        (
+            "Regions",
+            _pick(regions, [*where, "region", "passes", "cycles", *interval, "instructions"]),
+        )
     )
     unfinished = (record for record in records if record["status"] != "ok")
     found.append(

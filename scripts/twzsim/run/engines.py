@@ -54,9 +54,16 @@ class Choice:
                 f" keep only {_O3_WINDOW:,} in flight; lower them, or use --engine quick"
             )
 
-    def check_profile(self, wanted: bool) -> None:
-        if wanted and self.cpu != "o3":
-            raise InputError(f"--profile follows a pipeline, and the {self.cpu} CPU has none")
+    def check_options(self, profile: bool, sample: bool) -> None:
+        if (profile or sample) and self.cpu != "o3":
+            option = "--profile" if profile else "--sample"
+            raise InputError(f"{option} follows a pipeline, and the {self.cpu} CPU has none")
+        if sample and self.gem5 is None:
+            raise InputError("--sample measures windows on gem5, so it needs --engine gem5")
+        if sample and profile:
+            raise InputError("gem5 sees only windows with --sample, so it can give no --profile")
+        if sample and self.board and self.board.script is not None:
+            raise InputError("--sample starts gem5 for each window, so give the script to --board")
 
 
 def choose(
@@ -96,6 +103,10 @@ class Engine:
     @property
     def kernel(self) -> Path:
         return self.folder / "kernel.elf"
+
+    def quick(self) -> "Engine":
+        """gem5's folder has that one too."""
+        return replace(self, choice=Choice(None, "o3"))
 
     def provenance(self) -> dict[str, Any]:
         found = self.choice.gem5

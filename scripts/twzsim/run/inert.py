@@ -57,6 +57,7 @@ _CONDITIONS = {
         "the program runs without twix, and so without /pfs",
         lambda job: all(module.name != PFS for module in job.program.modules),
     ),
+    "unsampled": _Condition("the run has no --sample", lambda job: not job.sample),
     "image": _Condition("the image has its own", lambda job: job.image),
 }
 

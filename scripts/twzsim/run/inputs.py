@@ -61,7 +61,7 @@ def _twz_settings(job: Job, folder: Path) -> dict[str, Value]:
         "host.kernel": str(job.kernel_file),
         "host.boot_image": str(folder / "boot.img"),
         "host.boot_address": abi.BOOT_ADDRESS,
-        "host.nvm_base": boot_image.NVM_BASE,
+        "host.nvm_base": boot_image.nvm_base(job.machine),
         "host.nvm_image": str(image or ""),
         **({"host.gdb": 1} if job.debug_sources else {}),
     }

@@ -36,11 +36,19 @@ class Job:
     notes: tuple[str, ...] = ()  # known before the run
     stop: Path | None = None  # the file that ends it early, if its NVM must be saved even then
     profile: bool = False
+    sample: bool = False
 
     def __post_init__(self) -> None:
         self.engine.choice.check(self.machine)
         if self.program.needs_nvm and not self.machine.number("nvm.size"):
             raise InputError(f"{self.program.name} makes persistent objects, and nvm.size is 0")
+        if self.sample and self.machine.number("checkpoint.interval"):
+            raise InputError(
+                "checkpoints come by the clock, so each engine would take other ones, and the run"
+                " cannot be sampled"
+            )
+        if self.sample and self.program.client:
+            raise InputError("a window cannot talk to the client, so the run cannot be sampled")
         # Under twix or Linux, the call may be in a program that this one starts.
         alone = not self.program.twix and not self.program.linux
         if self.fast_forwards and alone and not self.program.may_end_set_up():
@@ -60,7 +68,7 @@ class Job:
     @property
     def handover(self) -> int | None:
         """The mark up to which the quick engine runs for gem5. gdb must see all of a run."""
-        if self.engine.choice.gem5 is None or self.debug_sources:
+        if self.engine.choice.gem5 is None or self.debug_sources or self.sample:
             return None
         if self.fast_forwards:
             return abi.WORK_SETUP_DONE

@@ -13,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from twzsim.base import abi
 from twzsim.base.units import rounded
@@ -121,6 +121,14 @@ def passes(marks: Iterable[Mark]) -> Iterator[tuple[Mark, Mark]]:
             raise GuestError(f"region {name!r} begins but never ends")
 
 
+class Timing(NamedTuple):
+    """How a timed row follows from its regions"""
+
+    region: str
+    baseline: str
+    scale: float  # from a pass's cycles
+
+
 class Measurements:
     def __init__(self, folder: Path, stop: Mark, cycle_picoseconds: int, pipelined: bool) -> None:
         self._cycle_picoseconds = cycle_picoseconds
@@ -133,6 +141,7 @@ class Measurements:
             add_counters(sums[name], dict(zip(stop["counters"], counts, strict=True)))
         for name, region in self._totals.items():
             accounts.fill(region, sums[name], pipelined)
+        self.timings: list[Timing] = []  # of the timed rows, in their order
         self.rows = [
             self._given_row(*fields) if kind == "row" else self._timed_row(*fields)
             for data in _by_thread(folder / "records").values()
@@ -157,7 +166,7 @@ class Measurements:
             raise GuestError(f"row {row!r} has the value {value}")
         return Row(table, row, variant, value, unit, samples=int(samples, 16))
 
-    def _median_cycles(self, row: str, region: str) -> float:
+    def median_cycles(self, row: str, region: str) -> float:
         if region not in self._cycles:
             raise GuestError(f"row {row!r} needs region {region!r}, which never ran")
         return statistics.median(self._cycles[region])
@@ -168,10 +177,14 @@ class Measurements:
         operations = int(count, 16)
         if unit not in ("ns", "cycles") or operations == 0:
             raise GuestError(f"timed row {row!r} needs the unit ns or cycles, and some operations")
-        cycles = self._median_cycles(row, region)
+        cycles = self.median_cycles(row, region)
         if baseline:
-            cycles -= self._median_cycles(row, baseline)
-        value = cycles / operations * (self._cycle_picoseconds / 1000 if unit == "ns" else 1)
-        samples = operations * len(self._cycles[region])
+            cycles -= self.median_cycles(row, baseline)
+        period = self._cycle_picoseconds / 1000 if unit == "ns" else 1
+        value, samples = (
+            rounded(cycles / operations * period),
+            operations * len(self._cycles[region]),
+        )
         counters = self._totals[region].counters
-        return Row(table, row, variant, rounded(value), unit, None, samples, 1, region, counters)
+        self.timings.append(Timing(region, baseline, period / operations))
+        return Row(table, row, variant, value, unit, None, samples, 1, region, counters)

@@ -82,6 +82,7 @@ class Options:
     debug_flags: str | None = None  # gem5's, for `run`
     debug_region: str | None = None  # the only one to have them on in
     profile: bool = False  # for `run`, `reproduce` and `sweep`
+    sample: bool = False  # likewise
     script: int | None = None  # the socket of twzsim_gem5.script, which has started this command
 
     def __post_init__(self) -> None:

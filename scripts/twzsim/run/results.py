@@ -21,6 +21,7 @@ class Region:
     stack: Counts = field(default_factory=dict)  # empty on a CPU without a pipeline
     cores: list[dict[str, Any]] = field(default_factory=list)  # instructions, counters, stack
     rings: dict[str, dict[str, Any]] = field(default_factory=dict)  # cycles, instructions, counters
+    confidence: int | None = None  # with --sample, the half-width of the cycles at 95%
 
 
 @dataclass
@@ -35,6 +36,15 @@ class Row:
     threads: int = 1
     region: str | None = None  # that it was timed by; the counters are that region's
     counters: Counts = field(default_factory=dict)
+    confidence: float | None = None
+
+
+def _present(entry: object) -> dict[str, Any]:
+    """Without the keys that only an option adds"""
+    optional = ("confidence", "profile", "call_paths")
+    return {
+        key: each for key, each in vars(entry).items() if each is not None or key not in optional
+    }
 
 
 def untested_notes(provenance: dict[str, Any]) -> list[str]:
@@ -60,6 +70,7 @@ class Result:
     regions: list[Region] = field(default_factory=list)
     rows: list[Row] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    confidence: int | None = None
     profile: list[dict[str, Any]] | None = None  # by region and function
     call_paths: list[dict[str, Any]] | None = None  # by region and chain of functions
 
@@ -67,15 +78,23 @@ class Result:
         self.notes += [note for note in untested_notes(self.provenance) if note not in self.notes]
 
     def document(self) -> dict[str, Any]:
-        own = {each.name: getattr(self, each.name) for each in fields(self)}
-        own |= {"regions": list(map(vars, self.regions)), "rows": list(map(vars, self.rows))}
-        if self.profile is None:
-            del own["profile"], own["call_paths"]
-        return {"schema": SCHEMA, "status": "ok", **own}
+        lists = {
+            "regions": list(map(_present, self.regions)),
+            "rows": list(map(_present, self.rows)),
+        }
+        return {"schema": SCHEMA, "status": "ok", **_present(self), **lists}
 
     def whole(self) -> Region:
         return Region(
-            WHOLE_PROGRAM, self.cycles, self.instructions, 1, self.counters, self.stack, self.cores, self.rings
+            WHOLE_PROGRAM,
+            self.cycles,
+            self.instructions,
+            1,
+            self.counters,
+            self.stack,
+            self.cores,
+            self.rings,
+            self.confidence,
         )
 
     def with_regions_renamed(self, prefix: str) -> "Result":
@@ -92,7 +111,9 @@ class Result:
 
     @classmethod
     def from_document(cls, document: dict[str, Any]) -> "Result":
-        result = cls(**{each.name: document[each.name] for each in fields(cls) if each.name in document})
+        result = cls(
+            **{each.name: document[each.name] for each in fields(cls) if each.name in document}
+        )
         result.regions = [Region(**region) for region in document["regions"]]
         result.rows = [Row(**row) for row in document["rows"]]
         return result

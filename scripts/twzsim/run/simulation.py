@@ -3,7 +3,6 @@
 import shutil
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 
 from twzsim.guest import checkpoint_settings as checkpoints
@@ -11,7 +10,7 @@ from twzsim.machine.parameters import Value
 from twzsim.run import checkpoint_reports as reports
 from twzsim.run import debugging, traces
 from twzsim.run.client import Session
-from twzsim.run.engines import COMMAND, Choice
+from twzsim.run.engines import COMMAND
 from twzsim.run.inputs import settings
 from twzsim.run.job import Job
 from twzsim.run.measurements import HANDOVER, read_marks
@@ -27,12 +26,16 @@ def _launch(
     watch: Callable[[], None],
 ) -> float:
     """A run that ends before its handover never reaches gem5."""
+    if job.sample:
+        from twzsim.run.sampling import windows  # noqa: PLC0415 - numpy is slow to import
+
+        values |= windows.quick_settings(job)
+        return job.engine.quick().launch("guest", values, folder, say, watch, job.stop)
     if job.handover is None:
         return job.engine.launch("guest", values, folder, say, watch, job.stop)
-    quick = replace(job.engine, choice=Choice(None, "o3"))
     own = {key: value for key, value in values.items() if key != "host.profile"}
     try:
-        seconds = quick.launch("guest", own, folder, say, watch, job.stop)
+        seconds = job.engine.quick().launch("guest", own, folder, say, watch, job.stop)
         if read_marks(folder)[-1]["reason"] == HANDOVER:
             first = (folder / COMMAND).read_bytes()
             seconds += job.engine.launch("guest", values, folder, say, watch, job.stop)
@@ -71,6 +74,10 @@ def simulate(job: Job, folder: Path, say: Callable[[str], None] = lambda _: None
     traced = traces.finish(folder, symbols_of(job, folder))  # also of a program that failed
     result = collect(job, folder, seconds)
     result.notes += traced
+    if job.sample:
+        from twzsim.run.sampling import sampler  # noqa: PLC0415 - numpy is slow to import
+
+        sampler.refine(job, folder, result)
     if client and result.exit_code is not None:
         result.rows += client.rows()
     return result

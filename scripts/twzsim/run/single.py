@@ -72,7 +72,7 @@ def run_source(
         machine.number("cpu.cores"),
         options.out,
     )
-    options.choice().check_profile(options.profile)
+    options.choice().check_options(options.profile, options.sample)
     engine = engines.prepare(options.choice())
     compiled = program_for(source, engine, machine, systems[0])
     kernel = kernel_for(systems[0], kernels)
@@ -86,9 +86,12 @@ def run_source(
         console=console,
         host=cut | debug,
         profile=options.profile,
+        sample=options.sample,
         input=None if console else Input(options.input),
         image=options.nvm if options.nvm and options.nvm.exists() else None,
     )
+    if options.sample and (cut or debug or options.gdb):
+        raise InputError("--sample takes no --cut-at, --debug-flags or --gdb")
     job = replace(job, notes=inert.announce(options.given_keys(), [job]))
     if options.gdb:
         job = replace(job, debug_sources=source.folder)

@@ -49,7 +49,8 @@ class _Timeline:
         begin, end = max(begin, self.span.start), min(end, self.span.stop)
         if begin < end:
             times = {"ts": self._time(begin), "dur": round((end - begin) * self._scale, 6)}
-            yield {"ph": "X", "name": name, "cat": _TRACKS[track], **self._place(core, track)} | times
+            place = self._place(core, track)
+            yield {"ph": "X", "name": name, "cat": _TRACKS[track], **place, **times}
 
     def names(self, cores: int) -> Iterator[Event]:
         for core in range(cores):

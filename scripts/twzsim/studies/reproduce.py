@@ -70,7 +70,7 @@ def reproduce(tables: Sequence[str], scale: int, options: Options, draw: Draw) -
         raise InputError(f"the {min(probed)} table drives the NVM alone, so it takes no --board")
     for probes in probed.values():
         probes.check(machine)
-    options.choice().check_profile(options.profile)
+    options.choice().check_options(options.profile, options.sample)
     folders.check(options.out, "reproduce")
     engine = engines.prepare(options.choice())
     kernel = {system: kernel_for(system, kernels) for system in {each.system for each in runs}}
@@ -78,7 +78,7 @@ def reproduce(tables: Sequence[str], scale: int, options: Options, draw: Draw) -
 
     with folders.claim(options.out, "reproduce") as out:
         keys = [k for k in options.given_keys() if not (probed and inert.acts_on_the_probe(k))]
-        measured, left_out = table_runs.measure(runs, engine, kernel, keys, out, options.profile)
+        measured, left_out = table_runs.measure(runs, engine, kernel, keys, out, options)
         result = table_runs.combine(measured, engine, machine)
         result.notes += [*left_out, *displaced, f"All tables ran at --scale {scale}."]
         summaries.add(result, measured, plots)

@@ -97,7 +97,7 @@ def measure(
     kernels: Mapping[str, Path | None],
     keys: Sequence[str],
     out: Path,
-    profile: bool = False,
+    options: Options,
 ) -> tuple[Measured, list[str]]:
     """In the order of `runs`. The notes name the groups whose packages cannot be had, and those
     of `keys` that cannot act.
@@ -117,7 +117,16 @@ def measure(
 
     built = dict(processes.in_parallel(build, distinct, processes.cores()))
     jobs = {
-        n: Job(engine, run.machine, program, run.arguments, kernels[run.system], table=run.table, profile=profile)
+        n: Job(
+            engine,
+            run.machine,
+            program,
+            run.arguments,
+            kernels[run.system],
+            table=run.table,
+            profile=options.profile,
+            sample=options.sample,
+        )
         for n, run in enumerate(runs)
         if (program := built[_program_key(run)])
     }

@@ -2,13 +2,13 @@
 same seed.
 """
 
-import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from twzsim.base.intervals import half_width
 from twzsim.machine.parameters import Value
 from twzsim.sweep.axes import WORKLOAD
 
@@ -29,13 +29,7 @@ class Estimate:
 
     @property
     def confidence(self) -> float | None:
-        """The half-width at 95%, by Student's t"""
-        if (count := len(self.runs)) < 2:
-            return None
-        from scipy.special import stdtrit  # noqa: PLC0415 - it is slow to import
-
-        spread = statistics.stdev(self.runs.values())
-        return float(stdtrit(count - 1, 0.975)) * spread / math.sqrt(count)
+        return half_width(self.runs.values()) if len(self.runs) > 1 else None
 
     def over(self, other: "Estimate") -> "Estimate":
         return Estimate(

@@ -51,7 +51,7 @@ def _identity(job: Job, kernel: str) -> str:
             job.program.client and job.program.client.name,
             [board and board.digest, job.program.readfile and job.program.readfile.name],
             job.table and job.table.model_dump(),
-            [sha256(piped).hexdigest(), job.profile],
+            [sha256(piped).hexdigest(), job.profile, job.sample],
         ]
     )
 
@@ -97,6 +97,7 @@ def tasks(spec: Spec, piped: Input, out: Path) -> list[Task]:
             kernels[point.system],
             table=spec.sources[point.workload].manifest.table,
             profile=spec.profile,
+            sample=spec.sample,
             input=piped,
         )
         if image and spec.image:

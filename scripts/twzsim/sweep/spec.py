@@ -50,6 +50,7 @@ class SweepFile(BaseModel):
     repeat: int = Field(default=1, ge=1, strict=True)
     baseline: dict[str, Any] = {}
     profile: bool = False
+    sample: bool = False
     figures: list[dict[str, Any]] = []
 
 
@@ -76,6 +77,7 @@ class Spec:
     baseline: dict[str, Value]
     figures: list[FigureSpec]
     profile: bool
+    sample: bool
     given: list[str]  # the parameters that the user set or swept
     image: Path | None
     kernels: dict[str, Path]  # the user's, by system
@@ -196,7 +198,9 @@ class _Expansion:
         if workload not in self.sources:
             self.sources[workload] = _source(workload, self._file, self._folder, options)
         choice = self._choose(str(given["engine"]), given["cpu"], options.gem5, options.own_board)
-        choice.check_profile(options.profile or self._file.profile)
+        choice.check_options(
+            options.profile or self._file.profile, options.sample or self._file.sample
+        )
         swept = self._changes | {key: value for key, value in at.items() if is_parameter(key)}
         try:
             base = self._load(str(given["machine"]), Path() if options.machine else self._folder)
@@ -243,7 +247,11 @@ def _expand(file: SweepFile, path: Path, options: Options) -> Spec:
     cores = max(point.machine.number("cpu.cores") for point in points)
     bases = [] if options.machine else {at.get("machine", file.machine) for at in varied.each()}
     given = [key for base in sorted(map(str, bases)) for key in presets.own_keys(base, path.parent)]
-    given += [*options.given_keys(), *_changes(file, options), *filter(is_parameter, varied.names())]
+    given += [
+        *options.given_keys(),
+        *_changes(file, options),
+        *filter(is_parameter, varied.names()),
+    ]
     return Spec(
         name=path.stem,
         sources=expansion.sources,
@@ -256,6 +264,7 @@ def _expand(file: SweepFile, path: Path, options: Options) -> Spec:
         baseline=baselines.checked(file.baseline, varied.tied(), places),
         figures=figure_specs.read_all(file.figures, varied.tied(), places, cores),
         profile=options.profile or file.profile,
+        sample=options.sample or file.sample,
         given=given,
         image=expansion.image,
         kernels=options.kernels({point.system for point in points}),

@@ -55,6 +55,10 @@ class Point:
         return next((region for region in regions if region.name == row.region), None)
 
 
+def _interval(figure: Row | Region) -> Record:
+    return {} if figure.confidence is None else {"confidence": figure.confidence}
+
+
 @dataclass(frozen=True)
 class Study:
     title: str
@@ -111,11 +115,13 @@ class Study:
             lines: list[Record] = [] if result else [{}]
             for row in result.rows if result else ():
                 lines.append({column: getattr(row, column) for column in _ROW_COLUMNS})
+                lines[-1] |= _interval(row)
                 if with_counters and (region := point.region_of(row)):
                     lines[-1] |= measures.of(region) | dict.fromkeys(_REGION_COLUMNS)
             for region in point.regions():
                 counts = (region.name, region.passes, region.cycles, region.instructions)
                 lines.append(dict(zip(_REGION_COLUMNS, counts, strict=True)))
+                lines[-1] |= _interval(region)
                 lines[-1] |= measures.of(region) if with_counters else {}
             found += [common | line for line in lines]
         return found

@@ -52,7 +52,11 @@ static void evict(void **base, size_t nodes, size_t stride)
     __asm__ volatile("mfence" : : : "memory");
 }
 
-#define CHASE(name) ALONE name(void **node, size_t hops) { follow(node, hops); }
+#define CHASE(name)                                                                                \
+    ALONE name(void **node, size_t hops)                                                           \
+    {                                                                                              \
+        follow(node, hops);                                                                        \
+    }
 CHASE(warm)
 CHASE(in_l1)
 CHASE(in_l2)
@@ -65,9 +69,8 @@ CHASE(in_another_core)
 ALONE adds(void)
 {
     uint64_t a = 0, b = 0, c = 0, d = 0;
-    TWZ_REPEAT(2048, __asm__ volatile("add %4, %0; add %4, %1; add %4, %2; add %4, %3"
-                                      : "+r"(a), "+r"(b), "+r"(c), "+r"(d)
-                                      : "r"(1UL)))
+    TWZ_REPEAT(2048, __asm__ volatile("add %4, %0; add %4, %1; add %4, %2; add %4, %3" : "+r"(a),
+                                      "+r"(b), "+r"(c), "+r"(d) : "r"(1UL)))
 }
 
 ALONE multiplies(void)
@@ -88,8 +91,8 @@ ALONE guesses(void)
     TWZ_ROLLED for (int round = 0; round < 32; round++)
     {
         bits = draw();
-        TWZ_ROLLED for (int left = 31; left != 0; left--)
-            __asm__ volatile("shr %0; jc 1f; nop; 1:" : "+r"(bits) : : "cc");
+        TWZ_ROLLED for (int left = 31; left != 0;
+                        left--) __asm__ volatile("shr %0; jc 1f; nop; 1:" : "+r"(bits) : : "cc");
     }
 }
 
@@ -98,20 +101,15 @@ ALONE persists(uint64_t *word)
     TWZ_REPEAT(32, word[n * WORDS_IN_LINE] = n; twz_persist(&word[n * WORDS_IN_LINE], 1))
 }
 
-ALONE fills_dram(uint64_t *word, size_t lines)
-{
-    TWZ_REPEAT(lines, word[n * 37 % lines * WORDS_IN_LINE] = n)
-}
+ALONE fills_dram(uint64_t *word,
+                 size_t lines){TWZ_REPEAT(lines, word[n * 37 % lines * WORDS_IN_LINE] = n)}
 
-ALONE enters_the_kernel(void)
-{
-    TWZ_REPEAT(48, twz_ticks())
-}
+ALONE enters_the_kernel(void){TWZ_REPEAT(48, twz_ticks())}
 
 ALONE translates(const twz_ptr *node)
 {
-    TWZ_ROLLED for (int hop = 0; hop < 25 * OBJECTS; hop++)
-        node = twz_ptr_lea_hardware(node, *node);
+    TWZ_ROLLED for (int hop = 0; hop < 25 * OBJECTS; hop++) node =
+        twz_ptr_lea_hardware(node, *node);
     TWZ_USE(node);
 }
 
@@ -151,7 +149,8 @@ int main(void)
     const size_t line = WORDS_IN_LINE, page = TWZ_PAGE_SIZE / sizeof(void *);
     void **small = ring(TWZ_VOLATILE, 64, line), **medium = ring(TWZ_VOLATILE, 768, line);
     void **large = ring(TWZ_VOLATILE, 4096, line), **pages = ring(TWZ_VOLATILE, PAGES, page + line);
-    void **dram = ring(TWZ_VOLATILE, 48, page + line), **nvm = ring(TWZ_PERSISTENT, 16, page + line);
+    void **dram = ring(TWZ_VOLATILE, 48, page + line),
+         **nvm = ring(TWZ_PERSISTENT, 16, page + line);
     void **unwritten = ring(TWZ_VOLATILE, 1024, line);
     uint64_t *durable = (uint64_t *)ring(TWZ_PERSISTENT, 32, line);
     const twz_ptr *objects = ring_of_objects();

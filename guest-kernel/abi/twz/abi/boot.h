@@ -7,6 +7,8 @@
 #include <stdint.h>
 
 #define TWZ_BOOT_ADDRESS 0x600000UL
+#define TWZ_DEVICES 0xfec00000UL /* they hide any DRAM from here to 4 GiB */
+#define TWZ_DEVICES_END 0x100000000UL
 #define TWZ_BOOT_MAGIC 0x31544f4f425a5754UL /* "TWZBOOT1" */
 #define TWZ_APIC_DIVIDER 16                 /* cycles in a tick of the local APIC's timer */
 #define TWZ_FILE_TRUSTED 1U                 /* load_protected may load it */

@@ -1,0 +1,94 @@
+"""The quick engine's run, cut into cells of equal time, and each region's part of each cell."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from twzsim.base import abi
+from twzsim.run.job import Job
+from twzsim.run.measurements import Mark, passes, read_marks, region_marks
+
+Name = str | None  # of a region, or None for the whole program
+_WARM_UP_SHARE = 5  # gem5 first runs a fifth of a cell unmeasured, to fill its pipeline and queues
+_SHORTEST = 20_000
+
+
+class Piece(NamedTuple):
+    """The part of one pass that lies in one cell"""
+
+    name: Name
+    number: int  # among its region's passes
+    begin: Mark
+    end: Mark
+    start: int
+    stop: int
+
+
+@dataclass
+class Contents:
+    pieces: list[Piece] = field(default_factory=list)
+    marks: list[Mark] = field(default_factory=list)  # all those near the cell
+
+
+def length(job: Job) -> int:
+    return max(_SHORTEST, job.machine.number("sample.window") // job.machine.number("cpu.cores"))
+
+
+def first_item(job: Job) -> int:
+    return abi.WORK_SETUP_DONE if job.fast_forwards else abi.WORK_PROGRAM
+
+
+def numbered_marks(folder: Path) -> Iterator[Mark]:
+    return (mark | {"number": number} for number, mark in enumerate(region_marks(folder)))
+
+
+class Cells:
+    """The machine is handed over at a multiple of the length, and a cell starts a little later."""
+
+    def __init__(self, job: Job, folder: Path) -> None:
+        self._folder, self._length = folder, length(job)
+        marks = read_marks(folder)
+        self._origin = next(m["cycles"] for m in marks if m.get("item") == first_item(job))
+        begin, end = (mark for mark in marks if mark.get("item") == abi.WORK_PROGRAM)
+        self._whole: list[tuple[Mark, Mark]] = (
+            [] if job.fast_forwards else [(begin | {"number": -1}, end)]
+        )
+
+    def start(self, cell: int) -> int:
+        late = self._length // _WARM_UP_SHARE if cell else 0
+        return int(self._origin + cell * self._length + late)
+
+    def _cell_at(self, cycle: int) -> int:
+        return int(max(0, (cycle - self._origin - self._length // _WARM_UP_SHARE) // self._length))
+
+    def _pieces(self) -> Iterator[tuple[int, Piece]]:
+        counts = Counter[Name]()
+        for every in (passes(numbered_marks(self._folder)), self._whole):
+            for begin, end in every:
+                name: Name = begin["name"] if begin["item"] == abi.WORK_REGION else None
+                for cell in range(self._cell_at(begin["cycles"]), self._cell_at(end["cycles"]) + 1):
+                    start = max(begin["cycles"], self.start(cell))
+                    stop = min(end["cycles"], self.start(cell + 1))
+                    if start < stop:
+                        yield cell, Piece(name, counts[name], begin, end, start, stop)
+                counts[name] += 1
+
+    def weights(self) -> dict[Name, Counter[int]]:
+        """Each region's cycles in each cell"""
+        found: dict[Name, Counter[int]] = defaultdict(Counter)
+        for cell, piece in self._pieces():
+            found[piece.name][cell] += piece.stop - piece.start
+        return found
+
+    def contents(self, cells: Collection[int]) -> dict[int, Contents]:
+        found = {cell: Contents() for cell in cells}
+        for cell, piece in self._pieces():
+            if cell in found:
+                found[cell].pieces.append(piece)
+        for mark in numbered_marks(self._folder):
+            own = self._cell_at(mark["cycles"])
+            for cell in found.keys() & {own, own + 1}:
+                found[cell].marks.append(mark)
+        return found

@@ -1,0 +1,67 @@
+"""One region's cycles on gem5, from the cells that were drawn for it.
+
+A cell is drawn in proportion to the quick engine's cycles in it. The estimate is the quick engine's
+total times the mean ratio of the two engines (Hansen and Hurwitz), so only that ratio's spread
+costs windows.
+"""
+
+import math
+import random
+import statistics
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Mapping
+from itertools import accumulate
+
+from twzsim.base.intervals import half_width
+
+FIRST_DRAWS = 12
+# A window starts from the quick engine's caches and predictors, which no number of windows mends.
+HANDOVER_ERROR = 0.015
+
+
+class Estimate:
+    def __init__(self, weights: Mapping[int, int], seed: str) -> None:
+        self._weights = dict(sorted(weights.items()))
+        self._random = random.Random(seed)
+        self.quick = sum(weights.values())
+        self.drawn: list[int] = []
+        self.measured = Counter[int]()  # gem5's cycles by cell, whoever drew it
+
+    def _is_whole(self) -> bool:
+        return self.measured.keys() >= self._weights.keys()
+
+    def draw(self, count: int) -> set[int]:
+        """Evenly through the region, from a random start; or all cells, if they are hardly more."""
+        if len(self._weights) <= len(self.drawn) + count * 3 // 2:
+            return set(self._weights)
+        cells, ends = list(self._weights), list(accumulate(self._weights.values()))
+        # A random place in each stretch, so that no period of the program's can line up with them
+        places = ((n + self._random.random()) * self.quick / count for n in range(count))
+        self.drawn += [cells[bisect_right(ends, place)] for place in places]
+        return set(self.drawn)
+
+    def _ratios(self) -> list[float]:
+        return [self.measured[cell] / self._weights[cell] for cell in self.drawn]
+
+    @property
+    def cycles(self) -> float:
+        if self._is_whole():
+            return self.measured.total()
+        return self.quick * statistics.fmean(self._ratios())
+
+    def _sampling_error(self) -> float:
+        return 0 if self._is_whole() else self.quick * half_width(self._ratios())
+
+    @property
+    def confidence(self) -> float:
+        return math.hypot(self._sampling_error(), HANDOVER_ERROR * self.cycles)
+
+    def more_needed(self, target: float, most: int) -> int:
+        """`target` is a share of the cycles, above HANDOVER_ERROR."""
+        allowed = abs(self.cycles) * math.sqrt(target**2 - HANDOVER_ERROR**2)
+        if (error := self._sampling_error()) <= allowed:
+            return 0
+        count = len(self.drawn)
+        wanted = min(count * (error / max(allowed, 1)) ** 2 * 1.2, 4 * count)
+        return min(max(math.ceil(wanted) - count, FIRST_DRAWS // 2), most - count)
