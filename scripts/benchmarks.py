@@ -16,6 +16,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 from unittest import mock
 
@@ -24,6 +25,7 @@ from results import files
 from twzsim.base import processes
 from twzsim.base.paths import CONFIGS, ROOT
 from twzsim.build import gem5
+from twzsim.run.results import Result
 from twzsim.sweep import study
 
 QUICK = ("--engine", "quick")
@@ -337,6 +339,45 @@ def accuracy(scratch: Path) -> Iterator[Figure]:
         yield Figure("Its worst workload", found["worst_error_percent"], "%", 35)
 
 
+_SAMPLED = (
+    ("sqlite-memory", 1, 20, 100),
+    ("hashstore", 4, 500, 4, 1024),
+    ("kmeans", 2, 2, 2, 800),
+    ("wordcount", 2, 2, 2, 16),
+    ("chase", 1, 64, 4000),
+    ("journal", 1, 800),
+    ("contention", 2),
+    ("syscalls", 1),
+)
+_SHORTEST_JUDGED = 1000
+
+
+def sampling(_scratch: Path) -> Iterator[Figure]:
+    """--sample against whole runs on gem5, with windows that are small enough to leave gaps"""
+
+    def both(case: tuple[object, ...]) -> list[Result]:
+        name, cores, *arguments = case
+        words = [name, *GEM5, "--set", f"cpu.cores={cores}"]
+        ways = ([], ["--sample", "--set", "sample.window=50000"])
+        runs = (twzsim("run", *words, *way, "--", *arguments) for way in ways)
+        return [Result.from_document(run.document) for run in runs]
+
+    if not _has_gem5():
+        return
+    errors, covered = [], []
+    for case, (whole, sampled) in processes.in_parallel(both, _SAMPLED, processes.cores()):
+        for true, found in zip(*([r.whole(), *r.regions] for r in (whole, sampled)), strict=True):
+            if true.cycles >= _SHORTEST_JUDGED:
+                errors.append(100 * abs(found.cycles / true.cycles - 1))
+                covered.append(abs(found.cycles - true.cycles) <= (found.confidence or 0))
+                line = f"{true.cycles:,} against {found.cycles:,} +- {found.confidence:,}"
+                print(f"{case[0]}, {true.name}: {line}", file=sys.stderr)
+    what = f"`--sample` on {len(errors)} regions of {len(_SAMPLED)} workloads"
+    yield Figure(f"{what}: mean error", fmean(errors), "%", at_most=3)
+    yield Figure(f"{what}: worst error", max(errors), "%", at_most=6)
+    yield Figure(f"{what}: within their interval", 100 * fmean(covered), "%", at_least=90)
+
+
 def _sweep_rows(
     spec: Path, engine: tuple[str, str], out: Path
 ) -> dict[tuple[object, ...], list[float]]:
@@ -383,6 +424,7 @@ PARTS: dict[str, Callable[[Path], Iterator[Figure]]] = {
     "speed": speed,
     "profile": profile,
     "accuracy": accuracy,
+    "sampling": sampling,
     "ranking": ranking,
 }
 

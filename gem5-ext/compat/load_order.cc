@@ -122,9 +122,15 @@ void LoadOrder::end_cycle()
 {
     show_hidden();
     release_if([this](const Held &held) { return held.for_address && knows_address(held.store); });
-    if (const o3::IEWStruct &sent = *cpu_.iewQueue.access(-1);
-        sent.squash[0] && sent.includeSquashInst[0])
+    const o3::IEWStruct &sent = *cpu_.iewQueue.access(-1);
+    if (!sent.squash[0])
+        return;
+    if (sent.includeSquashInst[0])
         predictor_.went_wrong(sent.pc[0]->instAddr());
+    // O3's store sets must stay empty. In 25.1 all threads look in the last one's table, which
+    // their own periodic wipe never reaches.
+    for (o3::MemDepUnit &unit : cpu_.iew.instQueue.memDepUnit)
+        unit.depPred.clear();
 }
 
 } // namespace twz::ext::compat

@@ -124,3 +124,16 @@ def test_the_second_tlbs_index_decides_which_strides_collide(engine, tmp_path):
     )
     assert linear >= 20
     assert hashed == 0
+
+
+@both_engines
+def test_a_load_that_once_passed_its_store_does_not_wait_for_every_store(engine, tmp_path):
+    set_up = """
+        static volatile uint8_t text[4096];
+        static uint32_t counts[256];
+        for (int n = 0; n < 4096; n++) text[n] = n < 64 ? 0 : n"""
+    body = """for (int n = 0; n < 4096; n++) {
+        if (n < 64) twz_clflushopt((void *)&text[n * 64]);
+        asm volatile("incl %0" : "+m"(counts[text[n < 64 ? n % 2 * 63 : n]]));
+    }"""
+    assert measured(tmp_path, engine, set_up, body)["cycles"] < 4096 * 6

@@ -11,7 +11,6 @@ from twzsim.run.job import Job
 from twzsim.run.measurements import Mark, passes, read_marks, region_marks
 
 Name = str | None  # of a region, or None for the whole program
-_WARM_UP_SHARE = 5  # gem5 first runs a fifth of a cell unmeasured, to fill its pipeline and queues
 _SHORTEST = 20_000
 
 
@@ -45,7 +44,10 @@ def numbered_marks(folder: Path) -> Iterator[Mark]:
 
 
 class Cells:
-    """The machine is handed over at a multiple of the length, and a cell starts a little later."""
+    """The machine is handed over one length before a cell starts, but for the first.
+
+    gem5 runs that far unmeasured, to fill its queues and to fetch the lines of its own wrong paths.
+    """
 
     def __init__(self, job: Job, folder: Path) -> None:
         self._folder, self._length = folder, length(job)
@@ -57,11 +59,10 @@ class Cells:
         )
 
     def start(self, cell: int) -> int:
-        late = self._length // _WARM_UP_SHARE if cell else 0
-        return int(self._origin + cell * self._length + late)
+        return int(self._origin + (cell + 1) * self._length if cell else self._origin)
 
     def _cell_at(self, cycle: int) -> int:
-        return int(max(0, (cycle - self._origin - self._length // _WARM_UP_SHARE) // self._length))
+        return int(max(0, (cycle - self._origin) // self._length - 1))
 
     def _pieces(self) -> Iterator[tuple[int, Piece]]:
         counts = Counter[Name]()

@@ -17,7 +17,8 @@ from twzsim.base.intervals import half_width
 
 FIRST_DRAWS = 12
 # A window starts from the quick engine's caches and predictors, which no number of windows mends.
-HANDOVER_ERROR = 0.015
+# docs/sampling.md has the measurement.
+HANDOVER_ERROR = 0.03
 
 
 class Estimate:

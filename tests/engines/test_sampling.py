@@ -1,0 +1,148 @@
+"""--sample against whole runs on gem5, and its statistics on populations that are known."""
+
+import csv
+import random
+
+import numpy as np
+import pytest
+
+from support import O3, QUICK, TESTS, needs_gem5, program, refusal, rows, settings, twzsim
+from twzsim.run.sampling.alignment import Alignment, Progress
+from twzsim.run.sampling.cells import Piece
+from twzsim.run.sampling.estimate import FIRST_DRAWS, Estimate
+
+SAMPLED = [*O3, "--sample", *settings(sample__window=50_000)]
+TEAM = f'#include "{TESTS / "lib/team.h"}"\n'
+
+
+def estimated(weights, true, seed, most=200):
+    found, count = Estimate(weights, str(seed)), FIRST_DRAWS
+    while count:
+        for cell in found.draw(count):
+            found.measured[cell] = true[cell]
+        count = found.more_needed(0.04, most)
+    return found
+
+
+@pytest.mark.parametrize(
+    "ratio",
+    [
+        lambda cell, dice: dice.gauss(1.2, 0.15),
+        lambda cell, dice: 0.7 if cell < 600 else 1.1,
+        lambda cell, dice: 1.3 if cell % 50 < 25 else 0.9,
+    ],
+    ids=["noise", "phases", "period"],
+)
+def test_intervals_cover_as_often_as_they_claim(ratio):
+    dice = random.Random(1)
+    weights = {cell: dice.randrange(1, 100_000) for cell in range(1200)}
+    true = {cell: round(weight * ratio(cell, dice)) for cell, weight in weights.items()}
+    found = [estimated(weights, true, seed) for seed in range(100)]
+    assert sum(abs(each.cycles - sum(true.values())) <= each.confidence for each in found) >= 92
+    assert np.median([each.confidence / each.cycles for each in found]) <= 0.04
+
+
+def test_only_the_engines_disagreement_costs_windows():
+    weights = {cell: 10 ** (cell % 5) for cell in range(1000)}
+    found = estimated(weights, {cell: 2 * weight for cell, weight in weights.items()}, 0)
+    assert (found.cycles, len(found.drawn)) == (2 * sum(weights.values()), FIRST_DRAWS)
+
+
+def test_a_short_region_is_measured_whole():
+    assert estimated({3: 10, 4: 50}, {3: 40, 4: 51}, 0).cycles == 91
+
+
+def test_the_same_work_is_found_at_another_time(tmp_path):
+    def progress(name, period):
+        np.array([(1000 + n * period, 8) for n in range(1, 101)]).tofile(tmp_path / name)
+        return Progress(tmp_path / name, 1000)
+
+    alignment = Alignment(progress("quick", 2), progress("gem5", 5), [], [])
+    piece = Piece("work", 0, {"number": 0, "cycles": 0}, {"number": 1, "cycles": 9000}, 1040, 1160)
+    assert alignment.cycles(piece) == 60 * 5
+
+
+def agree(sampled, whole):
+    for found, true in zip(*([each, *each["regions"]] for each in (sampled, whole)), strict=True):
+        assert found["cycles"] == pytest.approx(true["cycles"], abs=found["confidence"])
+        assert found["confidence"] <= 0.041 * found["cycles"]
+        cores = len(found["cores"])
+        assert sum(found["stack"].values()) == cores * found["cycles"]
+
+
+@needs_gem5
+def test_regions_and_rows_are_gem5s(tmp_path):
+    body = """
+        uint64_t x = argc;
+        for (int pass = 0; pass < 40; pass++) {
+            twz_region_begin("work");
+            for (int n = 0; n < 600; n++) {
+                x = x * 6364136223846793005 + 1;
+                if (x >> 63) asm volatile("mfence");
+            }
+            twz_region_end("work");
+        }
+        twz_row_timed("table", "step", "", "cycles", "work", NULL, 600);
+        return 0;"""
+    source = program(tmp_path, body)
+    whole, sampled = twzsim("run", source, *O3), twzsim("run", source, *SAMPLED)
+    agree(sampled, whole)
+    (row,) = sampled["rows"]
+    assert row["value"] == pytest.approx(rows(whole)["step", ""], abs=row["confidence"])
+    assert sampled["provenance"]["runs"][0]["windows"] < whole["cycles"] / 50_000
+    assert "confidence" not in whole
+
+
+@needs_gem5
+def test_a_core_that_spins_is_not_taken_for_work(tmp_path):
+    work = """
+        static int work(uint64_t member) {
+            for (int round = 0; round < 20; round++) {
+                for (int n = 0; n < (round % 2 == member ? 500 : 50); n++) asm volatile("mfence");
+                meet(2);
+            }
+            return 0;
+        }"""
+    body = 'twz_region_begin("team"); run_team(2, work); twz_region_end("team"); return 0;'
+    words = [program(tmp_path, body, TEAM + work), *settings(cpu__cores=2)]
+    agree(twzsim("run", *words, *SAMPLED), twzsim("run", *words, *O3))
+
+
+@needs_gem5
+def test_a_sweep_gives_each_interval(tmp_path):
+    program(tmp_path, 'twz_setup_done(); twz_region_begin("a"); twz_region_end("a"); return 0;')
+    (tmp_path / "spec.toml").write_text('workload = "program.c"\nsample = true')
+    twzsim("sweep", tmp_path / "spec.toml", *O3, "--out", tmp_path / "out")
+    (line,) = csv.DictReader((tmp_path / "out/results.csv").read_text().splitlines())
+    assert 0 < float(line["confidence"]) < float(line["cycles"])
+
+
+@needs_gem5
+def test_a_wait_without_pause_gives_no_figure(tmp_path):
+    work = """
+        static volatile int done;
+        static int work(uint64_t member) {
+            while (member == 1 && !done);
+            for (volatile int n = 0; member == 0 && n < 1000000; n++);
+            return !(done = 1);
+        }"""
+    source = program(tmp_path, "run_team(2, work); return 0;", TEAM + work)
+    assert "without `pause`" in refusal("run", source, *SAMPLED, *settings(cpu__cores=2))
+
+
+@needs_gem5
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (settings(checkpoint__interval="1ms"), "checkpoints come by the clock"),
+        (["--profile"], "no --profile"),
+        (["--cut-at", "1ms"], "no --cut-at"),
+        (["--cpu", "atomic"], "follows a pipeline"),
+    ],
+)
+def test_what_cannot_be_sampled_says_why(words, cause):
+    assert cause in refusal("run", "hello", *SAMPLED, *words)
+
+
+def test_it_needs_gem5():
+    assert "needs --engine gem5" in refusal("run", "hello", *QUICK, "--sample")
