@@ -37,8 +37,10 @@ void twz_mutex_lock(struct twz_mutex *mutex)
     }
 }
 
-void twz_mutex_unlock(struct twz_mutex *mutex)
+int twz_mutex_unlock(struct twz_mutex *mutex)
 {
-    if (__atomic_exchange_n(&mutex->word, 0, __ATOMIC_RELEASE) & CONTENDED)
-        twz_wake(&mutex->word, 1);
+    if (!(__atomic_exchange_n(&mutex->word, 0, __ATOMIC_RELEASE) & CONTENDED))
+        return 0;
+    twz_wake(&mutex->word, 1);
+    return 1;
 }

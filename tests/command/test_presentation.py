@@ -70,7 +70,7 @@ def store(folder, table):
 
 def test_reusing_out_leaves_no_earlier_report(tmp_path):
     store(tmp_path, "old")
-    earlier = writer.write(tmp_path, ["csv", "md", "tex", "svg"])
+    earlier = writer.write_folder(tmp_path, ["csv", "md", "tex", "svg"])
     (tmp_path / "mine.svg").write_text("kept")
     twzsim("run", "hello", *QUICK, "--out", tmp_path)
     assert len(earlier) == 4
@@ -82,9 +82,9 @@ def test_a_reports_out_holds_one_result_and_the_users_edits(tmp_path):
     paper = tmp_path / "paper"
     for name in ("old", "new"):
         store(tmp_path / name, name)
-    writer.write(tmp_path / "old", ["csv", "tex", "svg"], paper)
+    writer.write_folder(tmp_path / "old", ["csv", "tex", "svg"], paper)
     (paper / "report.tex").write_text("edited")
     for kind in ("md", "svg"):
-        writer.write(tmp_path / "new", [kind], paper)
+        writer.write_folder(tmp_path / "new", [kind], paper)
     names = sorted(path.name for path in paper.glob("[!.]*"))
     assert names == ["figure-01-new.svg", "report.md", "report.tex"]

@@ -15,7 +15,7 @@ SAMPLED = [*O3, "--sample", *settings(sample__window=50_000)]
 TEAM = f'#include "{TESTS / "lib/team.h"}"\n'
 
 
-def estimated(weights, true, seed, most=200):
+def estimated(weights, true, seed, most=1000):
     found, count = Estimate(weights, str(seed)), FIRST_DRAWS
     while count:
         for cell in found.draw(count):

@@ -17,11 +17,22 @@ void lock(void)
         descriptors_exclude();
 }
 
+/* A thread that wakes a waiter twice running took the lock back before the waiter could. On one
+ * core that can go on for ever, if each tick finds it holding the lock. */
+static void let_waiter_in(void)
+{
+    static SHARED uintptr_t last;
+    const uintptr_t stack = (uintptr_t)__builtin_frame_address(0) / THREAD_AREA_SIZE;
+    if (__atomic_exchange_n(&last, stack, __ATOMIC_RELAXED) == stack)
+        twz_syscall(TWZ_SYS_THREAD_YIELD, 0, 0, 0);
+}
+
 void unlock(void)
 {
     if (uses_pfs)
         descriptors_admit();
-    twz_mutex_unlock(&the_lock);
+    if (twz_mutex_unlock(&the_lock))
+        let_waiter_in();
 }
 
 static unsigned order_of(size_t size)

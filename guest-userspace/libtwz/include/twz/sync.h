@@ -37,7 +37,7 @@ static inline int twz_wake(const volatile uint32_t *word, uint32_t count)
 }
 
 void twz_mutex_lock(struct twz_mutex *mutex);
-void twz_mutex_unlock(struct twz_mutex *mutex);
+int twz_mutex_unlock(struct twz_mutex *mutex); /* 1 if a thread may have waited for it */
 
 #ifdef __cplusplus
 }
