@@ -50,10 +50,7 @@ struct State {
     // What a mark names its thread by. A kernel that knows nothing of the extension switches FS.
     uint64_t thread(uint64_t fs_base) const { return control != 0 ? protected_stack : fs_base; }
     // The same for a profile, which must also tell a process from its fork
-    uint64_t thread(uint64_t fs_base, uint64_t cr3) const
-    {
-        return thread(fs_base ^ cr3 << 20);
-    }
+    uint64_t thread(uint64_t fs_base, uint64_t cr3) const { return thread(fs_base ^ cr3 << 20); }
     bool fot() const { return (control & TWZ_CONTROL_FOT) != 0; }
 };
 

@@ -35,7 +35,8 @@ Picoseconds NvmController::read(Picoseconds arrival, uint64_t address)
 {
     const Picoseconds admitted = admit(arrival, address, false);
     const Picoseconds done =
-        dimms_[interleave_.dimm(address)].read(admitted, interleave_.local(address)) + jitter_.around(round_trip_);
+        dimms_[interleave_.dimm(address)].read(admitted, interleave_.local(address)) +
+        jitter_.around(round_trip_);
     counters_.read_time += done - admitted;
     return done;
 }

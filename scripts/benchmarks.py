@@ -358,7 +358,7 @@ def sampling(_scratch: Path) -> Iterator[Figure]:
     def both(case: tuple[object, ...]) -> list[Result]:
         name, cores, *arguments = case
         words = [name, *GEM5, "--set", f"cpu.cores={cores}"]
-        ways = ([], ["--sample", "--set", "sample.window=50000"])
+        ways = ((), ("--sample", "--set", "sample.window=50000"))
         runs = (twzsim("run", *words, *way, "--", *arguments) for way in ways)
         return [Result.from_document(run.document) for run in runs]
 

@@ -32,10 +32,10 @@ void erase(std::vector<Item> &items, Item item)
 } // namespace
 
 PersistUnit::PersistUnit(const gem5::ClockedObjectParams &params, const Extras &extras)
-    : Part(params), waits(extras.settings.number("l3.size") != 0 ? 3 : 2), cpu_(*this), cache_(*this), l2_port_(*this),
-      l1_(*this, "l1d", extras, counters_), l2_(*this, "l2", extras, counters_),
-      system_(extras.object<gem5::System>("system")), peers_(peers_of(system_)),
-      peer_bit_(1UL << peers_.units.size() % 64),
+    : Part(params), waits(extras.settings.number("l3.size") != 0 ? 3 : 2), cpu_(*this),
+      cache_(*this), l2_port_(*this), l1_(*this, "l1d", extras, counters_),
+      l2_(*this, "l2", extras, counters_), system_(extras.object<gem5::System>("system")),
+      peers_(peers_of(system_)), peer_bit_(1UL << peers_.units.size() % 64),
       nvm_(extras.objects.count("nvm") != 0 ? &extras.object<Nvm>("nvm") : nullptr),
       requestor_(system_.getRequestorId(this)),
       prefetcher_(system_.getRequestorId(this, "prefetch")),

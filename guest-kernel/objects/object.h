@@ -7,8 +7,8 @@
 #include <stddef.h>
 #include <twz/abi/store.h>
 
-#include "../arch/random.h"
 #include "../arch/list.h"
+#include "../arch/random.h"
 #include "../checkpoint/hooks.h"
 
 #define KERNEL_WRITTEN (TWZ_CONTEXT | TWZ_THREAD) /* programs can only read their pages */

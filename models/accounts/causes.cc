@@ -42,7 +42,8 @@ Role role_by_opcode(const isa::x86::Instruction &in)
     if (is(Map::OneByte, {0xfa, 0xfb})) // cli and sti drain nothing
         return Role::Plain;
     const bool lfence = is(Map::Escape, {0xae}) && in.modrm >> 3 == 0xe8 >> 3;
-    const bool reads_clock = is(Map::Escape, {0x31}) || (is(Map::Escape, {0x01}) && in.modrm == 0xf9);
+    const bool reads_clock =
+        is(Map::Escape, {0x31}) || (is(Map::Escape, {0x01}) && in.modrm == 0xf9);
     if (lfence || reads_clock || is(Map::OneByte, {0x9d}) || in.is(isa::x86::Privileged)) // popf
         return Role::Fence;
     return in.locked ? Role::Locked : Role::Plain;

@@ -28,9 +28,9 @@ enum class Cause : uint8_t {
 };
 
 constexpr std::array cause_names{
-    "retiring",    "front_end", "mispredictions", "dependences", "l1",         "l2",
-    "l3",          "other_cores", "dram",         "nvm",         "tlb_walks",  "fot_misses",
-    "flushes_and_fences", "ring_changes", "idle",
+    "retiring",  "front_end",  "mispredictions",     "dependences",  "l1",
+    "l2",        "l3",         "other_cores",        "dram",         "nvm",
+    "tlb_walks", "fot_misses", "flushes_and_fences", "ring_changes", "idle",
 };
 static_assert(cause_names.size() == static_cast<size_t>(Cause::Idle) + 1);
 

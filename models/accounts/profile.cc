@@ -61,7 +61,9 @@ void Profile::pass(Region &region, const std::string &edge)
         move(region.pending.paths, region.total.paths);
     }
     region.pending = {};
-    if (region.open != 0 && --region.open == 0)
+    if (region.open == 0)
+        return;
+    if (--region.open == 0)
         open_.erase(std::find(open_.begin(), open_.end(), &region));
 }
 

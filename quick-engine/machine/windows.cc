@@ -65,7 +65,7 @@ void Windows::open(uint64_t cell)
     const std::string folder = folder_of(cell);
     fs::create_directory(folder);
     const Cycle start = hand_over_(folder + "/handover");
-    if (!(std::ofstream(folder + "/start") << start << ' ' << marks_ << std::endl))
+    if (!(std::ofstream(folder + "/start") << start << ' ' << marks_ << std::flush))
         cannot_write("a window");
     progress_.logs.emplace_back(folder + "/quick.progress", std::ios::binary);
     open_.push_back(cell);

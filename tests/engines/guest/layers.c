@@ -53,7 +53,8 @@ int main(int argc, char **argv)
         return 1;
     if (first_thread(argv[1]) != 0 || pthread_join(other, NULL) != 0)
         return 2;
-    if (argc > 2 && vfork() == 0) { /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+    /* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.vfork,bugprone-unsafe-functions) */
+    if (argc > 2 && vfork() == 0) {
         execv(argv[2], argv + 2);
         _exit(3);
     }

@@ -99,8 +99,8 @@ struct twz_info {
 
 /* What sets this boot apart from the image's others */
 struct twz_origin {
-    uint64_t time; /* the seconds since 1970 at which rdtsc gave 0 */
-    uint64_t seed; /* of random bytes */
+    uint64_t time;      /* the seconds since 1970 at which rdtsc gave 0 */
+    uint64_t seed;      /* of random bytes */
     uint64_t stack_gap; /* to be left above a program's first stack */
 };
 
