@@ -37,10 +37,15 @@ void twz_mutex_lock(struct twz_mutex *mutex)
     }
 }
 
-int twz_mutex_unlock(struct twz_mutex *mutex)
+int twz_mutex_release(struct twz_mutex *mutex)
 {
     if (!(__atomic_exchange_n(&mutex->word, 0, __ATOMIC_RELEASE) & CONTENDED))
         return 0;
     twz_wake(&mutex->word, 1);
     return 1;
+}
+
+void twz_mutex_unlock(struct twz_mutex *mutex)
+{
+    twz_mutex_release(mutex);
 }

@@ -31,7 +31,7 @@ void unlock(void)
 {
     if (uses_pfs)
         descriptors_admit();
-    if (twz_mutex_unlock(&the_lock))
+    if (twz_mutex_release(&the_lock))
         let_waiter_in();
 }
 

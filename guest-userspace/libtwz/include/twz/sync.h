@@ -37,7 +37,9 @@ static inline int twz_wake(const volatile uint32_t *word, uint32_t count)
 }
 
 void twz_mutex_lock(struct twz_mutex *mutex);
-int twz_mutex_unlock(struct twz_mutex *mutex); /* 1 if a thread may have waited for it */
+void twz_mutex_unlock(struct twz_mutex *mutex);
+/* The same, and gives 1 if a thread may have waited for it */
+int twz_mutex_release(struct twz_mutex *mutex);
 
 #ifdef __cplusplus
 }
