@@ -130,7 +130,8 @@ def test_bash_runs_a_script(tmp_path):
 def test_ps_and_free_see_the_guest():
     files = brought(installed("ps"), installed("free"))
     script = "ps -e -o pid,ppid,user,stat,comm --no-headers; free -m; true"
-    machine = settings(dram__size="512MiB")
+    # With short turns the shell has reached its wait before ps looks.
+    machine = settings(dram__size="512MiB", guest__timer="100us")
     console = twzsim("run", installed("sh"), *QUICK, *machine, *files, "--", "-c", script)[
         "console"
     ]
