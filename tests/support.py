@@ -124,6 +124,13 @@ def settings(**values):
     ]
 
 
+FLUSHES = guest_program("shared_flushes.c")
+TINY_CACHES = settings(
+    l1d__size="1KiB", l1d__ways=2, l2__size="4KiB", l2__ways=4, l3__size="8KiB", l3__ways=4
+)
+TEAM = f'#include "{TESTS / "lib/team.h"}"\n'
+
+
 def rows(document):
     return {(row["row"], row["variant"]): row["value"] for row in document["rows"]}
 

@@ -3,21 +3,17 @@
 import pytest
 
 from support import (
+    FLUSHES,
     QUICK,
+    TINY_CACHES,
     both_engines,
     conforming_regions,
     every_cpu,
-    guest_program,
     needs_gem5,
     program,
     refusal,
     settings,
     twzsim,
-)
-
-FLUSHES = guest_program("shared_flushes.c")
-TINY_CACHES = settings(
-    l1d__size="1KiB", l1d__ways=2, l2__size="4KiB", l2__ways=4, l3__size="8KiB", l3__ways=4
 )
 
 

@@ -6,8 +6,10 @@ import subprocess
 import pytest
 
 from support import (
+    FLUSHES,
     O3,
     QUICK,
+    TINY_CACHES,
     both_engines,
     guest_program,
     needs_gem5,
@@ -20,10 +22,6 @@ from support import (
 )
 
 FORWARD = settings(run__fast_forward="on")
-FLUSHES = guest_program("shared_flushes.c")
-TINY_CACHES = settings(
-    l1d__size="1KiB", l1d__ways=2, l2__size="4KiB", l2__ways=4, l3__size="8KiB", l3__ways=4
-)
 
 
 @needs_gem5

@@ -2,9 +2,7 @@
 
 import pytest
 
-from support import QUICK, TESTS, both_engines, needs_gem5, needs_linux, program, settings, twzsim
-
-TEAM = f'#include "{TESTS / "lib/team.h"}"\n'
+from support import QUICK, TEAM, both_engines, needs_gem5, needs_linux, program, settings, twzsim
 
 
 @pytest.mark.parametrize(

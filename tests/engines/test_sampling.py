@@ -6,13 +6,12 @@ import random
 import numpy as np
 import pytest
 
-from support import O3, QUICK, TESTS, needs_gem5, program, refusal, rows, settings, twzsim
+from support import O3, QUICK, TEAM, needs_gem5, program, refusal, rows, settings, twzsim
 from twzsim.run.sampling.alignment import Alignment, Progress
 from twzsim.run.sampling.cells import Piece
 from twzsim.run.sampling.estimate import FIRST_DRAWS, Estimate
 
 SAMPLED = [*O3, "--sample", *settings(sample__window=50_000)]
-TEAM = f'#include "{TESTS / "lib/team.h"}"\n'
 
 
 def estimated(weights, true, seed, most=1000):
