@@ -1,5 +1,4 @@
-/* What cores do to each other. The kernel runs with interrupts off, so a core that waits for the
- * lock must serve the shootdowns of the core that holds it. */
+/* What cores do to each other. Several may shoot down at once. */
 #include "core.h"
 
 #include <stddef.h>
@@ -9,8 +8,9 @@
 struct core cores[TWZ_MAX_CORES];
 unsigned core_count = 1;
 
-static _Alignas(64) uint32_t next_ticket;
-static _Alignas(64) uint32_t serving;
+static struct {
+    _Alignas(64) uint64_t asked, done;
+} flushes[TWZ_MAX_CORES];
 
 void flush_tlb(void)
 {
@@ -18,48 +18,40 @@ void flush_tlb(void)
     __asm__ volatile("mov %%cr3, %0; mov %0, %%cr3" : "=r"(root) : : "memory");
 }
 
-void kernel_lock(void)
-{
-    if (core_count == 1)
-        return;
-    uint32_t ticket = __atomic_fetch_add(&next_ticket, 1, __ATOMIC_RELAXED);
-    while (__atomic_load_n(&serving, __ATOMIC_ACQUIRE) != ticket) {
-        shootdown_serve();
-        __builtin_ia32_pause();
-    }
-}
-
-void kernel_unlock(void)
-{
-    if (core_count > 1)
-        __atomic_store_n(&serving, serving + 1, __ATOMIC_RELEASE);
-}
-
 void shootdown_serve(void)
 {
-    struct core *self = this_core();
-    if (__atomic_load_n(&self->must_flush, __ATOMIC_ACQUIRE)) {
+    const unsigned self = this_core()->number;
+    const uint64_t asked = __atomic_load_n(&flushes[self].asked, __ATOMIC_ACQUIRE);
+    if (asked != flushes[self].done) {
         flush_tlb();
-        __atomic_store_n(&self->must_flush, false, __ATOMIC_RELEASE);
+        __atomic_store_n(&flushes[self].done, asked, __ATOMIC_RELEASE);
     }
 }
 
 static bool runs_in(const struct core *core, const struct space *space)
 {
-    return core->space != NULL && (space == NULL || core->space == space);
+    const struct space *own = __atomic_load_n(&core->space, __ATOMIC_RELAXED);
+    return own != NULL && (space == NULL || own == space);
 }
 
 void shootdown_others(const struct space *space)
 {
-    for (struct core *core = cores; core < cores + core_count; core++) {
-        if (core != this_core() && runs_in(core, space)) {
-            __atomic_store_n(&core->must_flush, true, __ATOMIC_SEQ_CST);
-            apic_send(core->number, VECTOR_SHOOTDOWN);
+    if (core_count == 1)
+        return;
+    uint64_t awaited[TWZ_MAX_CORES];
+    /* A core that enters the space unseen must then find the changed tables. */
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    for (unsigned core = 0; core < core_count; core++) {
+        awaited[core] = 0;
+        if (&cores[core] != this_core() && runs_in(&cores[core], space)) {
+            awaited[core] = __atomic_add_fetch(&flushes[core].asked, 1, __ATOMIC_SEQ_CST);
+            apic_send(core, VECTOR_SHOOTDOWN);
         }
     }
-    for (const struct core *core = cores; core < cores + core_count; core++)
-        while (__atomic_load_n(&core->must_flush, __ATOMIC_ACQUIRE))
-            __builtin_ia32_pause();
+    for (unsigned core = 0; core < core_count; core++)
+        while (awaited[core] != 0 &&
+               __atomic_load_n(&flushes[core].done, __ATOMIC_ACQUIRE) < awaited[core])
+            relax();
 }
 
 void shootdown(const struct space *space)
@@ -69,10 +61,7 @@ void shootdown(const struct space *space)
         flush_tlb();
 }
 
-void poke(struct core *core)
+void poke(const struct core *core)
 {
-    if (!core->poked) {
-        core->poked = true;
-        apic_send(core->number, VECTOR_POKE);
-    }
+    apic_send(core->number, VECTOR_POKE);
 }

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "layout.h"
+#include "lock_order.h"
 
 /* At the bottom of the core's stack. Threads have no kernel stacks: all that one needs in order to
  * go on is in its struct thread. */
@@ -13,8 +14,7 @@ struct core {
     const struct space *space;
     uint64_t protected_stack; /* the top of its thread's */
     unsigned number;
-    bool poked;
-    bool must_flush;
+    _Alignas(64) struct holdings holdings;
 };
 _Static_assert(__builtin_offsetof(struct core, protected_stack) == CORE_PROTECTED_STACK, "entry.S");
 
@@ -28,16 +28,19 @@ static inline struct core *this_core(void)
     return (struct core *)((stack - 1) & -KERNEL_STACK_SIZE);
 }
 
-/* One lock covers all of the kernel's state. */
-void kernel_lock(void);
-void kernel_unlock(void);
-
 void flush_tlb(void);
 /* Flushes the TLB and FOT cache of each core that runs in the space, or with NULL in any. */
 void shootdown(const struct space *space);
 /* The same for other cores only */
 void shootdown_others(const struct space *space);
 void shootdown_serve(void);
-void poke(struct core *core);
+void poke(const struct core *core);
+
+/* One turn of a loop that waits for another core */
+static inline void relax(void)
+{
+    shootdown_serve();
+    __builtin_ia32_pause();
+}
 
 #endif

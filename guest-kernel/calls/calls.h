@@ -1,6 +1,6 @@
 /* System calls. Each checks all of its arguments before it changes anything. Reading the caller's
- * memory can free an object that a changed view entry let go of, so each reads all that it needs
- * before it looks up any object. */
+ * memory can free an object that a changed view entry let go of, or let other cores do so, so each
+ * reads all that it needs before it looks up any object. */
 #ifndef KERNEL_CALLS_H
 #define KERNEL_CALLS_H
 

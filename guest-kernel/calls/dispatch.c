@@ -15,6 +15,16 @@ static int64_t sys_null(struct trap_frame *frame)
 }
 
 #define CALL(name) [TWZ_SYS_##name - TWZ_SYS_FIRST]
+#define BIT(name) (1UL << (TWZ_SYS_##name - TWZ_SYS_FIRST))
+
+/* These begin beside other cores. The rest have the kernel alone. */
+#define BESIDE_OTHERS                                                                              \
+    (BIT(NULL) | BIT(TICKS) | BIT(ORIGIN) | BIT(THREAD_SYNC) | BIT(THREAD_YIELD) |                 \
+     BIT(THREAD_SELF) | BIT(THREAD_CYCLES) | BIT(SET_BASES) | BIT(SET_FAULT_ENTRY) |               \
+     BIT(SET_LINUX_ENTRY) | BIT(RESUME) | BIT(CHECKPOINT_HOLD) | BIT(OBJECT_CREATE) |              \
+     BIT(OBJECT_INFO) | BIT(OBJECT_SURVEY) | BIT(OBJECT_TIE) | BIT(OBJECT_UNTIE) |                 \
+     BIT(OBJECT_COPY) | BIT(OBJECT_PROTECT) | BIT(MAP))
+_Static_assert(TWZ_SYS_END - TWZ_SYS_FIRST <= 64, "a bit for each");
 
 static call *const calls[TWZ_SYS_END - TWZ_SYS_FIRST] = {
     CALL(NULL) = sys_null,
@@ -69,6 +79,18 @@ static call *const calls[TWZ_SYS_END - TWZ_SYS_FIRST] = {
     CALL(OBJECT_STORED) = sys_object_stored,
 };
 
+static int64_t call_among_cores(uint64_t index, struct trap_frame *frame)
+{
+    if (BESIDE_OTHERS >> index & 1) {
+        kernel_share();
+        const int64_t result = calls[index](frame);
+        if (result != NEEDS_KERNEL_ALONE)
+            return result;
+    }
+    kernel_lock();
+    return calls[index](frame);
+}
+
 void system_call(struct trap_frame *frame)
 {
     const struct thread *thread = current();
@@ -81,8 +103,10 @@ void system_call(struct trap_frame *frame)
         frame->rax = -TWZ_ENOSYS;
         return;
     }
-    kernel_lock();
-    frame->rax = calls[index](frame);
+    if (core_count > 1)
+        frame->rax = call_among_cores(index, frame);
+    else
+        frame->rax = calls[index](frame);
     if (thread->signals != 0)
         leave_kernel(frame);
     kernel_unlock();

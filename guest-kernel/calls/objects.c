@@ -2,6 +2,7 @@
 
 #include "../objects/context.h"
 #include "../objects/loans.h"
+#include "../objects/page_locks.h"
 #include "../objects/pages.h"
 #include "../objects/promises.h"
 #include "../objects/tie.h"
@@ -26,6 +27,8 @@ int64_t sys_object_create(struct trap_frame *frame)
 {
     uint64_t flags = frame->rsi;
     bool copy = frame->rdx != 0;
+    if (!is_alone() && (copy || flags & TWZ_CHOSEN_ID))
+        return NEEDS_KERNEL_ALONE;
     twz_id id;
     twz_id source_id;
     if (!user_range_ready(frame->rdi, sizeof id, true) ||
@@ -147,6 +150,8 @@ int64_t sys_object_copy(struct trap_frame *frame)
         (!whole_pages(from, range.size) || (source == object && from < range.offset + range.size &&
                                             range.offset < from + range.size)))
         return -TWZ_EINVAL;
+    if (!pages_own(object, source))
+        return NEEDS_KERNEL_ALONE;
     pages_discard(object, range.offset, range.size);
     return source == NULL ? 0 : pages_copy(object, range.offset, source, from, range.size);
 }
@@ -205,5 +210,8 @@ int64_t sys_object_protect(struct trap_frame *frame)
     struct twz_range range;
     struct object *object;
     int error = writable_range(frame->rdi, &range, &object);
-    return error != 0 ? error : pages_protect(object, range.offset, range.size, frame->rsi);
+    if (error != 0)
+        return error;
+    return pages_own(object, NULL) ? pages_protect(object, range.offset, range.size, frame->rsi)
+                                   : NEEDS_KERNEL_ALONE;
 }

@@ -66,7 +66,9 @@ int64_t sys_thread_cycles(struct trap_frame *frame)
 {
     struct thread *thread = NULL;
     int error = find_thread(frame->rdi, TWZ_READ, &thread);
-    return error != 0 ? error : (int64_t)thread_cycles(thread);
+    if (error != 0)
+        return error;
+    return thread == current() || is_alone() ? (int64_t)thread_cycles(thread) : NEEDS_KERNEL_ALONE;
 }
 
 int64_t sys_thread_bind(struct trap_frame *frame)

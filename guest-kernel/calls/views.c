@@ -59,6 +59,8 @@ int64_t sys_map(struct trap_frame *frame)
         (request.action == TWZ_MAP_PROTECT && request.argument > TWZ_RIGHTS) ||
         (request.action == TWZ_MAP_MOVE && !are_user_pages(request.argument, request.size)))
         return -TWZ_EINVAL;
+    if (!is_alone() && (request.action == TWZ_MAP_MOVE || request.action == TWZ_MAP_COPY))
+        return NEEDS_KERNEL_ALONE;
     struct object *map = map_of(current()->space);
     if (map == NULL)
         return -TWZ_ENOENT;

@@ -24,7 +24,7 @@ void checkpoint_end(uint64_t status);
 void note_change(struct node *node);
 void node_retire(struct node *node);
 
-/* pause.c. Without the kernel's lock, from core 0's timer and from VECTOR_CHECKPOINT. */
+/* pause.c. Without any lock, from core 0's timer and from VECTOR_CHECKPOINT. */
 void checkpoint_tick(const struct trap_frame *frame);
 void checkpoint_interrupt(const struct trap_frame *frame);
 /* copy_on_write, for the running thread's fault */
@@ -61,8 +61,5 @@ void tracked_remove(const uint64_t *leaf);
 bool protection_changes(const struct object *object, uint64_t offset, uint64_t *leaf);
 /* Before a table of leaves is freed */
 void table_retire(uint64_t frame);
-
-/* Before a present leaf changes: waits for the copies that other cores make without the lock. */
-void copies_settle(void);
 
 #endif

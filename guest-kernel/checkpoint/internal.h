@@ -1,4 +1,4 @@
-/* What the files of this folder share. All of it needs the kernel's lock, or a stopped world. */
+/* What the files of this folder share. All of it needs LOCK_STORE, or a stopped world. */
 #ifndef KERNEL_CHECKPOINT_INTERNAL_H
 #define KERNEL_CHECKPOINT_INTERNAL_H
 

@@ -56,8 +56,7 @@ void copy_hot_pages(struct page_work *work);
 /* After it */
 void drop_cold_pages(void);
 
-/* Handles a write fault if it is only the first write since the checkpoint, and then returns true
- * without the lock. */
+/* Handles a write fault, and returns true, if it is only the first write since the checkpoint. */
 bool copy_on_write(uint64_t address);
 
 #endif

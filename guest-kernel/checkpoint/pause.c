@@ -51,10 +51,8 @@ static void follow(const struct trap_frame *frame)
     if (current() != NULL)
         capture(frame);
     store(arrived, pause);
-    while (load(&started) != pause && load(&released) < pause) {
-        shootdown_serve();
-        __builtin_ia32_pause();
-    }
+    while (load(&started) != pause && load(&released) < pause)
+        relax();
     if (load(&started) != pause)
         return;
     work_on_pages(pause);
@@ -70,10 +68,8 @@ static void gather(const struct trap_frame *frame, uint64_t pause)
     if (current() != NULL)
         capture(frame);
     for (unsigned core = 1; core < core_count; core++) {
-        while (load(&by_core[core].arrived) != pause) {
-            shootdown_serve();
-            __builtin_ia32_pause();
-        }
+        while (load(&by_core[core].arrived) != pause)
+            relax();
     }
     kernel_lock();
     for (const struct core *core = cores; core < cores + core_count; core++) {

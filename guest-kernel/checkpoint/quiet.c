@@ -22,7 +22,11 @@ void note_safety(struct thread *thread)
 {
     if (waiting)
         divert(thread);
-    if (thread->holds != 0 || thread->depth != 0)
+    const bool is_unsafe = thread->holds != 0 || thread->depth != 0;
+    if (is_unsafe == link_is_listed(&thread->unsafe))
+        return;
+    HOLD(lock(LOCK_CHANGES));
+    if (is_unsafe)
         link_add(&unsafe, &thread->unsafe);
     else
         link_remove(&thread->unsafe);
@@ -59,6 +63,9 @@ void offer_checkpoint(const struct trap_frame *frame)
     thread->depth = frame->cs != SELECTOR_USER_CODE;
     note_safety(thread);
     if (!waiting || link_is_listed(&thread->unsafe))
+        return;
+    kernel_lock();
+    if (!waiting) /* it gave up meanwhile */
         return;
     if (unsafe == NULL)
         checkpoint_request();

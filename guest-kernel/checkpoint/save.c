@@ -10,6 +10,9 @@ static unsigned modules_named;
 
 void note_change(struct node *node)
 {
+    if (link_is_listed(&node->changed))
+        return;
+    HOLD(lock(LOCK_CHANGES));
     link_add(&changed, &node->changed);
 }
 
@@ -61,7 +64,7 @@ static void save_thread(struct backup *backup, const struct thread *thread)
     saved.seat = thread->seat;
     saved.flags = (thread->expendable ? TWZ_SAVED_EXPENDABLE : 0) |
                   (thread->listener ? TWZ_SAVED_LISTENER : 0) |
-                  (thread->asleep ? TWZ_SAVED_ASLEEP : 0) |
+                  (thread->sleep == ASLEEP ? TWZ_SAVED_ASLEEP : 0) |
                   (thread->keeps_frame ? TWZ_SAVED_KEEPS_FRAME : 0);
     saved.deadline = thread->deadline;
     saved.view = thread->space->view->serial;
@@ -70,7 +73,7 @@ static void save_thread(struct backup *backup, const struct thread *thread)
     saved.group = thread->identity.groups[TWZ_FOR_FILES];
     saved.flags |= TWZ_SAVED_CYCLES | (is_plain(&thread->identity) ? 0 : TWZ_SAVED_IDENTITY);
     saved.attached = thread->attached_count;
-    saved.waits = thread->asleep ? thread->waiter_count : 0;
+    saved.waits = thread->sleep == ASLEEP ? thread->waiter_count : 0;
     backup_put(backup, thread->floating_point, first);
     backup_put(backup, &saved.registers, sizeof saved - first);
     for (unsigned i = 0; i < thread->attached_count; i++)
@@ -123,7 +126,7 @@ static bool save_object(struct object *object, uint64_t *since)
     put_word(&backup, 0);
     if (thread != NULL)
         save_thread(&backup, thread);
-    if (thread != NULL && thread->asleep && thread->waiter_count != 0) {
+    if (thread != NULL && thread->sleep == ASLEEP && thread->waiter_count != 0) {
         tally(TWZ_SAVED_THREAD, first, 0, since);
         save_waits(&backup, thread);
         tally(TWZ_SAVED_NOTIFICATION, first, thread->waiter_count, since);

@@ -2,9 +2,9 @@
  * pause only takes away the right to write it. The first write then makes a backup.
  *
  * Order: copy; fence; stamp the backup with the committed version; fence; allow the write. */
-#include <twz/abi/map.h>
-
 #include "../mm/frames.h"
+#include "../objects/page_locks.h"
+#include "../objects/pages.h"
 #include "page.h"
 
 static struct pool page_pool = {.size = sizeof(struct page)};
@@ -13,7 +13,6 @@ static uint64_t count, faults;
 
 static struct {
     _Alignas(64) struct link *written;
-    _Alignas(64) const struct page *copying;
 } by_core[TWZ_MAX_CORES];
 
 static struct table **table_of(const uint64_t *leaf)
@@ -46,13 +45,15 @@ struct table *table_for(const struct object *object, uint64_t offset, uint64_t *
                                 .pages = direct(pages)};
     else if (pages != 0)
         frame_release(pages);
-    return *table_of(leaf) = table;
+    __atomic_store_n(table_of(leaf), table, __ATOMIC_RELEASE);
+    return table;
 }
 
 bool protection_changes(const struct object *object, uint64_t offset, uint64_t *leaf)
 {
     if (!checkpointing || object->serial == 0 || object->is_arena)
         return true;
+    HOLD(lock(LOCK_STORE));
     struct table *table = table_for(object, offset, leaf);
     if (table != NULL)
         note_change(&table->node);
@@ -97,30 +98,31 @@ static void note_written(struct page *page)
     link_add(&by_core[this_core()->number].written, &page->written);
 }
 
-uint64_t tracked_add(const struct object *object, uint64_t offset, uint64_t *leaf,
-                     const void *contents)
+static struct page *add_page(const struct object *object, uint64_t offset, uint64_t *leaf)
 {
+    HOLD(lock(LOCK_STORE));
     root_t *root = root_take(TWZ_ROOT_PAGE, object->serial, offset & -TWZ_PAGE_SIZE);
     if (root == NULL)
-        return 0;
+        return NULL;
     root->backups[1].frame = chunk_frame_take();
     if (root->backups[1].frame == 0 || !tracked_adopt(object, offset, leaf, root)) {
         root_retire(root);
-        return 0;
+        return NULL;
     }
-    write_back(root, sizeof *root);
-    struct page *page = page_of(leaf);
-    copy_to_nvm(runtime_frame(page), contents);
-    twz_sfence();
-    note_written(page);
-    return physical_of(runtime_frame(page));
+    note_written(page_of(leaf));
+    return page_of(leaf);
 }
 
-void copies_settle(void)
+uint64_t tracked_add(const struct object *object, uint64_t offset, uint64_t *leaf,
+                     const void *contents)
 {
-    for (unsigned core = 0; checkpointing && core < core_count; core++)
-        while (__atomic_load_n(&by_core[core].copying, __ATOMIC_ACQUIRE) != NULL)
-            __builtin_ia32_pause();
+    const struct page *page = add_page(object, offset, leaf);
+    if (page == NULL)
+        return 0;
+    write_back(page->root, sizeof *page->root);
+    copy_to_nvm(runtime_frame(page), contents);
+    twz_sfence();
+    return physical_of(runtime_frame(page));
 }
 
 static bool is_open(const struct page *page)
@@ -130,9 +132,9 @@ static bool is_open(const struct page *page)
 
 enum claim { NO_ROOM, READY, MUST_COPY };
 
-/* The part of opening a page that needs the lock */
 static enum claim claim(struct page *page)
 {
+    HOLD(lock(LOCK_STORE));
     root_t *root = page->root;
     if (is_open(page))
         return READY;
@@ -178,49 +180,28 @@ static void make_backup(const struct page *page)
 
 bool tracked_open(const uint64_t *leaf)
 {
-    copies_settle();
     enum claim state = claim(page_of(leaf));
     if (state == MUST_COPY)
         make_backup(page_of(leaf));
     return state != NO_ROOM;
 }
 
-static bool is_being_copied(const struct page *page)
-{
-    for (unsigned core = 0; core < core_count; core++)
-        if (__atomic_load_n(&by_core[core].copying, __ATOMIC_ACQUIRE) == page)
-            return true;
-    return false;
-}
-
 bool copy_on_write(uint64_t address)
 {
     uint64_t *leaf = space_writable_leaf(current()->space, address);
-    struct page *page = leaf == NULL ? NULL : page_of(leaf);
-    if (page == NULL)
+    if (leaf == NULL)
         return false;
-    space_object(current()->space, address)->rewritten |= address % TWZ_SLOT_SIZE < TWZ_META_OFFSET;
-    if (is_open(page) && is_being_copied(page)) {
-        kernel_unlock();
-        while (is_being_copied(page))
-            __builtin_ia32_pause();
-        return true;
-    }
-    enum claim state = claim(page);
-    if (state == NO_ROOM)
+    HOLD(leaf_lock(leaf));
+    if (page_of(leaf) == NULL || !tracked_open(leaf))
         return false;
-    const struct page **copying = &by_core[this_core()->number].copying;
-    *copying = page;
-    kernel_unlock();
-    if (state == MUST_COPY)
-        make_backup(page);
+    note_rewritten(space_object(current()->space, address), address % TWZ_SLOT_SIZE);
     __atomic_fetch_or(leaf, PTE_WRITE | PTE_DIRTY, __ATOMIC_RELEASE);
-    __atomic_store_n(copying, NULL, __ATOMIC_RELEASE);
     return true;
 }
 
 void tracked_remove(const uint64_t *leaf)
 {
+    HOLD(lock(LOCK_STORE));
     struct page *page = page_of(leaf);
     (*table_of(leaf))->pages[index_of(leaf)] = NULL;
     link_remove(&page->written);

@@ -1,11 +1,14 @@
 /* DRAM: counted frames, and pools of kernel structures. Freeing never writes to a frame, so a core
- * may go on using one until the shootdown that follows. */
+ * that has the kernel alone may free one before the shootdown. Each core keeps a stock of free
+ * frames, and trades with the common list a batch at a time. */
 #include "frames.h"
 
+#include "../arch/locks.h"
 #include "../arch/random.h"
 #include "paging.h"
 
 #define SHUFFLED (4096 * TWZ_PAGE_SIZE) /* how far run.perturbation moves a frame */
+#define BATCH 32
 
 static struct frame *infos;
 static uint64_t first_frame;
@@ -13,6 +16,12 @@ static uint64_t untouched; /* counts off the frames that were never used, nor th
 static uint64_t end_frame;
 static uint32_t free_list;
 static uint64_t freed;
+
+static struct stock {
+    _Alignas(64) struct lock lock;
+    uint32_t count;
+    uint32_t frames[2 * BATCH]; /* the last goes first */
+} stocks[TWZ_MAX_CORES];
 
 struct frame *frame_info(uint64_t frame)
 {
@@ -50,20 +59,58 @@ static uint64_t shuffled(uint64_t frame)
     return start + number * TWZ_PAGE_SIZE;
 }
 
-uint64_t frame_take(void)
+static uint32_t take_common(void)
 {
-    uint64_t frame = free_list * TWZ_PAGE_SIZE;
-    if (frame != 0) {
-        free_list = frame_info(frame)->next_free;
+    uint32_t number = free_list;
+    if (number != 0) {
+        free_list = infos[number].next_free;
         freed--;
     } else if (untouched < end_frame) {
-        frame = shuffled(untouched);
+        number = shuffled(untouched) / TWZ_PAGE_SIZE;
         untouched += TWZ_PAGE_SIZE;
         untouched = untouched == TWZ_DEVICES ? TWZ_DEVICES_END : untouched;
-    } else {
-        return 0;
     }
-    *frame_info(frame) = (struct frame){.references = 1};
+    return number;
+}
+
+static void refill(struct stock *stock)
+{
+    uint32_t batch[BATCH], count = 0;
+    lock(LOCK_FRAMES);
+    while (count < BATCH && (batch[count] = take_common()) != 0)
+        count++;
+    unlock(LOCK_FRAMES);
+    while (count > 0)
+        stock->frames[stock->count++] = batch[--count];
+}
+
+static void spill(struct stock *stock)
+{
+    HOLD(lock(LOCK_FRAMES));
+    for (unsigned i = 0; i < BATCH; i++) {
+        infos[stock->frames[i]].next_free = free_list;
+        free_list = stock->frames[i];
+        stock->frames[i] = stock->frames[BATCH + i];
+    }
+    freed += BATCH;
+    stock->count = BATCH;
+}
+
+static uint64_t take_from(struct stock *stock)
+{
+    HOLD(lock_one(LOCK_STOCK, &stock->lock));
+    if (stock->count == 0)
+        refill(stock);
+    return stock->count == 0 ? 0 : stock->frames[--stock->count] * TWZ_PAGE_SIZE;
+}
+
+uint64_t frame_take(void)
+{
+    uint64_t frame = take_from(&stocks[this_core()->number]);
+    for (unsigned core = 0; frame == 0 && core < core_count; core++)
+        frame = take_from(&stocks[core]);
+    if (frame != 0)
+        *frame_info(frame) = (struct frame){.references = 1};
     return frame;
 }
 
@@ -83,20 +130,29 @@ uint64_t frame_copy(const void *contents)
     return frame;
 }
 
+void frame_hold(uint64_t frame)
+{
+    count_add(&frame_info(frame)->references, 1);
+}
+
 void frame_release(uint64_t frame)
 {
-    struct frame *info = frame_info(frame);
-    if (--info->references == 0) {
-        info->next_free = free_list;
-        free_list = frame / TWZ_PAGE_SIZE;
-        freed++;
-    }
+    if (count_add(&frame_info(frame)->references, -1) != 0)
+        return;
+    struct stock *stock = &stocks[this_core()->number];
+    HOLD(lock_one(LOCK_STOCK, &stock->lock));
+    if (stock->count == 2 * BATCH)
+        spill(stock);
+    stock->frames[stock->count++] = frame / TWZ_PAGE_SIZE;
 }
 
 uint64_t frames_free(void)
 {
     const uint64_t left = untouched < end_frame ? end_frame - untouched : 0;
-    return freed + (left - hidden_between(untouched, end_frame)) / TWZ_PAGE_SIZE;
+    uint64_t count = freed + (left - hidden_between(untouched, end_frame)) / TWZ_PAGE_SIZE;
+    for (unsigned core = 0; core < core_count; core++)
+        count += stocks[core].count;
+    return count;
 }
 
 void pool_give(struct pool *pool, void *item)

@@ -20,10 +20,12 @@ struct frame *frame_info(uint64_t frame);
 uint64_t frame_allocate(void);
 uint64_t frame_copy(const void *contents);
 uint64_t frame_take(void); /* as it was left */
+void frame_hold(uint64_t frame);
 void frame_release(uint64_t frame);
-uint64_t frames_free(void);
+uint64_t frames_free(void); /* with the kernel alone */
 
-/* Kernel structures of one size, at most a page. Their frames are kept for the next ones. */
+/* Kernel structures of one size, at most a page. Their frames are kept for the next ones. A
+ * pool needs the lock of what it holds. */
 struct pool {
     size_t size;
     void *free;

@@ -18,7 +18,9 @@ uint64_t *table_entry(uint64_t table, enum level from, enum level to, uint64_t a
             uint64_t frame = create ? frame_allocate() : 0;
             if (frame == 0)
                 return NULL;
-            *entry = frame | pte_rights(TWZ_RIGHTS) | PTE_USER; /* lower levels restrict */
+            /* Lower levels restrict. Another core may have come first. */
+            if (!__sync_bool_compare_and_swap(entry, 0, frame | pte_rights(TWZ_RIGHTS) | PTE_USER))
+                frame_release(frame);
         }
         table = *entry & PTE_FRAME;
     }

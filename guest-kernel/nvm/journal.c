@@ -10,6 +10,7 @@
 #include <twz/persist.h>
 
 #include "../arch/host.h"
+#include "../arch/locks.h"
 
 struct twz_superblock *superblock;
 static struct twz_journal pending;
@@ -93,6 +94,7 @@ static void apply(const struct twz_journal *journal)
 
 void journal_commit(void)
 {
+    require_lock(LOCK_STORE);
     pending.checksum = checksum(&pending);
     uint64_t size = (char *)&pending.writes[pending.count] - (char *)&pending;
     twz_sfence();

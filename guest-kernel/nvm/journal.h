@@ -25,7 +25,7 @@ static inline void *nvm_area(enum twz_area area)
     return nvm_at(superblock->areas[area].offset);
 }
 
-/* All of the store's metadata is read and written through these. */
+/* All of the store's metadata is written through these, under LOCK_STORE. */
 uint64_t journal_read(const uint64_t *word);
 void journal_write(uint64_t *word, uint64_t value);
 /* Fills memory that this transaction allocated; with NULL, zeroes it. */

@@ -2,6 +2,7 @@
 
 #include <twz/abi/map.h>
 
+#include "../arch/locks.h"
 #include "allocator.h"
 
 #define NODE_ENTRIES (1U << TWZ_NODE_BITS)
@@ -96,6 +97,7 @@ static const char *frame_in_row(const struct twz_object_record *record, uint64_t
 
 uint64_t index_add(struct twz_object_record *record, uint64_t offset, const void *contents)
 {
+    HOLD(lock(LOCK_STORE));
     const char *wanted = frame_in_row(record, offset);
     uint64_t *place = place_of(record, offset);
     const struct twz_descriptor *block =
@@ -113,6 +115,7 @@ uint64_t index_add(struct twz_object_record *record, uint64_t offset, const void
 
 bool index_share(struct twz_object_record *record, uint64_t offset, uint64_t frame)
 {
+    HOLD(lock(LOCK_STORE));
     uint64_t *place = place_of(record, offset);
     if (place == NULL) {
         journal_abort();
@@ -126,6 +129,7 @@ bool index_share(struct twz_object_record *record, uint64_t offset, uint64_t fra
 
 void index_remove(struct twz_object_record *record, uint64_t offset)
 {
+    HOLD(lock(LOCK_STORE));
     if (index_find(record, offset) != 0)
         replace_page(place_of(record, offset), 0);
 }

@@ -1,5 +1,5 @@
 /* A persistent object's pages. Frames are physical addresses, and 0 is none. Each change is one
- * transaction, durable when it returns. */
+ * transaction, durable when it returns. Looking needs no lock. */
 #ifndef KERNEL_NVM_PAGE_INDEX_H
 #define KERNEL_NVM_PAGE_INDEX_H
 

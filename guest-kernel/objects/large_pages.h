@@ -9,10 +9,12 @@
 /* The table of leaves for that entry of the directory, which is not 0 */
 static inline uint64_t *leaves_at(const struct object *object, uint64_t number)
 {
-    const uint64_t *tables = direct(object->directory);
-    if (tables[number] & PTE_LARGE)
-        tables = direct(object->set_aside);
-    return direct(tables[number] & PTE_FRAME);
+    /* Once, as another core may be changing it */
+    uint64_t entry =
+        __atomic_load_n((uint64_t *)direct(object->directory) + number, __ATOMIC_ACQUIRE);
+    if (entry & PTE_LARGE)
+        entry = ((uint64_t *)direct(object->set_aside))[number];
+    return direct(entry & PTE_FRAME);
 }
 
 /* TLBs may keep the large page, which is true until a leaf changes. */
@@ -23,8 +25,8 @@ static inline void large_page_split(const struct object *object, uint64_t offset
         *entry = ((uint64_t *)direct(object->set_aside))[offset / LARGE_PAGE];
 }
 
-/* After a page there was mapped */
-void large_page_try(struct object *object, uint64_t offset);
+/* After a page there was mapped. False if one is due, but the object is not owned. */
+bool large_page_try(struct object *object, uint64_t offset);
 void large_pages_end(struct object *object);
 
 #endif

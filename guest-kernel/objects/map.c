@@ -4,6 +4,7 @@
 #include <twz/abi/syscall.h>
 
 #include "context.h"
+#include "page_locks.h"
 #include "pages.h"
 #include "tie.h"
 
@@ -42,6 +43,8 @@ struct object *arena_in(struct object *map, uint64_t slot, struct object *contex
     if (arena == map || (arena != NULL && arena->flags & TWZ_VIEW_OBJECT))
         return NULL;
     if (arena != NULL && !arena->is_arena) {
+        if (!is_alone())
+            return NULL;
         arena->is_arena = true;
         object_changed(arena);
     }
@@ -72,7 +75,8 @@ struct object *arena_for(struct object *map, uint64_t slot, struct object *conte
 {
     if (map_entry(map, slot).rights != 0)
         return arena_in(map, slot, context);
-    return add_arena(map, slot, context, in_nvm ? TWZ_PERSISTENT : TWZ_VOLATILE, NULL);
+    const uint32_t memory = in_nvm ? TWZ_PERSISTENT : TWZ_VOLATILE;
+    return is_alone() ? add_arena(map, slot, context, memory, NULL) : NULL;
 }
 
 /* The first slot from this one on whose entry lies on a page that the map has, or `end` */
@@ -109,13 +113,20 @@ int64_t map_change(struct object *map, struct object *context,
     const uint64_t start = request->start, end = start + request->size;
     const uint64_t last = (end + TWZ_SLOT_SIZE - 1) / TWZ_SLOT_SIZE;
     int64_t result = 0;
+    /* Faults that still follow the old regions end first, so the caller may reuse those. */
+    pages_begin(true);
+    lock_one(LOCK_REGIONS, &map->regions_lock);
     for (uint64_t slot = start / TWZ_SLOT_SIZE;
          result >= 0 && (slot = next_slot(map, slot, last)) < last; slot++) {
         struct object *arena = arena_in(map, slot, context);
         const uint64_t base = slot * TWZ_SLOT_SIZE, from = start > base ? start - base : 0;
         const uint64_t to = end - base < TWZ_SLOT_SIZE ? end - base : TWZ_SLOT_SIZE;
-        if (arena == NULL)
+        if (arena == NULL && (is_alone() || map_entry(map, slot).rights == 0))
             continue;
+        if (arena != NULL)
+            pages_lock(arena);
+        if (arena == NULL || !pages_are_owned(arena))
+            return NEEDS_KERNEL_ALONE;
         if (request->action == TWZ_MAP_DISCARD)
             pages_discard(arena, from, to - from);
         else if (request->action == TWZ_MAP_PROTECT)

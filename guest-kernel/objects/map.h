@@ -9,11 +9,12 @@
 /* map.c. NULL if the view has none, or the context may not change it. */
 struct object *map_of(const struct space *space);
 struct twz_view_entry map_entry(struct object *map, uint64_t slot);
-/* NULL if the slot has none yet */
+/* NULL if the slot has none yet. Beside other cores, so it is if this or the next must make one. */
 struct object *arena_in(struct object *map, uint64_t slot, struct object *context);
 /* Makes it if need be. NULL if memory is full. */
 struct object *arena_for(struct object *map, uint64_t slot, struct object *context, bool in_nvm);
-/* Each is an action of TWZ_SYS_MAP, on a range that has been checked. */
+/* Each is an action of TWZ_SYS_MAP, on a range that has been checked. Moving and copying need
+ * the kernel alone. */
 int64_t map_change(struct object *map, struct object *context,
                    const struct twz_map_request *request);
 /* The copy is held, and not yet published. */

@@ -4,6 +4,7 @@
 #include "context.h"
 #include "loans.h"
 #include "map.h"
+#include "page_locks.h"
 #include "pages.h"
 
 /* The neighbours that the source has at hand are borrowed with a page, as on Linux. */
@@ -106,6 +107,15 @@ static void borrow_leaves(const struct access *access, struct object *source, ui
     }
 }
 
+static bool is_borrowed(const struct access *access, const void *byte)
+{
+    const uint64_t leaf = leaf_of(access->arena, access->address % TWZ_SLOT_SIZE);
+    const uint64_t needed =
+        PTE_PRESENT | PTE_BORROWED | (access->kind == TWZ_WRITE ? PTE_WRITE : 0);
+    return (leaf & needed) == needed && !(pte_denied(leaf) & access->kind) &&
+           direct((leaf & PTE_FRAME) + access->address % TWZ_PAGE_SIZE) == byte;
+}
+
 static void *borrow(const struct access *access, struct object *source, uint64_t offset,
                     unsigned rights)
 {
@@ -115,7 +125,9 @@ static void *borrow(const struct access *access, struct object *source, uint64_t
     const uint64_t end = (near + AROUND < region->end ? near + AROUND : region->end) - base;
     const uint64_t shift = offset - (access->address - base);
     void *byte = page_reach(source, offset, access->kind == TWZ_WRITE);
-    if (byte == NULL || !loan_note(access->arena, first, end, source, shift))
+    if (byte == NULL || is_borrowed(access, byte))
+        return byte;
+    if (!pages_are_owned(access->arena) || !loan_note(access->arena, first, end, source, shift))
         return NULL;
     if (access->kind == TWZ_WRITE && offset < TWZ_META_OFFSET && source->stored_at == 0)
         source->stored_at = __builtin_ia32_rdtsc();
@@ -138,14 +150,19 @@ static void *reach_source(struct access *access, struct resolution *found)
     if (source == NULL)
         return refuse(found, TWZ_CAUSE_PAST_END);
     const uint64_t offset = TWZ_NULL_PAGE_SIZE + access->address - access->region.origin;
+    if (source->is_arena)
+        return refuse(found, TWZ_CAUSE_DENIED);
+    pages_lock(source);
     unsigned allowed = context_rights(access->context, source) | (shared ? 0 : TWZ_EXEC);
     allowed &= ~pte_denied(leaf_of(source, offset));
-    if (source->is_arena || !(allowed & TWZ_READ) || !(copies || allowed & access->kind))
+    if (!(allowed & TWZ_READ) || !(copies || allowed & access->kind))
         return refuse(found, TWZ_CAUSE_DENIED);
     if (shared)
         *found = (struct resolution){access->arena, source, offset, .cause = found->cause};
     if (!copies)
         return borrow(access, source, offset, access->region.flags & allowed);
+    if (!pages_are_owned(access->arena))
+        return NULL;
     const void *original = page_reach(source, offset & -TWZ_PAGE_SIZE, false);
     if (original == NULL || !page_fill(access->arena, found->offset & -TWZ_PAGE_SIZE, original))
         return NULL;
@@ -157,6 +174,8 @@ void *map_resolve(struct object *map, struct object *context, uint64_t address, 
 {
     struct access access = {.context = context, .address = address, .kind = kind};
     const struct twz_region *region = &access.region;
+    if (!is_alone())
+        lock_acquire(LOCK_REGIONS, &map->regions_lock, true);
     if (!find_region(map, address, &access.region) &&
         !find_metadata(address, named, &access.region))
         return refuse(found,
@@ -167,18 +186,20 @@ void *map_resolve(struct object *map, struct object *context, uint64_t address, 
     access.arena =
         arena_for(map, address / TWZ_SLOT_SIZE, context, region->flags & TWZ_REGION_IN_NVM);
     *found = (struct resolution){access.arena, access.arena, offset, TWZ_CAUSE_NO_MEMORY};
-    const uint64_t *leaf = access.arena == NULL ? NULL : page_entry(access.arena, offset, true);
+    if (access.arena == NULL)
+        return NULL;
+    pages_lock(access.arena);
+    const uint64_t *leaf = page_entry(access.arena, offset, true);
     if (leaf == NULL)
         return NULL;
     const bool is_own = !(*leaf & PTE_BORROWED) && page_peek(access.arena, offset) != NULL;
-    if (region->flags & TWZ_REGION_SHARED && !twz_id_is_null(region->source)) {
-        if (is_own) /* of the region that this one is just replacing */
-            pages_discard(access.arena, page, TWZ_PAGE_SIZE);
-        return reach_source(&access, found);
+    const bool has_source = !twz_id_is_null(region->source);
+    const bool is_shared = has_source && region->flags & TWZ_REGION_SHARED;
+    /* The page may be of the region that this one is just replacing. */
+    if (is_shared ? is_own : !has_source && *leaf & PTE_BORROWED) {
+        if (!pages_are_owned(access.arena))
+            return NULL;
+        pages_discard(access.arena, page, TWZ_PAGE_SIZE);
     }
-    if (!is_own && !twz_id_is_null(region->source))
-        return reach_source(&access, found);
-    if (*leaf & PTE_BORROWED)
-        loans_recall(access.arena, page, page + TWZ_PAGE_SIZE);
-    return reach_own(&access);
+    return is_shared || (has_source && !is_own) ? reach_source(&access, found) : reach_own(&access);
 }

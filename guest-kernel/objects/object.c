@@ -67,7 +67,7 @@ struct object *object_add(twz_id id, twz_id owner, uint32_t flags, uint64_t seri
         object->checkpointed = checkpointing && flags & TWZ_VOLATILE;
         object->references = 1;
         object->next = *bucket_of(id);
-        *bucket_of(id) = object;
+        __atomic_store_n(bucket_of(id), object, __ATOMIC_RELEASE);
         count++;
     }
     return object;
@@ -83,20 +83,29 @@ static twz_id fresh_id(void)
     return id;
 }
 
-int object_prepare(const twz_id *id, uint32_t flags, const struct object *context,
-                   struct object **result)
+static int add_hidden(const twz_id *id, uint32_t flags, const struct object *context,
+                      struct object **result)
 {
+    HOLD(lock(LOCK_TREE));
     if (flags & TWZ_CHOSEN_ID && object_find(*id) != NULL)
         return -TWZ_EEXIST;
     if ((serials + 1) >> TWZ_SERIAL_COUNTER_BITS != 0)
         return -TWZ_ENOSPC;
-    struct object *object = object_add(
-        flags & TWZ_CHOSEN_ID ? *id : fresh_id(), context_id(context),
-        (flags & (TWZ_VOLATILE | TWZ_THREAD | TWZ_VIEW_OBJECT)) | TWZ_DELETED | TWZ_HIDDEN,
-        store_boot_count() << TWZ_SERIAL_COUNTER_BITS | ++serials);
-    if (object == NULL)
-        return -TWZ_ENOMEM;
-    int error = flags & TWZ_VOLATILE ? 0 : store_add_object(object);
+    *result = object_add(flags & TWZ_CHOSEN_ID ? *id : fresh_id(), context_id(context),
+                         (flags & (TWZ_VOLATILE | TWZ_THREAD | TWZ_VIEW_OBJECT)) | TWZ_DELETED |
+                             TWZ_HIDDEN,
+                         store_boot_count() << TWZ_SERIAL_COUNTER_BITS | ++serials);
+    return *result == NULL ? -TWZ_ENOMEM : 0;
+}
+
+int object_prepare(const twz_id *id, uint32_t flags, const struct object *context,
+                   struct object **result)
+{
+    struct object *object;
+    int error = add_hidden(id, flags, context, &object);
+    if (error != 0)
+        return error;
+    error = flags & TWZ_VOLATILE ? 0 : store_add_object(object);
     if (error != 0)
         object_release(object);
     else
@@ -131,6 +140,7 @@ static void empty(struct object *object)
 
 static void forget(struct object *object)
 {
+    require_lock(LOCK_KERNEL);
     struct object **place = bucket_of(object->id);
     while (*place != object)
         place = &(*place)->next;
@@ -147,6 +157,13 @@ static bool drop_reference(struct object *object)
 
 void object_release(struct object *object)
 {
+    while (!is_alone()) {
+        const uint32_t seen = __atomic_load_n(&object->references, __ATOMIC_RELAXED);
+        if (seen == 1 && object->flags & TWZ_DELETED)
+            kernel_lock();
+        else if (__sync_bool_compare_and_swap(&object->references, seen, seen - 1))
+            return;
+    }
     if (!drop_reference(object))
         return;
     object->work = NULL;

@@ -8,6 +8,7 @@
 #include <twz/abi/store.h>
 
 #include "../arch/list.h"
+#include "../arch/locks.h"
 #include "../arch/random.h"
 #include "../checkpoint/hooks.h"
 
@@ -47,6 +48,7 @@ struct object {
     struct object *work;             /* for walks that must not recurse */
     uint64_t visited;
     struct node node;
+    struct lock pages_lock, regions_lock;
 };
 
 void objects_init(uint64_t seed);
@@ -71,10 +73,11 @@ int object_move(struct object *object, bool to_dram);
 
 static inline void object_hold(struct object *object)
 {
-    object->references++;
+    count_add(&object->references, 1);
 }
 
-/* Frees a deleted object with its last reference, and then whatever only it held. */
+/* Frees a deleted object with its last reference, and then whatever only it held. For that
+ * it takes the kernel alone. */
 void object_release(struct object *object);
 
 /* The next checkpoint must save the object's own state, ties, address spaces or thread. */

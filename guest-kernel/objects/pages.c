@@ -15,6 +15,7 @@
 #include "../nvm/page_index.h"
 #include "large_pages.h"
 #include "loans.h"
+#include "page_locks.h"
 #include "promises.h"
 
 #define TABLE_SPAN (1UL << LEVEL_LARGE)
@@ -37,11 +38,14 @@ void shoot_down(const struct object *object)
 static bool ensure_directory(struct object *object)
 {
     if (object->directory == 0) {
-        object->directory = frame_allocate();
-        if (object->directory != 0)
-            frame_info(object->directory)->object = object;
+        const uint64_t frame = frame_allocate();
+        if (frame == 0)
+            return false;
+        frame_info(frame)->object = object;
+        if (!__sync_bool_compare_and_swap(&object->directory, 0, frame))
+            frame_release(frame);
     }
-    return object->directory != 0;
+    return true;
 }
 
 uint64_t *page_entry(struct object *object, uint64_t offset, bool create)
@@ -95,39 +99,63 @@ static void release_frame(const struct object *object, const uint64_t *leaf)
         frame_release(*leaf & PTE_FRAME);
 }
 
-void *page_reach(struct object *object, uint64_t offset, bool write)
+/* Gives an untracked page a frame, or for a write one of its own. */
+static bool fill_leaf(struct object *object, uint64_t offset, uint64_t *leaf, bool write)
+{
+    const uint64_t old = frame_of(object, offset, *leaf);
+    const bool shared = old != 0 && is_shared(object, old);
+    const bool replace = old == 0 || (write && shared);
+    const bool stale = replace && *leaf & PTE_PRESENT;
+    /* The index lets go of a frame before the shootdown, so another core could take it. */
+    if (stale && !(object->record == NULL ? pages_are_owned(object) : is_alone()))
+        return false;
+    const uint64_t frame = replace ? new_frame(object, offset, leaf, old) : old;
+    if (frame == 0)
+        return false;
+    if (old == 0)
+        promise_kept(object, offset);
+    *leaf = make_leaf(frame, *leaf, replace || !shared);
+    if (stale) {
+        if (object->lent_to != NULL)
+            loans_recall(object, offset & -TWZ_PAGE_SIZE, page_up(offset + 1));
+        shoot_down(object);
+    }
+    if (replace && old != 0 && object->record == NULL)
+        frame_release(old);
+    return true;
+}
+
+static bool is_ready(uint64_t leaf, bool write)
 {
     const uint64_t wanted = write ? PTE_WRITE | PTE_DIRTY : PTE_PRESENT;
-    object->rewritten |= write && offset < TWZ_META_OFFSET;
-    if (object->set_aside != 0 && (leaf_of(object, offset) & wanted) == wanted) /* with no split */
+    return (leaf & wanted) == wanted;
+}
+
+static bool make_ready(struct object *object, uint64_t offset, uint64_t *leaf, bool write)
+{
+    HOLD(leaf_lock(leaf));
+    if (is_ready(*leaf, write))
+        return true;
+    if (object->lent || *leaf & PTE_BORROWED)
+        return false;
+    if (!object->checkpointed || !(*leaf & PTE_FRAME))
+        return fill_leaf(object, offset, leaf, write);
+    if (write && !tracked_open(leaf))
+        return false;
+    *leaf = make_leaf(*leaf & PTE_FRAME, *leaf, write);
+    return true;
+}
+
+void *page_reach(struct object *object, uint64_t offset, bool write)
+{
+    pages_lock(object);
+    if (write)
+        note_rewritten(object, offset);
+    if (object->set_aside != 0 && is_ready(leaf_of(object, offset), write)) /* with no split */
         return direct((leaf_of(object, offset) & PTE_FRAME) + offset % TWZ_PAGE_SIZE);
     uint64_t *leaf = page_entry(object, offset, true);
-    if (leaf == NULL)
+    if (leaf == NULL || (!is_ready(*leaf, write) && !make_ready(object, offset, leaf, write)))
         return NULL;
-    if ((*leaf & wanted) != wanted && (object->lent || *leaf & PTE_BORROWED))
-        return NULL;
-    if ((*leaf & wanted) != wanted && object->checkpointed && *leaf & PTE_FRAME) {
-        if (write && !tracked_open(leaf))
-            return NULL;
-        *leaf = make_leaf(*leaf & PTE_FRAME, *leaf, write);
-    } else if ((*leaf & wanted) != wanted) {
-        uint64_t old = frame_of(object, offset, *leaf);
-        bool shared = old != 0 && is_shared(object, old);
-        bool replace = old == 0 || (write && shared);
-        uint64_t frame = replace ? new_frame(object, offset, leaf, old) : old;
-        if (frame == 0)
-            return NULL;
-        if (old == 0)
-            promise_kept(object, offset);
-        bool was_present = *leaf & PTE_PRESENT;
-        *leaf = make_leaf(frame, *leaf, replace || !shared);
-        if (replace && was_present) {
-            loans_recall(object, offset & -TWZ_PAGE_SIZE, page_up(offset + 1));
-            shoot_down(object);
-        }
-        if (replace && old != 0 && object->record == NULL)
-            frame_release(old);
-    }
     return direct((*leaf & PTE_FRAME) + offset % TWZ_PAGE_SIZE);
 }
 
@@ -145,7 +173,7 @@ bool page_share(struct object *object, uint64_t offset, uint64_t frame)
     if (object->checkpointed)
         frame = new_frame(object, offset, leaf, frame);
     else
-        frame_info(frame)->references++;
+        frame_hold(frame);
     *leaf = make_leaf(frame, *leaf, object->checkpointed);
     return frame != 0;
 }
@@ -163,7 +191,7 @@ void page_protect(struct object *object, uint64_t offset, unsigned rights)
 {
     uint64_t *leaf = page_entry(object, offset, false);
     if ((*leaf & PTE_PROTECTION) != pte_protection(rights)) {
-        copies_settle();
+        HOLD(leaf_lock(leaf));
         *leaf = make_leaf(*leaf & PTE_FRAME, pte_protection(rights), *leaf & PTE_WRITE);
     }
 }
@@ -247,30 +275,31 @@ void page_zero(struct object *object, uint64_t offset)
     }
 }
 
-void pages_discard(struct object *object, uint64_t offset, uint64_t size)
+/* Takes those bits from the leaves, and from the TLBs. */
+static void withdraw(const struct object *object, uint64_t offset, uint64_t end, uint64_t bits)
 {
-    uint64_t end = offset + size;
     bool changed = false;
-    loans_recall(object, offset, end);
-    copies_settle();
-    for (; (offset = next_used(object, offset, end)) < end; offset += TWZ_PAGE_SIZE) {
-        remove_page(object, offset, 0);
-        changed = true;
+    for (uint64_t *leaf; (leaf = next_leaf(object, &offset, end)) != NULL;
+         offset += TWZ_PAGE_SIZE) {
+        changed |= (*leaf & bits) != 0;
+        *leaf &= ~bits;
     }
     if (changed)
         shoot_down(object);
 }
 
-static void stop_writes(const struct object *object, uint64_t offset, uint64_t end)
+void pages_discard(struct object *object, uint64_t offset, uint64_t size)
 {
+    uint64_t end = offset + size;
     bool changed = false;
-    copies_settle();
-    for (uint64_t *leaf; (leaf = next_leaf(object, &offset, end)) != NULL;
-         offset += TWZ_PAGE_SIZE) {
-        changed |= (*leaf & PTE_WRITE) != 0;
-        *leaf &= ~PTE_WRITE;
+    loans_recall(object, offset, end);
+    if (!is_alone()) /* another core may take a frame as soon as it is free */
+        withdraw(object, offset, end, PTE_PRESENT);
+    for (; (offset = next_used(object, offset, end)) < end; offset += TWZ_PAGE_SIZE) {
+        remove_page(object, offset, 0);
+        changed = true;
     }
-    if (changed)
+    if (changed && is_alone())
         shoot_down(object);
 }
 
@@ -288,7 +317,7 @@ static int copy_page(struct object *to, uint64_t to_offset, struct object *from,
     if (!share)
         frame = new_frame(to, to_offset, leaf, frame);
     else if (to->record == NULL)
-        frame_info(frame)->references++;
+        frame_hold(frame);
     else if (!index_share(to->record, to_offset, frame))
         frame = 0;
     if (frame == 0)
@@ -304,7 +333,7 @@ int pages_copy(struct object *to, uint64_t to_offset, struct object *from, uint6
     if (from_offset == 0 && !from->is_arena) /* its promise stays with it */
         from_offset = to_offset = TWZ_NULL_PAGE_SIZE;
     loans_recall(from, from_offset, end);
-    stop_writes(from, from_offset, end);
+    withdraw(from, from_offset, end, PTE_WRITE);
     int error = 0;
     for (uint64_t offset = from_offset; error == 0 && (offset = next_used(from, offset, end)) < end;
          offset += TWZ_PAGE_SIZE)
@@ -322,7 +351,6 @@ int pages_protect(struct object *object, uint64_t offset, uint64_t size, unsigne
             return -TWZ_ENOMEM;
     }
     loans_recall(object, offset, end);
-    copies_settle();
     bool was_present = false;
     for (uint64_t *leaf = NULL; offset < end; offset += TWZ_PAGE_SIZE) {
         leaf =
@@ -341,7 +369,6 @@ void pages_protect_present(struct object *object, uint64_t offset, uint64_t end,
 {
     bool was_present = false;
     loans_recall(object, offset, end);
-    copies_settle();
     for (uint64_t *leaf; (leaf = next_leaf(object, &offset, end)) != NULL;
          offset += TWZ_PAGE_SIZE) {
         was_present |= *leaf & PTE_PRESENT;
@@ -403,7 +430,6 @@ void pages_free(struct object *object)
         return;
     large_pages_end(object);
     const uint64_t *tables = direct(object->directory);
-    copies_settle();
     for (uint64_t i = 0; (i = next_entry(tables, i, TABLE_ENTRIES)) < TABLE_ENTRIES; i++) {
         const uint64_t *leaves = direct(tables[i] & PTE_FRAME);
         for (uint64_t j = 0;

@@ -1,8 +1,18 @@
-/* An object's pages. Offsets and sizes are whole pages, except where a byte is asked for. */
+/* An object's pages. Offsets and sizes are whole pages, except where a byte is asked for.
+ * Beside other cores, all that takes pages or rights away must own the object: see page_locks.h. */
 #ifndef KERNEL_PAGES_H
 #define KERNEL_PAGES_H
 
+#include <twz/abi/map.h>
+
 #include "object.h"
+
+/* Cores that fault on one object would pass its line around, if each stored there. */
+static inline void note_rewritten(struct object *object, uint64_t offset)
+{
+    if (!object->rewritten && offset < TWZ_META_OFFSET)
+        object->rewritten = true;
+}
 
 /* It is writable if `exclusive`, and if the protection allows. */
 uint64_t make_leaf(uint64_t frame, uint64_t protection, bool exclusive);
@@ -16,7 +26,8 @@ uint64_t *next_leaf(const struct object *object, uint64_t *offset, uint64_t end)
 /* Flushes the TLBs that may have the object's leaves. */
 void shoot_down(const struct object *object);
 /* A byte of the object, whatever its protection. Its page is allocated if need be, and for a write
- * made the object's own. NULL if memory is full. */
+ * made the object's own. It locks the object. NULL if memory is full, or if that lock is too weak.
+ */
 void *page_reach(struct object *object, uint64_t offset, bool write);
 /* The same for reading, but NULL if the page was never touched */
 const void *page_peek(struct object *object, uint64_t offset);

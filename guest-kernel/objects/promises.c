@@ -91,11 +91,18 @@ void promise_drop(struct object *object)
     note(object, 0, 0);
 }
 
+bool any_promise(void)
+{
+    return (promised[0] | promised[1]) != 0;
+}
+
 bool promises_allow(const struct object *object, uint64_t offset, bool fresh)
 {
     const bool in_nvm = is_in_nvm(object);
+    if (promised[in_nvm] == 0 || !is_alone())
+        return promised[in_nvm] == 0;
     /* A view's pages are like tables: reaching the promised ones needs them. */
-    return promised[in_nvm] == 0 || object->flags & TWZ_VIEW_OBJECT ||
+    return object->flags & TWZ_VIEW_OBJECT ||
            (fresh && object->promised != 0 && offset < object->promise_end) ||
            has_free(with_tables(promised[in_nvm]) + 1, in_nvm);
 }

@@ -12,7 +12,9 @@ int promise_make(struct object *object, uint64_t end);
 void promise_recover(struct object *object);
 /* Forgets it for this boot, when the object's pages go. */
 void promise_drop(struct object *object);
-/* Whether the object may have a new frame. `fresh` means that it has no page there. */
+bool any_promise(void);
+/* Whether the object may have a new frame. `fresh` means that it has no page there. While there is
+ * a promise, only a core that is alone can count what is free. */
 bool promises_allow(const struct object *object, uint64_t offset, bool fresh);
 void promise_kept(struct object *object, uint64_t offset);
 /* What is left of `free` pages for the others */

@@ -137,6 +137,7 @@ uint64_t store_files_area(uint64_t *start)
 
 static void *add_record(uint64_t *list, const void *contents)
 {
+    HOLD(lock(LOCK_STORE));
     struct twz_links *record = slab_allocate(TWZ_SLAB_RECORDS);
     if (record == NULL) {
         journal_abort();
@@ -150,6 +151,7 @@ static void *add_record(uint64_t *list, const void *contents)
 
 static void remove_record(uint64_t *list, const struct twz_links *record)
 {
+    HOLD(lock(LOCK_STORE));
     list_remove(list, record);
     slab_free(TWZ_SLAB_RECORDS, record);
     journal_commit();
@@ -157,6 +159,7 @@ static void remove_record(uint64_t *list, const struct twz_links *record)
 
 static void set_state(struct twz_object_record *record, uint64_t state)
 {
+    HOLD(lock(LOCK_STORE));
     journal_write(&record->state, state);
     journal_commit();
 }

@@ -48,6 +48,7 @@ static bool reaches(struct object *object, const struct object *target)
 
 int tie_add(struct object *object, struct object *holder)
 {
+    HOLD(lock(LOCK_TREE));
     if (reaches(object, holder))
         return -TWZ_ELOOP;
     struct twz_tie_record *record = NULL;
@@ -78,15 +79,21 @@ static struct object *take(struct tie **place)
     return object;
 }
 
+static bool untie(const struct object *object, struct object *holder)
+{
+    HOLD(lock(LOCK_TREE));
+    for (struct tie **place = &holder->ties; *place != NULL; place = &(*place)->sibling)
+        if ((*place)->object == object)
+            return take(place) != NULL;
+    return false;
+}
+
 int tie_remove(struct object *object, struct object *holder)
 {
-    for (struct tie **place = &holder->ties; *place != NULL; place = &(*place)->sibling) {
-        if ((*place)->object == object) {
-            object_release(take(place));
-            return 0;
-        }
-    }
-    return -TWZ_ENOENT;
+    if (!untie(object, holder))
+        return -TWZ_ENOENT;
+    object_release(object);
+    return 0;
 }
 
 struct object *tie_pop(struct object *holder)

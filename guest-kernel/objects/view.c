@@ -13,6 +13,7 @@
 #include "large_pages.h"
 #include "loans.h"
 #include "map.h"
+#include "page_locks.h"
 #include "pages.h"
 #include "store.h"
 
@@ -65,22 +66,26 @@ struct object *space_object(const struct space *space, uint64_t address)
     return linked(link_of(space, address / TWZ_SLOT_SIZE, false));
 }
 
+static uint64_t link_to(const struct object *object, unsigned rights)
+{
+    return object->directory | (rights & TWZ_READ ? pte_rights(rights) | PTE_USER : 0);
+}
+
 /* Returns whether TLBs are now stale. The caller shoots down before anything is allocated. */
 static bool set_link(const struct space *space, uint64_t *link, struct object *object,
                      unsigned rights)
 {
     uint64_t old = *link;
     struct object *before = linked(link);
-    *link = object == NULL
-                ? 0
-                : object->directory | (rights & TWZ_READ ? pte_rights(rights) | PTE_USER : 0);
     if (object != before)
         object_changed(space->view);
     if (object != NULL && object != before) {
         object_hold(object);
         object->sole_linker = object->links++ == 0 || object->sole_linker == space ? space : NULL;
     }
+    __atomic_store_n(link, object == NULL ? 0 : link_to(object, rights), __ATOMIC_RELEASE);
     if (before != NULL && object != before) {
+        require_lock(LOCK_KERNEL);
         before->links--;
         object_release(before);
     }
@@ -146,6 +151,8 @@ uint64_t *space_writable_leaf(const struct space *space, uint64_t address)
         address < USER_LIMIT ? link_of(space, address / TWZ_SLOT_SIZE, false) : NULL;
     if (link == NULL || !(*link & PTE_WRITE))
         return NULL;
+    pages_begin(false);
+    pages_lock(linked(link));
     uint64_t *leaf = page_entry(linked(link), address % TWZ_SLOT_SIZE, false);
     return leaf != NULL && *leaf & PTE_PRESENT && !leaf_denies(*leaf, TWZ_WRITE) ? leaf : NULL;
 }
@@ -172,6 +179,7 @@ static void *resolve_whole(const struct space *space, uint64_t address, unsigned
     if (!(rights & TWZ_READ) || !(rights & access))
         return refuse(found, TWZ_CAUSE_DENIED);
 
+    pages_lock(object);
     if (leaf_denies(leaf_of(object, offset), access))
         return refuse(found, TWZ_CAUSE_DENIED);
     *found = (struct resolution){object, object, offset, TWZ_CAUSE_NO_MEMORY};
@@ -187,15 +195,30 @@ static void *resolve_ready(const struct space *space, uint64_t address, unsigned
     struct object *arena = linked(link);
     if (arena == NULL || !arena->is_arena || access == TWZ_EXEC || (*link & needed) != needed)
         return NULL;
-    const uint64_t leaf = leaf_of(arena, address % TWZ_SLOT_SIZE);
-    if ((leaf & (needed | PTE_BORROWED)) != needed)
+    if ((leaf_of(arena, address % TWZ_SLOT_SIZE) & needed) != needed) /* spares a fault the lock */
         return NULL;
+    pages_lock(arena);
+    const uint64_t leaf = leaf_of(arena, address % TWZ_SLOT_SIZE);
+    if ((leaf & (needed | PTE_BORROWED)) != needed) {
+        unlock(LOCK_ARENA);
+        return NULL;
+    }
     *found = (struct resolution){arena, arena, address % TWZ_SLOT_SIZE, TWZ_CAUSE_NONE};
     return direct((leaf & PTE_FRAME) + address % TWZ_PAGE_SIZE);
 }
 
-void *space_resolve(struct space *space, uint64_t address, unsigned access,
-                    struct resolution *found)
+/* Beside other cores a link can be added, but not changed. */
+static bool add_link(const struct space *space, uint64_t *link, struct object *object,
+                     unsigned rights)
+{
+    HOLD(lock(LOCK_TREE));
+    if (*link == 0)
+        set_link(space, link, object, rights);
+    return *link == link_to(object, rights);
+}
+
+static void *resolve(struct space *space, uint64_t address, unsigned access,
+                     struct resolution *found)
 {
     const uint64_t slot = address / TWZ_SLOT_SIZE;
     if (address >= USER_LIMIT)
@@ -214,14 +237,34 @@ void *space_resolve(struct space *space, uint64_t address, unsigned access,
     rights &= context_rights(space->context, found->holder);
     if (!(rights & access))
         return refuse(found, TWZ_CAUSE_DENIED);
-    large_page_try(found->holder, address % TWZ_SLOT_SIZE);
+    if (!large_page_try(found->holder, address % TWZ_SLOT_SIZE))
+        return NULL;
+    found->cause = TWZ_CAUSE_NONE;
+    if (*link == link_to(found->holder, rights))
+        return byte;
+    if (!is_alone())
+        return add_link(space, link, found->holder, rights) ? byte : NULL;
     object_hold(found->object); /* the link may be the last thing that holds it */
     if (set_link(space, link, found->holder, rights)) /* the entry changed, and nobody said so */
         shootdown(space);
     bool is_gone = found->object->references == 1 && found->object->flags & TWZ_DELETED;
     object_release(found->object);
-    found->cause = TWZ_CAUSE_NONE;
     return is_gone ? refuse(found, TWZ_CAUSE_NO_OBJECT) : byte;
+}
+
+/* Each try that fails is made again with stronger locks, and only the last one's refusal counts. */
+void *space_resolve(struct space *space, uint64_t address, unsigned access,
+                    struct resolution *found)
+{
+    for (int tries = 0; !is_alone(); tries++) {
+        pages_begin(tries != 0);
+        void *byte = resolve(space, address, access, found);
+        if (byte != NULL)
+            return byte;
+        if (tries != 0)
+            kernel_lock();
+    }
+    return resolve(space, address, access, found);
 }
 
 static void clear_translations(struct object *view)

@@ -36,10 +36,12 @@ static inline void *refuse(struct resolution *found, enum twz_cause cause)
 }
 
 /* Makes a user address resident for an access with one of the rights, and gives its kernel address.
- * NULL with the cause if it cannot go ahead. */
+ * NULL with the cause if it cannot go ahead. It may take the kernel alone, and the address lasts
+ * only until the next call. */
 void *space_resolve(struct space *space, uint64_t address, unsigned access,
                     struct resolution *found);
-/* The present leaf that a write to a user address would use, if no rights forbid that write */
+/* The present leaf that a write to a user address would use, if no rights forbid that write.
+ * Its object is then shared. */
 uint64_t *space_writable_leaf(const struct space *space, uint64_t address);
 
 void space_visit_links(const struct space *space,

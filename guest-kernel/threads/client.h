@@ -6,7 +6,7 @@
 
 /* Hands bytes to the host, and takes the messages that it has. */
 void client_exchange(const void *data, uint64_t size);
-/* At core 0's timer, without the lock */
+/* At core 0's timer, without any lock */
 void client_poll(void);
 int64_t sys_client_send(struct trap_frame *frame);
 int64_t sys_client_receive(struct trap_frame *frame);

@@ -111,7 +111,10 @@ void files_note_caller(const struct thread *thread)
 
 bool files_grow(uint64_t address)
 {
-    return address - TWZ_FILES_MEMORY < TWZ_SLOT_SIZE && map_page(address);
+    if (address - TWZ_FILES_MEMORY >= TWZ_SLOT_SIZE)
+        return false;
+    kernel_lock();
+    return map_page(address);
 }
 
 bool files_fix_up(struct trap_frame *frame)

@@ -1,3 +1,5 @@
+/* A thread that becomes runnable goes straight to an idle core if there is one, so that the queue
+ * and its lock are needed only when there are more threads than cores. */
 #include "scheduler.h"
 
 #include <twz/intrinsics.h>
@@ -8,10 +10,17 @@
 #include "protected.h"
 #include "sync.h"
 
-static struct thread *first;
+#define IDLE ((struct thread *)1)
+
+static _Alignas(64) struct thread *first;
 static struct thread **last = &first;
 static bool listeners_only;
 static struct thread *kept_out;
+
+/* IDLE, the thread that an idle core was given, or NULL */
+static struct {
+    _Alignas(64) struct thread *thread;
+} offers[TWZ_MAX_CORES];
 
 bool threads_waiting(void)
 {
@@ -20,33 +29,77 @@ bool threads_waiting(void)
 
 static void enqueue(struct thread *thread)
 {
+    HOLD(lock(LOCK_RUN_QUEUE));
     thread->next = NULL;
     *last = thread;
     last = &thread->next;
 }
 
-static void poke_an_idle_core(const struct thread *thread)
+static struct thread *offer_to(unsigned core)
 {
-    for (struct core *core = cores; core < cores + core_count; core++) {
-        if (core->thread == NULL && !core->poked && core != this_core() &&
-            may_run_on(thread, core)) {
-            poke(core);
-            return;
+    return __atomic_load_n(&offers[core].thread, __ATOMIC_RELAXED);
+}
+
+/* Its last core first, whose caches know it */
+static bool give_to_idle_core(struct thread *thread)
+{
+    for (unsigned tried = 0, core = thread->last_core; tried < core_count; tried++, core++) {
+        core = core == core_count ? 0 : core;
+        if (&cores[core] != this_core() && offer_to(core) == IDLE &&
+            may_run_on(thread, &cores[core]) &&
+            __sync_bool_compare_and_swap(&offers[core].thread, IDLE, thread)) {
+            poke(&cores[core]);
+            return true;
         }
+    }
+    return false;
+}
+
+static bool another_core_is_idle(void)
+{
+    for (unsigned core = 0; core < core_count; core++)
+        if (&cores[core] != this_core() && offer_to(core) == IDLE)
+            return true;
+    return false;
+}
+
+static void unqueue(struct thread **place, struct thread *next)
+{
+    *place = next;
+    if (next == NULL)
+        last = place;
+}
+
+/* A core looks at the queue after it says that it is idle, and this looks in the other order. */
+static void share_out_queue(void)
+{
+    if (core_count == 1 || !threads_waiting())
+        return;
+    __atomic_thread_fence(__ATOMIC_SEQ_CST);
+    if (!another_core_is_idle())
+        return;
+    HOLD(lock(LOCK_RUN_QUEUE));
+    for (struct thread **place = &first; *place != NULL && another_core_is_idle();) {
+        struct thread *next = (*place)->next; /* once given, it is the other core's */
+        if (give_to_idle_core(*place))
+            unqueue(place, next);
+        else
+            place = &(*place)->next;
     }
 }
 
 void make_runnable(struct thread *thread)
 {
     if (listeners_only && !thread->listener) {
+        HOLD(lock(LOCK_RUN_QUEUE));
         thread->next = kept_out;
         kept_out = thread;
-        return;
+    } else if (current() == NULL && !threads_waiting() && may_run_on(thread, this_core())) {
+        enqueue(thread); /* this core is about to schedule, and takes it */
+    } else if (!give_to_idle_core(thread)) {
+        enqueue(thread);
+        share_out_queue();
     }
-    enqueue(thread);
-    /* A core without a thread is about to schedule, and takes the first itself. */
-    if (current() != NULL || first != thread || !may_run_on(thread, this_core()))
-        poke_an_idle_core(thread);
 }
 
 void scheduler_admit_listeners(void)
@@ -99,19 +152,60 @@ void suspend(const struct trap_frame *frame)
     this_core()->thread = NULL;
 }
 
-static bool any_core_is_busy(void)
+static bool another_core_is_busy(void)
 {
-    for (const struct core *core = cores; core < cores + core_count; core++)
-        if (core->thread != NULL)
+    for (unsigned core = 0; core < core_count; core++)
+        if (&cores[core] != this_core() && offer_to(core) != IDLE)
             return true;
     return false;
 }
 
-static void check_for_deadlock(void)
+static bool nothing_will_run(void)
 {
-    if (first != NULL || any_core_is_busy() || wake_up_is_coming())
+    return !another_core_is_busy() && !threads_waiting() && offer_to(this_core()->number) == IDLE;
+}
+
+static struct thread **first_for_this_core(void)
+{
+    struct thread **place = &first;
+    while (*place != NULL && !may_run_on(*place, this_core()))
+        place = &(*place)->next;
+    return place;
+}
+
+static struct thread *dequeue(void)
+{
+    if (!threads_waiting())
+        return NULL;
+    HOLD(lock(LOCK_RUN_QUEUE));
+    struct thread **place = first_for_this_core(), *thread = *place;
+    if (thread != NULL)
+        unqueue(place, thread->next);
+    return thread;
+}
+
+static bool has_work_queued(void)
+{
+    if (!threads_waiting())
+        return false;
+    HOLD(lock(LOCK_RUN_QUEUE));
+    return *first_for_this_core() != NULL;
+}
+
+/* The last core to fall idle looks again with the kernel alone, when none is between two threads.
+ */
+static void check_for_standstill(void)
+{
+    if (!nothing_will_run() || (wake_up_is_coming() && !listeners_only))
         return;
-    for (unsigned seat = 0; seat < TWZ_MAX_THREADS; seat++)
+    kernel_lock();
+    if (!nothing_will_run())
+        return;
+    if (listeners_only) {
+        scheduler_admit_all();
+        schedule();
+    }
+    for (unsigned seat = 0; !wake_up_is_coming() && seat < TWZ_MAX_THREADS; seat++)
         if (thread_at(seat) != NULL)
             host_deadlock(thread_at(seat)->frame.rip);
 }
@@ -119,38 +213,38 @@ static void check_for_deadlock(void)
 /* An interrupt that finds work never comes back here, so no wake-up can slip in before the hlt. */
 static _Noreturn void idle(void)
 {
-    check_for_deadlock();
+    __atomic_store_n(&offers[this_core()->number].thread, IDLE, __ATOMIC_SEQ_CST);
+    if (has_work_queued())
+        schedule();
     load_space(NULL);
     twz_wrmsr(TWZ_MSR_DEPTH, 0);
+    check_for_standstill();
     kernel_unlock();
     __asm__ volatile("1: sti; hlt; jmp 1b");
     __builtin_unreachable();
 }
 
-/* The first that may run here. One that is passed over may have been counting on this core. */
-static struct thread *dequeue(void)
+static struct thread *take_offer(void)
 {
-    struct thread **place = &first;
-    for (; *place != NULL && !may_run_on(*place, this_core()); place = &(*place)->next)
-        poke_an_idle_core(*place);
-    struct thread *thread = *place;
-    if (thread != NULL) {
-        *place = thread->next;
-        if (thread->next == NULL)
-            last = place;
-        else if (thread->next->kept_from != 0)
-            poke_an_idle_core(thread->next);
-    }
-    return thread;
+    if (offer_to(this_core()->number) == NULL)
+        return NULL;
+    struct thread *thread =
+        __atomic_exchange_n(&offers[this_core()->number].thread, NULL, __ATOMIC_ACQ_REL);
+    if (thread == IDLE || may_run_on(thread, this_core()))
+        return thread == IDLE ? NULL : thread;
+    enqueue(thread); /* it was bound elsewhere on its way */
+    return NULL;
 }
 
 static _Noreturn void run_next(void)
 {
-    if (listeners_only && first == NULL && !any_core_is_busy())
-        scheduler_admit_all();
-    struct thread *thread = dequeue();
+    struct thread *thread = take_offer();
+    if (thread == NULL)
+        thread = dequeue();
+    share_out_queue();
     if (thread == NULL)
         idle();
+    thread->last_core = this_core()->number;
     thread->cycles -= __builtin_ia32_rdtsc();
     thread->core = this_core();
     this_core()->thread = thread;

@@ -1,11 +1,11 @@
-/* Round robin from one queue, a timer period at a time. Call these with the kernel's lock. */
+/* Round robin from one queue, a timer period at a time. Call these in the kernel. */
 #ifndef KERNEL_SCHEDULER_H
 #define KERNEL_SCHEDULER_H
 
 #include "thread.h"
 
 void make_runnable(struct thread *thread);
-/* Also without the lock, as a hint */
+/* Also without any lock, as a hint */
 bool threads_waiting(void);
 /* Brings the running thread's saved registers up to date. It needs no lock. */
 void capture(const struct trap_frame *frame);

@@ -7,7 +7,8 @@
 int64_t sync_call(struct trap_frame *frame);
 /* Returns the number of threads woken. */
 uint32_t sync_wake(const struct object *object, uint64_t offset, uint32_t most);
-/* Ends a sleep with that result. */
+/* Ends a sleep with that result. This and all that follow need the kernel alone, unless they say.
+ */
 void sync_finish(struct thread *thread, int64_t result);
 
 /* For a thread that is on no core, and whose waiters are filled in */
@@ -20,10 +21,10 @@ _Noreturn void kernel_await(const struct trap_frame *frame, enum event event);
 _Noreturn void kernel_retry(struct trap_frame *frame, enum event event);
 void kernel_announce(enum event event);
 
-void sync_expire(void);
-/* Whether some thread sleeps until a deadline or an event that is no restore */
+void sync_expire(void); /* also beside others */
+/* Whether some thread sleeps until a deadline or an event that is no restore; also as a hint */
 bool wake_up_is_coming(void);
-/* Also without the lock, as a hint */
+/* Also without any lock, as a hint */
 bool deadline_passed(void);
 
 #endif

@@ -150,7 +150,7 @@ void thread_signal(struct thread *thread, unsigned number)
 {
     thread->signals |= signal_bit(number);
     object_changed(thread->state);
-    if (thread->asleep)
+    if (thread->sleep == ASLEEP)
         sync_finish(thread, -TWZ_EINTR);
     else if (thread->core != NULL && thread->core != this_core())
         poke(thread->core);

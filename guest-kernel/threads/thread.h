@@ -19,6 +19,13 @@ struct waiter {
     uint32_t index; /* of its operation */
 };
 
+enum sleep {
+    AWAKE,
+    DOZING, /* it can be woken, but is still on its core */
+    ASLEEP,
+    WOKEN, /* but still listed */
+};
+
 struct thread {
     /* While it is on no core */
     _Alignas(16) char floating_point[512];
@@ -46,9 +53,12 @@ struct thread {
     uint64_t diverted; /* where its protected call was to return */
     bool listener, awaits_checkpoint;
 
+    unsigned last_core;
     struct core *core;   /* while it runs */
     struct thread *next; /* in the run queue, or among those with deadlines */
-    bool asleep;
+    enum sleep sleep;
+    int64_t sleep_result;
+    struct thread *next_claimed;
     bool keeps_frame; /* waking gives it no result */
     uint64_t deadline;
     unsigned waiter_count;

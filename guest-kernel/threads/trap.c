@@ -93,9 +93,11 @@ void leave_kernel(struct trap_frame *frame)
 {
     /* The file system recovers from a caller's death at any point. */
     uint64_t signals = current()->signals;
-    if (signals != 0 && (!protected_is_running(frame) ||
-                         (signals & signal_bit(TWZ_SIGNAL_KILL) && files_has_code_at(frame->rip))))
+    if (signals != 0 && (!protected_is_running(frame) || (signals & signal_bit(TWZ_SIGNAL_KILL) &&
+                                                          files_has_code_at(frame->rip)))) {
+        kernel_lock();
         deliver_signals(frame, current());
+    }
     kernel_unlock();
     resume_frame(frame);
 }
@@ -129,19 +131,20 @@ static void handle_fault(struct trap_frame *frame)
     if (supervisor && !in_files && (fault.depth == 0 || frame->rip >= KERNEL_BASE))
         host_fault("kernel-fault", &fault);
 
-    kernel_lock();
-    if (frame->vector == TWZ_VECTOR_GENERAL_PROTECTION &&
-        (fault.code == TWZ_GP_M5_EXIT || fault.code == TWZ_GP_M5_FAIL))
-        host_exit(fault.code == TWZ_GP_M5_FAIL);
     if (frame->vector == TWZ_VECTOR_PAGE_FAULT) {
+        kernel_share();
         if (checkpointing && fault.code & TWZ_PF_WRITE && checkpoint_fault(frame, fault.address))
-            return;
+            leave_kernel(frame);
         if (in_files && files_grow(fault.address))
             leave_kernel(frame);
         fault.cause = resolve_page_fault(&fault);
         if (fault.cause == TWZ_CAUSE_NONE || (in_files && files_fix_up(frame)))
             leave_kernel(frame);
     }
+    kernel_lock();
+    if (frame->vector == TWZ_VECTOR_GENERAL_PROTECTION &&
+        (fault.code == TWZ_GP_M5_EXIT || fault.code == TWZ_GP_M5_FAIL))
+        host_exit(fault.code == TWZ_GP_M5_FAIL);
     if (in_files) {
         files_note_caller(current());
         fault.depth = 1;
@@ -166,13 +169,11 @@ static void handle_interrupt(struct trap_frame *frame)
             checkpoint_tick(frame);
         client_poll();
     }
-    /* Most ticks change nothing, and need not wait for the lock. */
+    /* Most ticks change nothing, and need no lock. */
     if (timer && !threads_waiting() && !deadline_passed() &&
         (core->thread == NULL || __atomic_load_n(&core->thread->signals, __ATOMIC_RELAXED) == 0))
         return;
-    kernel_lock();
-    if (frame->vector == VECTOR_POKE)
-        core->poked = false;
+    kernel_share();
     sync_expire();
     if (core->thread == NULL)
         schedule();

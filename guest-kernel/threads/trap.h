@@ -23,7 +23,7 @@ uint64_t timer_ticks(void);
 
 void registers_of(const struct trap_frame *frame, struct twz_registers *registers);
 void frame_for_user(struct trap_frame *frame, const struct twz_registers *registers);
-/* Delivers a signal if one is due, drops the kernel's lock, and goes on from the frame. */
+/* Delivers a signal if one is due, drops the kernel's locks, and goes on from the frame. */
 _Noreturn void leave_kernel(struct trap_frame *frame);
 _Noreturn void resume_frame(const struct trap_frame *frame);
 /* Ends the thread or the run. */
