@@ -1,7 +1,8 @@
 /* twix: Linux's system calls as a library. This is what all of its files use.
  *
  * A process is a view, laid out as below. One lock guards the state that processes share and each
- * process's own tables; only futexes, clocks and the contents of regular files go without it.
+ * process's own tables. Calls on one file or one process's memory only share it (entry/lock.c), and
+ * futexes, clocks and the contents of regular files go without it.
  * A program's memory is touched only through `copy` and its kin, which survive a fault. */
 #ifndef TWIX_TWIX_H
 #define TWIX_TWIX_H
@@ -61,6 +62,7 @@ static inline uint64_t most(uint64_t a, uint64_t b)
 #define NEED_REGISTERS 513    /* go on in clone_from */
 #define RESTART_UNHANDLED 514 /* EINTR if any handler runs */
 #define RESTART_ALWAYS 517
+#define NEEDS_WHOLE_LOCK 518
 
 /* Gives the expression's value, or returns it from the function if it is an error. */
 #define TRY(expression)                                                                            \
@@ -85,9 +87,17 @@ long swap_word(uint32_t *word, uint32_t expected, uint32_t wanted);
 
 extern bool uses_pfs; /* this process has reached /pfs; until then nothing looks for it */
 
-/* shared.c */
+/* lock.c */
+void locks_start(unsigned cores);
 void lock(void);
-void unlock(void);
+/* Beside other threads, if there are other cores. It then needs the inner lock of what it changes.
+ */
+void lock_shared(void);
+void lock_inner(struct twz_mutex *mutex);
+/* Makes a shared lock whole. It lets go first, so all that was found under it may be gone. */
+void lock_whole(void);
+void unlock(void); /* of either kind, with the inner one */
+void spin_until_zero(const uint32_t *count);
 
 static inline void unlock_at_end(const int *unused)
 {
@@ -95,10 +105,16 @@ static inline void unlock_at_end(const int *unused)
     unlock();
 }
 
-/* Holds the lock to the end of the block. */
-#define LOCKED __attribute__((cleanup(unlock_at_end), unused)) const int locked = (lock(), 0)
+#define UNLOCK_AT_END __attribute__((cleanup(unlock_at_end), unused)) const int locked = 0
+/* These hold the lock to the end of the block. */
+#define LOCKED                                                                                     \
+    lock();                                                                                        \
+    UNLOCK_AT_END
+#define SHARING                                                                                    \
+    lock_shared();                                                                                 \
+    UNLOCK_AT_END
 
-/* From the shared object, with the lock held. NULL when memory is full. */
+/* shared.c. From the shared object, with the whole lock. NULL when memory is full. */
 void *shared_new(size_t size);
 void *shared_new_untouched(size_t size);
 char *shared_text(const char *text); /* a copy, which shared_free_text frees */
@@ -108,6 +124,7 @@ void shared_free(void *block, size_t size);
 /* Ties an object that this thread made with TWZ_DELETED to `holder`, or else lets it go. */
 long leave_to(twz_id id, twz_id holder);
 
+/* lock.c. An event needs the whole lock, or always the same inner one. */
 struct event {
     uint32_t count;
     bool has_sleepers;

@@ -1,4 +1,4 @@
-/* The lock, heap and events of the object that all processes share, and notes to the host. */
+/* The heap of the object that all processes share, and notes to the host. */
 #include "task.h"
 
 #define SMALLEST_ORDER 6
@@ -6,34 +6,8 @@
 
 extern char twix_heap[];
 
-static SHARED struct twz_mutex the_lock;
 static SHARED size_t heap_used;
 static SHARED void *free_blocks[ORDERS];
-
-void lock(void)
-{
-    twz_mutex_lock(&the_lock);
-    if (uses_pfs)
-        descriptors_exclude();
-}
-
-/* A thread that wakes a waiter twice running took the lock back before the waiter could. On one
- * core that can go on for ever, if each tick finds it holding the lock. */
-static void let_waiter_in(void)
-{
-    static SHARED uintptr_t last;
-    const uintptr_t stack = (uintptr_t)__builtin_frame_address(0) / THREAD_AREA_SIZE;
-    if (__atomic_exchange_n(&last, stack, __ATOMIC_RELAXED) == stack)
-        twz_syscall(TWZ_SYS_THREAD_YIELD, 0, 0, 0);
-}
-
-void unlock(void)
-{
-    if (uses_pfs)
-        descriptors_admit();
-    if (twz_mutex_release(&the_lock))
-        let_waiter_in();
-}
 
 static unsigned order_of(size_t size)
 {
@@ -86,34 +60,6 @@ void shared_free(void *block, size_t size)
         return;
     *(void **)block = free_blocks[order_of(size)];
     free_blocks[order_of(size)] = block;
-}
-
-void announce(struct event *event)
-{
-    event->count++;
-    if (event->has_sleepers) {
-        event->has_sleepers = false;
-        twz_wake(&event->count, TWZ_WAKE_ALL);
-    }
-}
-
-long await(struct event *event, uint64_t deadline)
-{
-    uint32_t seen = event->count;
-    event->has_sleepers = true;
-    unlock();
-    long result = sleep_on(&event->count, seen, deadline);
-    lock();
-    return result < 0 ? result : 0;
-}
-
-void await_deaf(struct event *event, uint64_t deadline)
-{
-    uint32_t seen = event->count;
-    event->has_sleepers = true;
-    unlock();
-    twz_wait(&event->count, seen, deadline);
-    lock();
 }
 
 long leave_to(twz_id id, twz_id holder)

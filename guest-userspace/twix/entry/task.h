@@ -62,8 +62,7 @@ struct task {
     struct process *process;
     twz_id state;
     int tid;
-    bool doomed;         /* by another thread's exec */
-    bool in_descriptors; /* opening or closing without the lock */
+    bool doomed; /* by another thread's exec */
     bool asleep;
     struct pending pending;
     uint64_t blocked, awaited;
@@ -117,7 +116,9 @@ struct thread {
     bool restores_mask; /* after a call that waits under a mask of its own */
     uint64_t saved_mask;
     struct twz_way_in pfs; /* zero until it first calls /pfs */
-    struct file *spare_file;
+    uint32_t *stripe;      /* while it shares the lock */
+    struct twz_mutex *inner;
+    struct file *spare_file; /* so that opening and closing need no heap */
     struct actor actor;
     uintptr_t robust_list;
     struct twz_registers start;
@@ -147,10 +148,16 @@ extern struct process *all_processes;
 extern uint64_t time_of_reaped; /* on a core, in ns */
 extern bool threaded;           /* this process has had a second thread */
 
-/* /pfs opens and closes without the lock. So in a process that uses it, taking the lock also
- * waits for other threads to finish that, and makes them take the lock meanwhile. */
-void descriptors_exclude(void);
-void descriptors_admit(void);
+static inline bool is_sharing(void)
+{
+    return this_thread()->stripe != NULL;
+}
+
+/* For a count that sharers change together. Gives the sum. */
+static inline uint32_t count_add(uint32_t *count, int32_t step)
+{
+    return is_sharing() ? __atomic_add_fetch(count, step, __ATOMIC_ACQ_REL) : (*count += step);
+}
 
 static inline const struct actor *this_actor(void)
 {

@@ -3,61 +3,21 @@
 
 #include "pfs.h"
 
-#define SPINS 64
-
 TABLE struct descriptor descriptors[DESCRIPTOR_LIMIT];
 static unsigned descriptors_used;
 /* A bit for each in use, so that threads which open and close pass only one cache line around */
 static _Alignas(64) uint64_t taken[DESCRIPTOR_LIMIT / 64];
-static bool excluding;
-
-void descriptors_exclude(void)
-{
-    if (!threaded)
-        return;
-    __atomic_store_n(&excluding, true, __ATOMIC_SEQ_CST);
-    for (const struct task *task = this_process->tasks; task != NULL; task = task->next) {
-        for (unsigned tries = 1; __atomic_load_n(&task->in_descriptors, __ATOMIC_ACQUIRE);
-             tries++) {
-            if (tries % SPINS == 0)
-                twz_syscall(TWZ_SYS_THREAD_YIELD, 0, 0, 0);
-            __builtin_ia32_pause();
-        }
-    }
-}
-
-void descriptors_admit(void)
-{
-    if (excluding)
-        __atomic_store_n(&excluding, false, __ATOMIC_RELEASE);
-}
-
-static void leave_descriptors(void)
-{
-    __atomic_store_n(&this_thread()->task->in_descriptors, false, __ATOMIC_RELEASE);
-}
-
-/* False while another thread of the process has the lock */
-static bool enter_descriptors(void)
-{
-    if (!threaded)
-        return true;
-    __atomic_store_n(&this_thread()->task->in_descriptors, true, __ATOMIC_SEQ_CST);
-    if (!__atomic_load_n(&excluding, __ATOMIC_ACQUIRE))
-        return true;
-    leave_descriptors();
-    return false;
-}
 
 struct file *file_new(const struct file_type *type, struct inode *inode, int flags)
 {
-    struct file *file = shared_new(sizeof *file);
+    struct file *file = this_thread()->spare_file;
+    this_thread()->spare_file = NULL;
+    if (file == NULL)
+        file = shared_new(sizeof *file);
     if (file != NULL) {
-        file->type = type;
-        file->inode = inode_hold(inode);
-        file->flags = flags & KEPT_FLAGS;
-        file->uses = 1;
-        inode->writers += is_writable(file);
+        *file = (struct file){type, inode_hold(inode), .flags = flags & KEPT_FLAGS, .uses = 1};
+        if (is_writable(file))
+            count_add(&inode->writers, 1);
     }
     return file;
 }
@@ -73,10 +33,26 @@ struct file *file_new_nameless(const struct file_type *type, uint32_t mode, int 
     return file;
 }
 
+/* Whether a sharer may end it: a volatile regular file that keeps a name and is in nobody's lists
+ */
+static bool ends_simply(const struct file *file)
+{
+    const struct inode *inode = file->inode;
+    return file->type == NULL && file->watchers == NULL && inode->locks == NULL &&
+           inode->system == &dram_files && inode->links != 0 && this_thread()->spare_file == NULL;
+}
+
 void file_release(struct file *file)
 {
-    if (file == NULL || --file->uses != 0)
+    if (file == NULL || count_add(&file->uses, -1) != 0)
         return;
+    if (is_sharing() && !ends_simply(file)) {
+        /* Meanwhile it can still be reached, as through an epoll. */
+        file->uses = 1;
+        lock_whole();
+        if (--file->uses != 0)
+            return;
+    }
     if (file->watchers != NULL)
         epoll_forget(file);
     if (file->inode->locks != NULL)
@@ -86,30 +62,41 @@ void file_release(struct file *file)
     if (file->handle != 0) {
         pfs_call(file->handle | PFS_CLOSE, 0, 0, 0);
     } else {
-        file->inode->writers -= is_writable(file);
+        if (is_writable(file))
+            count_add(&file->inode->writers, -1);
         inode_release(file->inode);
     }
-    shared_free(file, sizeof *file);
+    if (this_thread()->spare_file == NULL)
+        this_thread()->spare_file = file;
+    else
+        shared_free(file, sizeof *file);
+}
+
+/* A comparison of the whole word would fail whenever any other thread opened or closed. */
+static bool take_bit(uint64_t *word, uint64_t bit)
+{
+    bool was_set = false;
+    if (threaded)
+        __asm__ volatile("lock btsq %2, %0" : "+m"(*word), "=@ccc"(was_set) : "r"(bit) : "memory");
+    else
+        *word |= 1UL << bit;
+    return !was_set;
 }
 
 /* The lowest free one from `number` on */
 static long claim(unsigned number)
 {
     const uint64_t limit = soft_limit(RLIMIT_NOFILE);
-    while (number < limit) {
-        uint64_t *word = &taken[number / 64], seen = __atomic_load_n(word, __ATOMIC_RELAXED);
-        uint64_t vacant = ~seen >> number % 64 << number % 64, wanted = seen | (vacant & -vacant);
-        if (vacant == 0) {
-            number = (number | 63) + 1;
-            continue;
+    for (; number < limit; number = (number | 63) + 1) {
+        uint64_t *word = &taken[number / 64];
+        uint64_t vacant = ~__atomic_load_n(word, __ATOMIC_RELAXED) >> number % 64 << number % 64;
+        for (; vacant != 0; vacant &= vacant - 1) {
+            const unsigned bit = __builtin_ctzl(vacant), found = (number & -64U) + bit;
+            if (found >= limit)
+                return -EMFILE;
+            if (take_bit(word, bit))
+                return found;
         }
-        const unsigned found = (number & -64U) + __builtin_ctzl(vacant);
-        if (found >= limit)
-            break;
-        if (!threaded)
-            *word = wanted;
-        if (!threaded || __sync_bool_compare_and_swap(word, seen, wanted))
-            return found;
     }
     return -EMFILE;
 }
@@ -165,8 +152,8 @@ long close_descriptor(unsigned number)
     struct file *file = FILE_AT(number);
     struct descriptor *descriptor = &descriptors[number];
     vacate(number);
-    while (threaded && __atomic_fetch_add(&descriptor->busy, 0, __ATOMIC_SEQ_CST) != 0)
-        twz_syscall(TWZ_SYS_THREAD_YIELD, 0, 0, 0);
+    if (threaded)
+        spin_until_zero(&descriptor->busy);
     if (descriptor->window == NULL && file->inode->persistent && is_writable(file))
         descriptor->window = window_open(file->inode->object); /* as its creation did */
     if (descriptor->window != NULL && !is_open(file->inode))
@@ -202,7 +189,6 @@ void files_fork(void)
 /* They may have mapped a window after the view was copied. */
 void files_forget_other_threads(void)
 {
-    descriptors_admit();
     for (unsigned n = 0; n < descriptors_used; n++) {
         descriptors[n].busy = 0;
         descriptors[n].window = NULL;
@@ -227,48 +213,78 @@ void files_exit(void)
     file_release(working_file);
 }
 
+/* A process with one thread changes its descriptors below /pfs with no lock at all. */
 long install_handle(pfs_handle handle, int flags)
 {
     struct file *file = pfs_file_new(handle, flags);
     if (file == NULL)
         return -ENOMEM;
-    long number = -EMFILE;
-    if (enter_descriptors()) {
-        number = claim(0);
-        if (number >= 0)
-            put_at(number, file, flags & O_CLOEXEC);
-        leave_descriptors();
-    }
-    if (number >= 0)
+    const long number = threaded ? -1 : claim(0);
+    if (number >= 0) {
+        put_at(number, file, flags & O_CLOEXEC);
         return number;
-    LOCKED;
+    }
+    SHARING;
     return install(file, flags);
 }
 
-/* False if more is to be done, which needs the lock */
-static bool close_handle(unsigned number)
+struct file *file_pin(unsigned number)
 {
-    if (has_locked || !enter_descriptors())
-        return false;
-    struct descriptor *descriptor = &descriptors[number];
-    pfs_handle handle = handle_at(number);
-    struct file *file = __atomic_load_n(&descriptor->file, __ATOMIC_ACQUIRE);
-    bool alone = handle != 0 && file != NULL && file->uses == 1 &&
-                 __sync_bool_compare_and_swap(&descriptor->handle, handle, 0);
-    if (alone)
-        vacate(number);
-    leave_descriptors();
-    if (alone)
-        pfs_file_end(file);
-    return alone;
+    if (number >= DESCRIPTOR_LIMIT)
+        return NULL;
+    if (threaded)
+        __atomic_fetch_add(&descriptors[number].busy, 1, __ATOMIC_SEQ_CST);
+    return __atomic_load_n(&descriptors[number].file, __ATOMIC_ACQUIRE);
+}
+
+void file_unpin(unsigned number)
+{
+    if (threaded && number < DESCRIPTOR_LIMIT)
+        __atomic_fetch_sub(&descriptors[number].busy, 1, __ATOMIC_RELEASE);
+}
+
+/* Frees the descriptor and gives its file, or NULL if more is to be done than a sharer may. */
+static struct file *detach(unsigned number)
+{
+    struct file *file = file_pin(number);
+    const bool is_simple =
+        file != NULL && (file->handle != 0 ? !has_locked && file->uses == 1 : ends_simply(file));
+    struct descriptor *descriptor = &descriptors[is_simple ? number : 0];
+    const bool is_ours = is_simple && __sync_bool_compare_and_swap(&descriptor->file, file, NULL);
+    file_unpin(number);
+    if (!is_ours)
+        return NULL;
+    descriptor->handle = 0;
+    spin_until_zero(&descriptor->busy);
+    if (descriptor->window != NULL && is_transient(descriptor->window)) {
+        __atomic_store_n(&descriptor->file, file, __ATOMIC_RELEASE);
+        return NULL;
+    }
+    vacate(number);
+    return file;
 }
 
 SYSCALL(close, int descriptor)
 {
-    if (handle_at(descriptor) != 0 && close_handle(descriptor))
+    const bool needs_lock = threaded || handle_at(descriptor) == 0;
+    if (needs_lock)
+        lock_shared();
+    struct file *file = is_sharing() || handle_at(descriptor) != 0 ? detach(descriptor) : NULL;
+    if (file != NULL && file->handle != 0) {
+        if (needs_lock)
+            unlock();
+        pfs_file_end(file);
         return 0;
-    LOCKED;
-    return close_descriptor(descriptor);
+    }
+    long result = 0;
+    if (file != NULL) {
+        file_release(file);
+    } else {
+        (needs_lock ? lock_whole : lock)();
+        result = close_descriptor(descriptor);
+    }
+    unlock();
+    return result;
 }
 
 SYSCALL(close_range, unsigned first, unsigned last, unsigned flags)

@@ -36,10 +36,12 @@ struct file_type {
     void (*close)(struct file *file);
     long (*waiting)(const struct file *file); /* bytes to be read, for FIONREAD */
     enum { CANNOT_SEEK, SEEKS, STAYS_AT_START } seeking;
+    bool is_shared; /* `read` and `write` need only a shared lock, and their source's */
 };
 
 /* What threads wait on for a file to become ready. The counts are EPOLLET's edges. */
 struct source {
+    struct twz_mutex lock;
     struct event changes;
     uint32_t arrivals, departures;
 };
@@ -68,7 +70,7 @@ struct descriptor {
     _Alignas(64) struct file *file;
     char *window;
     uint64_t handle; /* the file's */
-    uint32_t busy;   /* threads that use a regular file through it, without the lock */
+    uint32_t busy;   /* threads that use its file without the whole lock */
     bool close_on_exec;
 };
 
@@ -112,7 +114,10 @@ static inline bool is_writable(const struct file *file)
 struct file *file_new(const struct file_type *type, struct inode *inode, int flags);
 struct file *file_new_nameless(const struct file_type *type, uint32_t mode, int flags,
                                const char *label);
-void file_release(struct file *file);
+void file_release(struct file *file); /* it may make a shared lock whole */
+/* Without the whole lock: the file, which no other thread can close between these two */
+struct file *file_pin(unsigned descriptor);
+void file_unpin(unsigned descriptor);
 /* Gives the file a descriptor, or releases it. `flags` may have O_CLOEXEC. */
 long install(struct file *file, int flags);
 long install_pair(struct file *first, struct file *second, int flags, int *out);
@@ -132,7 +137,8 @@ static inline void release_at_end(struct file **file)
 
 /* Keeps a file open to the end of the block, across sleeps. */
 #define HOLD(what)                                                                                 \
-    __attribute__((cleanup(release_at_end), unused)) struct file *held = ((what)->uses++, (what))
+    __attribute__((cleanup(release_at_end), unused)) struct file *held =                           \
+        (count_add(&(what)->uses, 1), (what))
 
 /* io.c */
 long transfer_start(struct transfer *transfer, const struct iovec *parts, size_t count);

@@ -27,7 +27,7 @@ struct inode *nameless_file(const char *label)
 
 void inode_release(struct inode *inode)
 {
-    while (inode != NULL && --inode->uses == 0 && inode->links == 0) {
+    while (inode != NULL && count_add(&inode->uses, -1) == 0 && inode->links == 0) {
         struct inode *parent = inode->parent;
         if (inode->system != NULL && inode->system->destroy != NULL)
             inode->system->destroy(inode);

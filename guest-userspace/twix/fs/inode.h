@@ -133,7 +133,7 @@ static inline long permit(const struct inode *inode, unsigned rights)
 
 static inline struct inode *inode_hold(struct inode *inode)
 {
-    inode->uses++;
+    count_add(&inode->uses, 1);
     return inode;
 }
 
@@ -182,6 +182,7 @@ uint64_t contents_pages(const struct inode *inode);
 /* Shares the file's pages from `offset` with the range, and zeroes what lies past its end. */
 long contents_copy_pages(const struct inode *inode, uint64_t offset, struct twz_range to);
 char *window_open(twz_id object);
+bool is_transient(const char *window); /* closing it unmaps it */
 void window_close(const char *window);
 
 /* nvm_files.c */
@@ -211,7 +212,8 @@ struct place {
 /* For a call that adds or removes the last name: not even a slash makes it follow a link there. */
 #define THE_NAME (AT_SYMLINK_NOFOLLOW | 0x10000)
 
-/* `flags` may have AT_SYMLINK_NOFOLLOW or THE_NAME, and AT_EMPTY_PATH. */
+/* `flags` may have AT_SYMLINK_NOFOLLOW or THE_NAME, and AT_EMPTY_PATH. A shared lock is made whole
+ * unless the path stays among the volatile files. */
 long resolve(int directory, const char *path, int flags, struct place *place);
 long look_up(int directory, const char *path, int flags, struct inode **found);
 /* These give the length. `path` has PATH_MAX bytes. Below /pfs, the handle is a directory's. */

@@ -198,16 +198,33 @@ static bool allows(const struct file *file, enum direction direction)
     return file != NULL && (direction == IN ? is_readable(file) : is_writable(file));
 }
 
-static long move_special(unsigned number, struct transfer *transfer, long position,
-                         enum direction direction)
+/* With a use for the caller, or NULL */
+static struct file *special_at(unsigned number, enum direction direction)
 {
-    LOCKED;
-    struct file *file = file_at(number);
-    if (!allows(file, direction) || file->type == NULL)
+    struct file *file = file_pin(number);
+    const bool is_special = allows(file, direction) && file->type != NULL;
+    const bool is_held = is_special && (file->type->is_shared || !is_sharing());
+    if (is_held)
+        count_add(&file->uses, 1);
+    file_unpin(number);
+    return is_held ? file : NULL;
+}
+
+static long move_special(unsigned number, struct transfer *transfer, long position,
+                         enum direction direction, bool may_share)
+{
+    (may_share ? lock_shared : lock)();
+    UNLOCK_AT_END;
+    __attribute__((cleanup(release_at_end))) struct file *file = special_at(number, direction);
+    if (file == NULL && is_sharing()) {
+        lock_whole();
+        file = special_at(number, direction);
+    }
+    if (file == NULL)
         return -EBADF;
     if (position != AT_OFFSET && file->type->seeking == CANNOT_SEEK)
         return -ESPIPE;
-    HOLD(file);
+    lock_inner(file->source == NULL ? NULL : &file->source->lock);
     long (*operation)(struct file *, struct transfer *) =
         direction == IN ? file->type->read : file->type->write;
     if (operation == NULL || position == AT_OFFSET)
@@ -237,6 +254,7 @@ static inline __attribute__((always_inline)) long move(unsigned number, struct t
         __atomic_fetch_add(&descriptor->busy, 1, __ATOMIC_SEQ_CST);
     struct file *file = __atomic_load_n(&descriptor->file, __ATOMIC_ACQUIRE);
     const bool regular = allows(file, direction) && file->type == NULL;
+    const bool may_share = !regular && file != NULL && file->type != NULL && file->type->is_shared;
     long result = 0;
     if (regular)
         result = direction == IN ? read_regular(file, &descriptor->window, transfer, position)
@@ -244,7 +262,7 @@ static inline __attribute__((always_inline)) long move(unsigned number, struct t
     if (guard)
         __atomic_fetch_sub(&descriptor->busy, 1, __ATOMIC_RELEASE);
     if (!regular)
-        result = move_special(number, transfer, position, direction);
+        result = move_special(number, transfer, position, direction, may_share);
     if (direction == OUT && result == -OVER_LIMIT)
         return exceed_limit();
     return transfer->done != 0 ? (long)transfer->done : result;
@@ -332,21 +350,40 @@ SYSCALL(pwritev2, int descriptor, const struct iovec *parts, size_t count, long 
     return move_parts(descriptor, parts, count, position, flags, OUT);
 }
 
-SYSCALL(lseek, int descriptor, long distance, unsigned whence)
+static long seek(struct file *file, long distance, unsigned whence)
 {
-    PASS_ON(descriptor, PFS_SEEK, distance, whence);
-    LOCKED;
-    struct file *file = OPEN_FILE_AT(descriptor);
+    if (file == NULL || file->flags & O_PATH)
+        return -EBADF;
+    if (file->type != NULL && is_sharing())
+        return -NEEDS_WHOLE_LOCK;
     const struct inode *inode = file->inode;
     if (whence > SEEK_HOLE)
         return -EINVAL;
     if (file->type != NULL && file->type->seeking != SEEKS)
         return file->type->seeking == CANNOT_SEEK ? -ESPIPE : 0;
-    uint64_t offset = TRY(rule_seek(file->offset, inode->size, distance, whence));
-    if (whence == SEEK_DATA || whence == SEEK_HOLE) {
-        const struct extent rest = {offset, inode->size};
-        offset = TRY(seek_found(offset, contents_find(inode, rest, whence == SEEK_DATA),
-                                inode->size, whence));
+    uint64_t from, offset;
+    do { /* other threads may move it too */
+        from = __atomic_load_n(&file->offset, __ATOMIC_RELAXED);
+        offset = TRY(rule_seek(from, inode->size, distance, whence));
+        if (whence == SEEK_DATA || whence == SEEK_HOLE) {
+            const struct extent rest = {offset, inode->size};
+            offset = TRY(seek_found(offset, contents_find(inode, rest, whence == SEEK_DATA),
+                                    inode->size, whence));
+        }
+    } while (!__sync_bool_compare_and_swap(&file->offset, from, offset));
+    return (long)offset;
+}
+
+SYSCALL(lseek, int descriptor, long distance, unsigned whence)
+{
+    PASS_ON(descriptor, PFS_SEEK, distance, whence);
+    SHARING;
+    if (is_sharing()) {
+        const long result = seek(file_pin(descriptor), distance, whence);
+        file_unpin(descriptor);
+        if (result != -NEEDS_WHOLE_LOCK)
+            return result;
+        lock_whole();
     }
-    return (long)(file->offset = offset);
+    return seek(file_at(descriptor), distance, whence);
 }

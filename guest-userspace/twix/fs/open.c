@@ -74,10 +74,9 @@ static bool is_exclusive(int flags)
     return flags & O_CREAT && flags & O_EXCL;
 }
 
-static long open_own(int directory, const char *path, int flags, uint32_t mode, int following)
+static long open_path(int directory, const char *path, int flags, uint32_t mode, int following)
 {
     struct place place;
-    LOCKED;
     if (flags & O_CREAT) {
         TRY(resolve(directory, path, THE_NAME, &place));
         if (!following && !place.needs_directory && place.inode != NULL &&
@@ -88,6 +87,8 @@ static long open_own(int directory, const char *path, int flags, uint32_t mode, 
     } else {
         TRY(resolve(directory, path, following, &place));
     }
+    if (is_sharing() && (place.inode == NULL ? flags & O_CREAT : !S_ISREG(place.inode->mode)))
+        return -NEEDS_WHOLE_LOCK;
     if (is_exclusive(flags) || (place.inode == NULL && flags & O_CREAT)) {
         TRY(create_at(&place, S_IFREG | mode, 0, NULL));
         return open_inode(place.inode, flags & ~O_TRUNC);
@@ -98,6 +99,20 @@ static long open_own(int directory, const char *path, int flags, uint32_t mode, 
         return open_nameless(place.inode, flags, mode);
     TRY(check_open(place.inode, flags));
     return open_inode(place.inode, flags);
+}
+
+/* A sharer opens only a regular file that exists, and changes nothing in it. */
+static long open_own(int directory, const char *path, int flags, uint32_t mode, int following)
+{
+    const bool may_share =
+        !(flags & (O_EXCL | O_TRUNC | NAMELESS_FLAG)) && this_thread()->spare_file != NULL;
+    (may_share ? lock_shared : lock)();
+    UNLOCK_AT_END;
+    const long result = open_path(directory, path, flags, mode, following);
+    if (result != -NEEDS_WHOLE_LOCK)
+        return result;
+    lock_whole();
+    return open_path(directory, path, flags, mode, following);
 }
 
 /* /pfs has checked the rights, and found that it cannot serve the file. */

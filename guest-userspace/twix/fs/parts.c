@@ -12,9 +12,14 @@ char *window_open(twz_id object)
     return twz_obj_map(object, WINDOW_RIGHTS);
 }
 
+bool is_transient(const char *window)
+{
+    return (uintptr_t)window / TWZ_SLOT_SIZE >= FIRST_TRANSIENT_SLOT;
+}
+
 void window_close(const char *window)
 {
-    if ((uintptr_t)window / TWZ_SLOT_SIZE >= FIRST_TRANSIENT_SLOT)
+    if (is_transient(window))
         twz_obj_unmap(window);
 }
 

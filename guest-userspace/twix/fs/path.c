@@ -44,12 +44,16 @@ static long step(struct place *place)
     }
     if (directory->links == 0)
         return -ENOENT;
+    if (is_sharing() && directory->system != &dram_files)
+        return -NEEDS_WHOLE_LOCK;
     place->inode = NULL;
     place->ending = NAMED;
     place->through = AT_MOUNT;
     long result = directory->system->find(directory, name, &place->inode);
-    if (result == 0 && place->inode->parent == NULL)
+    if (result == 0 && place->inode->parent == NULL) {
+        TRY(is_sharing() ? -NEEDS_WHOLE_LOCK : 0);
         inode_set_parent(place->inode, directory);
+    }
     return result == -ENOENT ? 0 : result;
 }
 
@@ -107,18 +111,43 @@ static long walk(struct place *place, int flags)
     return place->needs_directory && is_other && (flags & THE_NAME) != THE_NAME ? -ENOTDIR : 0;
 }
 
-long resolve(int directory, const char *path, int flags, struct place *place)
+/* A sharer may close the file meanwhile, but only one whose inode has a name and so stays. */
+static struct inode *inode_at(int descriptor)
+{
+    const bool pins = is_sharing();
+    const struct file *file = pins ? file_pin(descriptor) : file_at(descriptor);
+    struct inode *inode = file == NULL ? NULL : file->inode;
+    if (pins)
+        file_unpin(descriptor);
+    return inode;
+}
+
+static long resolve_once(int directory, const char *path, int flags, struct place *place)
 {
     if (TRY(copy_text(place->path, path, PATH_MAX)) == 0 && (flags & AT_EMPTY_PATH) == 0)
         return -ENOENT;
     place->inode = place->path[0] == '/'   ? root_directory
                    : directory == AT_FDCWD ? working_directory
-                                           : FILE_AT(directory)->inode;
+                                           : inode_at(directory);
+    if (place->inode == NULL)
+        return -EBADF;
     place->directory = place->inode;
     place->through = directory;
     place->name = (struct name){"", 0};
     place->ending = NAMELESS;
     return walk(place, flags);
+}
+
+long resolve(int directory, const char *path, int flags, struct place *place)
+{
+    if (is_sharing()) {
+        const long result = resolve_once(directory, path, flags, place);
+        if (result < 0 ? result != -NEEDS_WHOLE_LOCK
+                       : place->inode == NULL || place->inode->system == &dram_files)
+            return result;
+        lock_whole();
+    }
+    return resolve_once(directory, path, flags, place);
 }
 
 long look_up(int directory, const char *path, int flags, struct inode **found)

@@ -34,7 +34,7 @@ static uint32_t links_of(struct inode *inode)
 static long describe(int directory, const char *path, struct stat *out, int flags)
 {
     struct inode *inode;
-    LOCKED;
+    SHARING;
     TRY(look_up(directory, path, flags, &inode));
     inode_note_stores(inode);
     const struct stat status = {
@@ -114,7 +114,7 @@ SYSCALL(statx, int directory, const char *path, int flags, unsigned mask, struct
 static long check_access(int directory, const char *path, int wanted, int flags)
 {
     struct inode *inode;
-    LOCKED;
+    SHARING;
     TRY(look_up(directory, path, flags, &inode));
     return permit(inode, wanted);
 }

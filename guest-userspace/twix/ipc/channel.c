@@ -70,6 +70,9 @@ long channel_write(struct file *file, struct transfer *transfer)
     struct channel *channel = file->channel;
     const size_t needed = transfer->left <= PIPE_BUF ? transfer->left : 1;
     while (transfer->left != 0) {
+        /* A signal and the heap need the whole lock. */
+        if (is_sharing() && (channel->readers == 0 || channel->data == NULL))
+            lock_whole();
         if (channel->readers == 0) {
             raise_signal(SIGPIPE);
             return -EPIPE;
@@ -108,8 +111,8 @@ static void leave_pipe(struct file *file)
     }
 }
 
-static const struct file_type pipe_type = {channel_read, channel_write, channel_poll, leave_pipe,
-                                           channel_waiting};
+static const struct file_type pipe_type = {channel_read, channel_write,   channel_poll,
+                                           leave_pipe,   channel_waiting, .is_shared = true};
 
 bool is_pipe(const struct file *file)
 {

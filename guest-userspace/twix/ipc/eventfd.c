@@ -55,9 +55,10 @@ static void close_count(struct file *file)
 
 SYSCALL(eventfd2, unsigned count, int flags)
 {
-    static const struct file_type counter = {read_counter, write_count, poll_count, close_count};
-    static const struct file_type semaphore = {read_semaphore, write_count, poll_count,
-                                               close_count};
+    static const struct file_type counter = {read_counter, write_count, poll_count, close_count,
+                                             .is_shared = true};
+    static const struct file_type semaphore = {read_semaphore, write_count, poll_count, close_count,
+                                               .is_shared = true};
     if (flags & ~(EFD_SEMAPHORE | EFD_NONBLOCK | EFD_CLOEXEC))
         return -EINVAL;
     LOCKED;

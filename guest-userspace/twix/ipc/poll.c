@@ -14,7 +14,10 @@ void source_changed(struct source *source, unsigned edges)
     source->arrivals += (edges & POLLIN) != 0;
     source->departures += (edges & POLLOUT) != 0;
     announce(&source->changes);
-    announce(&activity);
+    /* Its sleepers have the whole lock, so sharers may race here: any change of the count will do.
+     */
+    if (activity.has_sleepers)
+        announce(&activity);
 }
 
 long source_await(const struct file *file, int flags, uint64_t deadline)

@@ -161,7 +161,9 @@ SYSCALL(mmap, uintptr_t start, size_t size, int protection, int flags, int descr
     const unsigned rights = rights_for(protection);
     if (offset % TWZ_PAGE_SIZE != 0)
         return -EINVAL;
-    LOCKED;
+    (flags & MAP_ANONYMOUS && !is_shared(flags) ? lock_shared : lock)();
+    UNLOCK_AT_END;
+    lock_range(start, flags & MAP_FIXED && size <= ADDRESS_LIMIT ? start + PAGE_UP(size) : 0);
     const struct file *file = flags & MAP_ANONYMOUS ? NULL : OPEN_FILE_AT(descriptor);
     if (size == 0 || size > ADDRESS_LIMIT)
         return size == 0 ? -EINVAL : -ENOMEM;
@@ -198,7 +200,8 @@ SYSCALL(munmap, uintptr_t start, size_t size)
     if (start % TWZ_PAGE_SIZE != 0 || size == 0 || start > ADDRESS_LIMIT ||
         size > ADDRESS_LIMIT - start)
         return -EINVAL;
-    LOCKED;
+    SHARING;
+    lock_range(start, start + PAGE_UP(size));
     return unmap(start, start + PAGE_UP(size));
 }
 
@@ -214,7 +217,8 @@ static long move_break(uintptr_t old, uintptr_t end)
 
 SYSCALL(brk, uintptr_t end)
 {
-    LOCKED;
+    SHARING;
+    lock_range(most(end, LAYOUT->heap_start), end == 0 ? 0 : OBJECT_SIZE);
     if (end >= LAYOUT->heap_start && end <= OBJECT_SIZE &&
         move_break(PAGE_UP(LAYOUT->heap_end), PAGE_UP(end)) == 0)
         LAYOUT->heap_end = end;

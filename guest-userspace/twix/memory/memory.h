@@ -1,5 +1,5 @@
 /* A process's memory is a map (<twz/abi/map.h>): twix keeps its regions, and the kernel its pages.
- * Everything here needs the lock. */
+ * Everything here needs the whole lock, or for anonymous private memory lock_range. */
 #ifndef TWIX_MEMORY_H
 #define TWIX_MEMORY_H
 
@@ -23,6 +23,7 @@
 
 /* In the map, which a child shares after vfork */
 struct layout {
+    struct twz_mutex lock;
     uint32_t regions_made, region_count, free_region;
     bool treats_forks; /* some region may have a flag for them */
     uintptr_t lowest_gap;
@@ -65,6 +66,8 @@ static inline struct twz_region *region_after(const struct twz_region *region)
 struct twz_region *region_from(uintptr_t address); /* the first that ends above it; no lock */
 bool is_mapped(uintptr_t start, uintptr_t end);    /* all of it */
 bool is_unmapped(uintptr_t start, uintptr_t end);
+/* Makes a shared lock enough for changing that range, as one that maps no file needs. */
+void lock_range(uintptr_t start, uintptr_t end);
 long split_at(uintptr_t start, uintptr_t end);
 /* Each replaces what was there, and frees its pages. The region takes a hold of its inode. */
 long region_put(const struct twz_region *region);

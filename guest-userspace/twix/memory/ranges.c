@@ -30,7 +30,8 @@ SYSCALL(mprotect, uintptr_t start, size_t size, int protection)
         return -EINVAL;
     if (size == 0)
         return 0;
-    LOCKED;
+    SHARING;
+    lock_range(start, end);
     EACH_REGION(region, start, end)
     {
         if (region->start > reached)
@@ -148,7 +149,8 @@ static long advise(uintptr_t start, uintptr_t end, int advice)
 SYSCALL(madvise, uintptr_t start, size_t size, int advice)
 {
     const uintptr_t end = TRY(end_of(start, size, -EINVAL));
-    LOCKED;
+    SHARING;
+    lock_range(start, end);
     TRY(size == 0 ? advise(0, 0, advice) : advise(start, end, advice));
     return is_mapped(start, end) ? 0 : -ENOMEM;
 }

@@ -47,6 +47,20 @@ bool is_unmapped(uintptr_t start, uintptr_t end)
     return next == NULL || next->start >= end;
 }
 
+void lock_range(uintptr_t start, uintptr_t end)
+{
+    if (!is_sharing())
+        return;
+    lock_inner(&LAYOUT->lock);
+    bool maps_file = false;
+    EACH_REGION(region, start, end)
+    {
+        maps_file |= inode_of(region) != NULL;
+    }
+    if (maps_file)
+        lock_whole();
+}
+
 long tell_kernel(enum twz_map_action action, uintptr_t start, uintptr_t end, uint64_t argument)
 {
     const struct twz_map_request request = {action, start, end - start, argument};

@@ -59,6 +59,7 @@ void start(const uint64_t *stack)
     note_actor(self);
     require(twz_syscall(TWZ_SYS_THREAD_SELF, (uintptr_t)&self->task->state, 0, 0));
     require(unpack(archive));
+    locks_start(twz_info().cores);
     lock();
     timer_prepare();
     require(console_start(archive->flags & ARCHIVE_CONSOLE_INPUT));

@@ -108,7 +108,6 @@ void end_thread(void)
     *link = self->task->next;
     shared_free(self->task, sizeof *self->task);
     self->task = NULL;
-    shared_free(self->spare_file, sizeof *self->spare_file);
     if (this_process->tasks == NULL) {
         bury_process();
     } else {
@@ -117,6 +116,7 @@ void end_thread(void)
         pass_on_signals();
         announce(&this_process->changes);
     }
+    shared_free(self->spare_file, sizeof *self->spare_file);
     unlock();
     twz_syscall(TWZ_SYS_THREAD_EXIT, 0, (uintptr_t)taken_word(self), 0);
     __builtin_unreachable();
