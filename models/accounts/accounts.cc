@@ -14,13 +14,6 @@ CoreAccount::CoreAccount(const Settings &settings, const Counters &counters,
     latest_[static_cast<size_t>(Cause::Idle)] = 1;
 }
 
-void CoreAccount::skip_to(uint64_t now)
-{
-    ledger.skip_to(now);
-    if (profile != nullptr)
-        profile->skip();
-}
-
 void CoreAccount::split(uint64_t now)
 {
     if (refresh_)

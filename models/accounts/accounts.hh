@@ -25,7 +25,12 @@ class CoreAccount
     // Into the other ring. `thread` is isa::State::thread, with CR3.
     void cross(uint64_t now, uint64_t thread);
     // Over time that had no pipeline
-    void skip_to(uint64_t now);
+    void skip_to(uint64_t now)
+    {
+        ledger.skip_to(now);
+        if (profile != nullptr)
+            profile->skip();
+    }
 
     Ledger ledger;
     CoreProfile *profile = nullptr;

@@ -33,12 +33,6 @@ void Ledger::catch_up(uint64_t now, bool marking)
     owed_ += reached - std::exchange(charged_, reached);
 }
 
-void Ledger::skip_to(uint64_t now)
-{
-    close_stretch();
-    explained_ = charged_ = now * width_;
-}
-
 Cause Ledger::cause_in(Role role, Cause cause) const
 {
     switch (role) {

@@ -54,7 +54,10 @@ class Ledger
     // For a mark, as a core that rests retires nothing. `marking` if the mark is this core's.
     void catch_up(uint64_t now, bool marking);
     // Over time that had no pipeline
-    void skip_to(uint64_t now);
+    void skip_to(uint64_t now)
+    {
+        explained_ += now * width_ - std::exchange(charged_, now * width_);
+    }
 
     Slots totals();
     // All that has been charged

@@ -152,6 +152,11 @@ struct Block {
     unsigned size = 0;
     std::vector<Instruction> instructions; // up to the one that traps, if one does
     std::vector<Site> sites;               // learnt as its accesses happen
+    // For the gaps of --sample
+    struct {
+        uint64_t repeats_at = 0;
+        uint32_t window = 0, instructions = 0, cost = 0;
+    } priced{};
 };
 
 } // namespace twz::quick

@@ -49,8 +49,10 @@ void BlockTimer::time_with_omissions(Stretch rest)
 
 void BlockTimer::retire(const Stretch &stretch)
 {
-    if (machine_.fast_forwarding())
-        pipeline_.skip(stretch);
+    if (Alternation *alternation = machine_.alternation)
+        alternation->retire(pipeline_, stretch);
+    else if (machine_.fast_forwarding())
+        pipeline_.skip(stretch, stretch.last - stretch.first);
     else if (machine_.omissions.any())
         time_with_omissions(stretch);
     else
@@ -81,7 +83,10 @@ void BlockTimer::time_instructions(size_t end, uint64_t next_pc)
 void BlockTimer::finish(uint64_t next_pc)
 {
     if (block_ != nullptr) {
-        time_instructions(block_->instructions.size(), next_pc);
+        Alternation *alternation = machine_.alternation;
+        if (alternation == nullptr || timed_instructions_ != 0 || machine_.nvm_log.tracing() ||
+            !alternation->pass_over(pipeline_, *block_, accesses_, next_pc))
+            time_instructions(block_->instructions.size(), next_pc);
         restarting = false;
     }
     block_ = nullptr;

@@ -26,6 +26,10 @@ Machine::Machine(const Settings &settings)
 {
     for (unsigned number = 0; number < settings.number("cpu.cores"); number++)
         cores_.push_back(std::make_unique<Core>(*this, number, settings));
+    if (settings.has("host.alternate"))
+        alternation_.emplace(settings, counters, caches);
+    if (alternation_ && !fast_forwarding())
+        alternation = &*alternation_;
     if (cores_.size() > 1)
         Cpu::announce_accesses();
 }
@@ -138,13 +142,17 @@ void Machine::mark(const Mark &mark)
         turn_end_ = 0;
         return;
     }
+    if (alternation != nullptr)
+        alternation->mark();
     supervisor.mark(mark, accounts.mark(mark, read_clock(m5op_time_)));
     if (windows_ && windows_->mark(mark.item, last_read_))
         turn_end_ = next_supervision_ = 0;
     if (mark.item == TWZ_WORK_REGION)
         nvm_log.region_marked(m5op_pc_);
-    if (mark.item == TWZ_WORK_SETUP_DONE)
+    if (mark.item == TWZ_WORK_SETUP_DONE) {
         caches.memory.fast_forwarding = false;
+        alternation = alternation_ ? &*alternation_ : nullptr;
+    }
 }
 
 void Machine::stop(const std::string &reason, const std::string &detail)

@@ -18,6 +18,7 @@
 #include "quick-engine/persistence/nvm_log.hh"
 #include "quick-engine/persistence/omissions.hh"
 #include "quick-engine/persistence/reboots.hh"
+#include "quick-engine/timing/alternation.hh"
 
 namespace twz::quick
 {
@@ -54,6 +55,7 @@ class Machine final : private M5ops::Engine
     Omissions omissions;
     std::unique_ptr<Debugger> debugger; // with --gdb
     std::optional<Reboots> reboots;
+    Alternation *alternation = nullptr; // once it has begun
     const Cycle pause_cycles;
 
   private:
@@ -74,6 +76,7 @@ class Machine final : private M5ops::Engine
     std::optional<uint64_t> last_item_; // at whose mark gem5 takes over
     bool handing_over_ = false;
     std::optional<Windows> windows_;
+    std::optional<Alternation> alternation_;
     std::vector<std::unique_ptr<Core>> cores_;
     Cycle quantum_;
     Cycle turn_end_ = 0;

@@ -287,6 +287,7 @@ void Caches::snoop(Cycle now, uint64_t line, bool write)
     if (supplied == 0 && !(write && copies))
         return;
     snoop_hits_++;
+    shared_.transfers++;
     if (!memory.fast_forwarding)
         shared_.races.note(line, now);
     const Cycle answered = supplied != 0 ? supplied : now + last_level_latency();

@@ -163,6 +163,7 @@ struct SharedCaches {
     std::unique_ptr<Cache> l3;
     std::vector<Caches *> cores;
     Races races;
+    uint64_t transfers = 0; // of lines between cores
 };
 
 // One core's. Between cores, the protocol is MOESI, as in gem5. Fetches and page walks do not look

@@ -498,13 +498,23 @@ void Pipeline::follow(const Stretch &stretch)
     account_.progress->retired(retired_, units, last.role);
 }
 
-void Pipeline::skip(const Stretch &stretch)
+void Pipeline::warm(const Access &access)
+{
+    const uint64_t line = access.physical / line_size;
+    if (access.size == 0)
+        return;
+    mmu_.data_ready(retired_, access.address);
+    if (access.transfer <= Transfer::Store)
+        caches_.access_data(retired_, line, access.transfer == Transfer::Store);
+    else
+        caches_.flush(retired_, line, access.transfer != Transfer::WriteBack);
+}
+
+void Pipeline::skip(const Stretch &stretch, Cycle cycles)
 {
     const Instruction &last = stretch.last[-1];
     const bool repeats = (last.fast_string || last.loop != 0) && stretch.next_pc == last.pc;
-    instructions_ += stretch.last - stretch.first - (repeats ? 1 : 0);
-    fetched_ = retired_ += stretch.last - stretch.first;
-    account_.skip_to(retired_);
+    pass_over(stretch.last - stretch.first - (repeats ? 1 : 0), cycles);
     if (std::exchange(fetch_line_, stretch.physical / line_size) != stretch.physical / line_size)
         caches_.l1i.access(retired_, fetch_line_, false);
     if (last.flow != Flow::None)
@@ -512,16 +522,8 @@ void Pipeline::skip(const Stretch &stretch)
                          retired_);
     if (followed_)
         follow(stretch);
-    for (const Access *access = stretch.first_access; access != stretch.last_access; access++) {
-        const uint64_t line = access->physical / line_size;
-        if (access->size == 0)
-            continue;
-        mmu_.data_ready(retired_, access->address);
-        if (access->transfer <= Transfer::Store)
-            caches_.access_data(retired_, line, access->transfer == Transfer::Store);
-        else
-            caches_.flush(retired_, line, access->transfer != Transfer::WriteBack);
-    }
+    for (const Access *access = stretch.first_access; access != stretch.last_access; access++)
+        warm(*access);
 }
 
 void Pipeline::trap(uint64_t pc, unsigned vector)

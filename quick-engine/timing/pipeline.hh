@@ -18,9 +18,29 @@ class Pipeline
              Counters &counters);
 
     void execute(const Stretch &stretch);
-    // Fast-forwards: each instruction takes a cycle, and only warms the caches, TLBs and
-    // predictors.
-    void skip(const Stretch &stretch);
+    // Takes those cycles, and only warms the caches, TLBs and predictors.
+    void skip(const Stretch &stretch, Cycle cycles);
+    // These two do the same faster, and warm only for the data.
+    void pass_over(uint64_t instructions, Cycle cycles)
+    {
+        instructions_ += instructions;
+        fetched_ = retired_ += cycles;
+        repeating_ = false;
+        account_.skip_to(retired_);
+    }
+    void warm_unless_recent(const Access &access)
+    {
+        const uint64_t line = access.physical / line_size;
+        const uint64_t use = line << 3 | static_cast<uint64_t>(access.transfer);
+        uint64_t &recent = recent_uses_[line % recent_uses_.size()];
+        // A load adds nothing to a store.
+        if ((recent ^ use) > (access.transfer == Transfer::Load ? 1U : 0U)) {
+            recent = use;
+            warm(access);
+        }
+    }
+    // Keeps the branches and the progress that a handover needs.
+    void follow(const Stretch &stretch);
     void fetch_not_before(Cycle cycle) { fetched_ = std::max(fetched_, cycle); }
     // An interrupt or an exception
     void trap(uint64_t pc, unsigned vector);
@@ -61,7 +81,7 @@ class Pipeline
     void end_in_profile(const Instruction &instruction, const Access *first, const Access *end);
     void missed(Miss miss);
     void account_for_access();
-    void follow(const Stretch &stretch);
+    void warm(const Access &access);
     void fetch(uint64_t line);
     void run(const Instruction &instruction, Pending &pending, uint64_t next_pc);
     void run_string(const Instruction &instruction, Pending &pending, uint64_t next_pc);
@@ -117,7 +137,8 @@ class Pipeline
     Instruction interrupt_;
     bool followed_; // for a handover, or for sampling
     History<Handover::Branch> last_branches_;
-    uint64_t tlb_misses_ = 0; // that the profile has seen
+    std::array<uint64_t, 256> recent_uses_{}; // fewer than an L1 holds
+    uint64_t tlb_misses_ = 0;                 // that the profile has seen
     uint64_t &instructions_;
     uint64_t &uops_;
     uint64_t &branches_;

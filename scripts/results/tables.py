@@ -251,14 +251,14 @@ def fs_scaling() -> str:
         return gain and f"{gain:.1f} ({busy:.0f}%)"
 
     lines: list[Line] = [
-        [label, *(cell(Measured(name), variant, cores) for cores in (2, 4, 8))]
+        [label, *(cell(Measured(name), variant, cores) for cores in (2, 4, 8, 10))]
         for label, name, variant in (
             ("gem5, six DIMMs", "fs", "jmpp"),
             ("Quick, six DIMMs", "fs-quick", "jmpp"),
             ("Quick, one DIMM", "fs-quick", "jmpp-1dimm"),
         )
     ]
-    return table(["Shared creates", "2 cores", "4 cores", "8 cores"], lines)
+    return table(["Shared creates", "2 cores", "4 cores", "8 cores", "10 cores"], lines)
 
 
 @_table
@@ -266,7 +266,7 @@ def fs_applications() -> str:
     found = Measured("fs-quick")
     micro = Measured("fs").names()
     names = [name for name in found.names(variant="syscall", unit="ns") if name not in micro]
-    return _files(found, names, ["jmpp", "syscall", "unprotected", "ext4-dax"], 8)
+    return _files(found, names, ["jmpp", "syscall", "unprotected", "ext4-dax"], 10)
 
 
 @_table

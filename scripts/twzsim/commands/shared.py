@@ -11,6 +11,7 @@ from twzsim.guest import surroundings
 from twzsim.machine import presets
 from twzsim.run import engines
 from twzsim.run.options import Options
+from twzsim.run.sampling.window import Cluster
 
 MAX_JOBS = 1024
 
@@ -128,7 +129,13 @@ def add_ways_to_measure(parser: ArgumentParser) -> None:
         "--profile", action="store_true", help="count by function and line, and keep a timeline"
     )
     parser.add_argument(
-        "--sample", action="store_true", help="run only windows on gem5, and give intervals"
+        "--sample", action="store_true", help="time only windows, and give intervals"
+    )
+    parser.add_argument(
+        "--executor",
+        choices=("local", "slurm"),
+        default="local",
+        help="where a sweep's points run, or else gem5's windows",
     )
 
 
@@ -136,6 +143,19 @@ def add_all(parser: ArgumentParser) -> None:
     add_engine(parser)
     add_machine(parser)
     add_guest(parser)
+
+
+def _cluster(arguments: Namespace) -> Cluster | None:
+    if vars(arguments).get("executor") != "slurm" or arguments.command == "sweep":
+        return None
+    from twzsim.sweep import slurm  # noqa: PLC0415 - few commands need it
+
+    if not arguments.sample or arguments.out is None:
+        raise InputError(
+            "--executor slurm runs the windows of --sample, and needs an --out that the nodes share"
+        )
+    slurm.require(arguments.out)
+    return slurm.run_windows
 
 
 def options(arguments: Namespace) -> Options:
@@ -164,5 +184,6 @@ def options(arguments: Namespace) -> Options:
         debug_region=given.get("debug_region"),
         profile=given.get("profile", False),
         sample=given.get("sample", False),
+        cluster=_cluster(arguments),
         script=given.get("script"),
     )

@@ -17,7 +17,6 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("spec", type=Path, metavar="SPEC.toml")
     shared.add_jobs(parser)
-    parser.add_argument("--executor", choices=runner.EXECUTORS, default="local")
     parser.add_argument(
         "--detach",
         action="store_true",

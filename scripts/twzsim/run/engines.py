@@ -58,10 +58,8 @@ class Choice:
         if (profile or sample) and self.cpu != "o3":
             option = "--profile" if profile else "--sample"
             raise InputError(f"{option} follows a pipeline, and the {self.cpu} CPU has none")
-        if sample and self.gem5 is None:
-            raise InputError("--sample measures windows on gem5, so it needs --engine gem5")
         if sample and profile:
-            raise InputError("gem5 sees only windows with --sample, so it can give no --profile")
+            raise InputError("--sample times only windows, so it can give no --profile")
         if sample and self.board and self.board.script is not None:
             raise InputError("--sample starts gem5 for each window, so give the script to --board")
 

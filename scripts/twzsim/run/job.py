@@ -14,6 +14,7 @@ from twzsim.machine.parameters import Parameters, Value
 from twzsim.run.client import Session
 from twzsim.run.engines import Engine
 from twzsim.run.piped import Input
+from twzsim.run.sampling.window import Cluster
 from twzsim.store import nvm_image
 
 
@@ -37,6 +38,7 @@ class Job:
     stop: Path | None = None  # the file that ends it early, if its NVM must be saved even then
     profile: bool = False
     sample: bool = False
+    cluster: Cluster | None = None  # that runs the windows, in place of this host
 
     def __post_init__(self) -> None:
         self.engine.choice.check(self.machine)
@@ -44,10 +46,14 @@ class Job:
             raise InputError(f"{self.program.name} makes persistent objects, and nvm.size is 0")
         if self.sample and self.machine.number("checkpoint.interval"):
             raise InputError(
-                "checkpoints come by the clock, so each engine would take other ones, and the run"
-                " cannot be sampled"
+                "checkpoints come by the clock, so the windows would meet other ones than a whole"
+                " run, and the run cannot be sampled"
             )
-        if self.sample and self.program.client:
+        if self.cluster and not self.samples_gem5:
+            raise InputError("--executor slurm runs gem5's windows, and the quick engine has none")
+        if self.sample and self.table and self.table.summary == "fs":
+            raise InputError("fs needs all of the NVM's counters, so it cannot be sampled")
+        if self.samples_gem5 and self.program.client:
             raise InputError("a window cannot talk to the client, so the run cannot be sampled")
         # Under twix or Linux, the call may be in a program that this one starts.
         alone = not self.program.twix and not self.program.linux
@@ -60,6 +66,10 @@ class Job:
     @property
     def kernel_file(self) -> Path:
         return self.kernel or self.engine.kernel
+
+    @property
+    def samples_gem5(self) -> bool:
+        return self.sample and self.engine.choice.gem5 is not None
 
     @property
     def fast_forwards(self) -> bool:

@@ -21,6 +21,7 @@ from twzsim.linux import userland
 from twzsim.machine import boards, presets
 from twzsim.machine.parameters import Parameters, parse_all
 from twzsim.run import engines
+from twzsim.run.sampling.window import Cluster
 from twzsim.store import nvm_image
 
 SYSTEMS = ("twz", "linux")
@@ -83,6 +84,7 @@ class Options:
     debug_region: str | None = None  # the only one to have them on in
     profile: bool = False  # for `run`, `reproduce` and `sweep`
     sample: bool = False  # likewise
+    cluster: Cluster | None = None  # for its windows, with `run` and `reproduce`
     script: int | None = None  # the socket of twzsim_gem5.script, which has started this command
 
     def __post_init__(self) -> None:

@@ -16,6 +16,7 @@ from twzsim.run.job import Job
 from twzsim.run.measurements import HANDOVER, read_marks
 from twzsim.run.readback import collect, kernel_log, symbols_of
 from twzsim.run.results import Result
+from twzsim.run.sampling import alternation
 
 
 def _launch(
@@ -26,7 +27,9 @@ def _launch(
     watch: Callable[[], None],
 ) -> float:
     """A run that ends before its handover never reaches gem5."""
-    if job.sample:
+    if job.sample and not job.samples_gem5:
+        values |= {"host.alternate": 0}
+    if job.samples_gem5:
         from twzsim.run.sampling import windows  # noqa: PLC0415 - numpy is slow to import
 
         values |= windows.quick_settings(job)
@@ -74,10 +77,14 @@ def simulate(job: Job, folder: Path, say: Callable[[str], None] = lambda _: None
     traced = traces.finish(folder, symbols_of(job, folder))  # also of a program that failed
     result = collect(job, folder, seconds)
     result.notes += traced
-    if job.sample:
+    if job.samples_gem5:
         from twzsim.run.sampling import sampler  # noqa: PLC0415 - numpy is slow to import
 
         sampler.refine(job, folder, result)
+    elif job.sample:
+        alternation.add_intervals(result)
+    if job.sample:
+        alternation.drop_partial_counters(result)
     if client and result.exit_code is not None:
         result.rows += client.rows()
     return result

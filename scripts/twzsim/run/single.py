@@ -87,6 +87,7 @@ def run_source(
         host=cut | debug,
         profile=options.profile,
         sample=options.sample,
+        cluster=options.cluster,
         input=None if console else Input(options.input),
         image=options.nvm if options.nvm and options.nvm.exists() else None,
     )

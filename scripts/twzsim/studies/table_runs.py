@@ -126,6 +126,7 @@ def measure(
             table=run.table,
             profile=options.profile,
             sample=options.sample,
+            cluster=options.cluster,
         )
         for n, run in enumerate(runs)
         if (program := built[_program_key(run)])

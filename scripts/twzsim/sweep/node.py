@@ -1,4 +1,4 @@
-"""What a Slurm job runs: its point of the pickled list in the file that it is given."""
+"""What a Slurm job runs: its point or window, of the pickled list in the file that it is given."""
 
 import os
 import pickle
@@ -8,14 +8,13 @@ from pathlib import Path
 from twzsim.base import host_limits
 from twzsim.build import cache
 from twzsim.errors import TwzsimError
-from twzsim.sweep import plan
 
 
 def main(batch: Path) -> None:
     try:
         with host_limits.explained(), cache.session():
             tasks = pickle.loads(batch.read_bytes())
-            plan.execute(tasks[int(os.environ["SLURM_ARRAY_TASK_ID"]) if len(tasks) > 1 else 0])
+            tasks[int(os.environ["SLURM_ARRAY_TASK_ID"]) if len(tasks) > 1 else 0].execute()
     except TwzsimError as error:
         sys.exit(f"twzsim: {error}")
 

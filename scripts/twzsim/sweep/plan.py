@@ -37,6 +37,16 @@ class Task:
     def finished(self) -> bool:
         return (self.folder / RESULT).exists()
 
+    def execute(self) -> None:
+        """Leaves result.json or failure.json, each whole or not at all, here or on a node."""
+        shutil.rmtree(self.folder, ignore_errors=True)
+        try:
+            write_json(self.folder / RESULT, simulate(self.job, self.folder).document())
+        except (GuestError, HostError, BoardError) as error:
+            if lack := host_limits.lack_of_room(error, self.folder):
+                raise lack from error
+            write_json(self.folder / FAILURE, {**error.details, "error": str(error)})
+
 
 def _identity(job: Job, kernel: str) -> str:
     """Linux gets its input whole. What other guests took of theirs, forget_other_input compares."""
@@ -119,14 +129,3 @@ def forget_other_input(task: Task) -> None:
         and not piped.agrees_with(task.folder)
     ):
         (task.folder / RESULT).unlink()
-
-
-def execute(task: Task) -> None:
-    """Leaves result.json or failure.json, each whole or not at all. Slurm's nodes run this too."""
-    shutil.rmtree(task.folder, ignore_errors=True)
-    try:
-        write_json(task.folder / RESULT, simulate(task.job, task.folder).document())
-    except (GuestError, HostError, BoardError) as error:
-        if lack := host_limits.lack_of_room(error, task.folder):
-            raise lack from error
-        write_json(task.folder / FAILURE, {**error.details, "error": str(error)})

@@ -33,7 +33,7 @@ def _run(
     if how.executor == "slurm":
         yield from slurm.run(tasks, sweep.slurm, sweep.sbatch_flags, out, wait=not how.detach)
     else:
-        yield from (task for task, _ in processes.in_parallel(plan.execute, tasks, how.jobs))
+        yield from (task for task, _ in processes.in_parallel(plan.Task.execute, tasks, how.jobs))
 
 
 def _summary(sweep: spec.Spec, tasks: list[plan.Task], out: Path) -> dict[str, Any]:

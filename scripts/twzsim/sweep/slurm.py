@@ -14,12 +14,15 @@ import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from twzsim.base.files import write_json
 from twzsim.build import cache
 from twzsim.errors import HostError, InputError
 from twzsim.run.folders import FAILURE
-from twzsim.sweep import cluster, plan
+from twzsim.run.measurements import HANDOVER
+from twzsim.run.sampling.window import Window
+from twzsim.sweep import cluster, plan, slurm_options
 from twzsim.sweep.slurm_options import Slurm
 
 _JOBS = "slurm-jobs.json"
@@ -29,6 +32,8 @@ _POLL_SECONDS = 2
 _INHERITED = ("PYTHONPATH", "TWZSIM_CACHE", "XDG_CACHE_HOME")  # even with export = "NONE"
 
 Jobs = dict[str, str]  # IDs by point
+_T = TypeVar("_T", plan.Task, Window)
+_WINDOW_MEMORY = 2 << 30  # beside the guest's own
 
 
 @dataclass
@@ -59,7 +64,7 @@ def _is_queued(job: str, states: dict[str, str]) -> bool:
     return job in states and states[job] not in cluster.ENDED
 
 
-def _submit_array(batch: list[plan.Task], width: int, flags: Sequence[str], out: Path) -> list[str]:
+def _submit_array(batch: list[_T], width: int, flags: Sequence[str], out: Path) -> list[str]:
     """One point is a plain job, since a cluster may have no arrays."""
     points = out / _LOGS / f"{uuid.uuid4().hex}.pickle"
     points.parent.mkdir(exist_ok=True)
@@ -78,9 +83,7 @@ def _submit_array(batch: list[plan.Task], width: int, flags: Sequence[str], out:
     return [f"{job}_{index}" for index in range(len(batch))] if array else [job]
 
 
-def _submit(
-    tasks: list[plan.Task], settings: Slurm, flags: Sequence[str], jobs: Jobs, out: Path
-) -> None:
+def _submit(tasks: list[_T], settings: Slurm, flags: Sequence[str], jobs: Jobs, out: Path) -> None:
     size = min(max(cluster.array_limit(), 1), _LARGEST_ARRAY)
     states = cluster.states() if jobs else {}
     earlier = sorted({job.partition("_")[0] for job in jobs.values() if _is_queued(job, states)})
@@ -105,7 +108,7 @@ def _submit(
         lane.after, lane.points = [new[0].partition("_")[0]], lane.points + len(batch)
 
 
-def _ended(tasks: list[plan.Task], jobs: Jobs, out: Path) -> list[plan.Task]:
+def _ended(tasks: list[_T], jobs: Jobs, out: Path) -> list[_T]:
     states = cluster.states() if tasks else {}
     ended = [task for task in tasks if not _is_queued(jobs[task.name], states)]
     for task in ended:
@@ -121,8 +124,8 @@ def _ended(tasks: list[plan.Task], jobs: Jobs, out: Path) -> list[plan.Task]:
 
 
 def run(
-    tasks: list[plan.Task], settings: Slurm, flags: Sequence[str], out: Path, wait: bool
-) -> Iterator[plan.Task]:
+    tasks: list[_T], settings: Slurm, flags: Sequence[str], out: Path, wait: bool
+) -> Iterator[_T]:
     """Submits the points that have no job, and yields those whose jobs have ended.
 
     An interrupt cancels the others.
@@ -152,3 +155,22 @@ def run(
         raise
     finally:
         _record(jobs, out)
+
+
+def run_windows(windows: list[Window], out: Path) -> Iterator[Window]:
+    """The Cluster of --sample. Variables such as SBATCH_PARTITION give any further options."""
+    if not windows:
+        return
+    files = max((list((each.folder / HANDOVER).iterdir()) for each in windows), key=_bytes_in)
+    settings = Slurm(memory=_WINDOW_MEMORY + 2 * _bytes_in(files))
+    flags = slurm_options.flags(settings, int(windows[0].settings["run.timeout"]))
+    try:
+        yield from run(windows, settings, flags, out, wait=True)
+    finally:
+        if left := submitted(out):  # one has failed, and the others' inputs are about to go
+            cluster.cancel(list(left.values()))
+            _record({}, out)
+
+
+def _bytes_in(files: list[Path]) -> int:
+    return sum(file.stat().st_blocks * 512 for file in files)

@@ -3,6 +3,8 @@
 #endif
 #include "harness.h"
 
+#include <twz/abi/limits.h>
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -26,7 +28,7 @@ uint64_t scale;
 bool has_background_threads;
 
 static _Alignas(BLOCK) uint64_t pattern[2 * PERIOD];
-static _Alignas(BLOCK) uint64_t buffers[8][PERIOD];
+static _Alignas(BLOCK) uint64_t buffers[TWZ_MAX_CORES][PERIOD];
 static void (*work_of_all)(unsigned thread);
 static struct {
     _Alignas(64) unsigned arrivals;

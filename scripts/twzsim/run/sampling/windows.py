@@ -3,29 +3,36 @@
 quick-engine/machine/windows.hh describes a window's folder.
 """
 
+import json
 import shutil
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import starmap
 from operator import eq
 from pathlib import Path
+from typing import NamedTuple
 
 from twzsim.base import abi, processes
 from twzsim.errors import GuestError, HostError
 from twzsim.guest.console import INPUT
 from twzsim.machine.parameters import Value
+from twzsim.run.folders import FAILURE
 from twzsim.run.inputs import settings
 from twzsim.run.job import Job
-from twzsim.run.measurements import HANDOVER, read_marks, region_marks
+from twzsim.run.measurements import Mark, read_marks, region_marks
 from twzsim.run.sampling import cells
 from twzsim.run.sampling.alignment import Alignment, Progress
 from twzsim.run.sampling.cells import Cells, Contents, Piece
+from twzsim.run.sampling.window import Cluster, Window
 
 Measured = list[tuple[Piece, int]]  # with gem5's cycles
 _MARGIN = 8 * 500  # of progress, for an interrupt that comes elsewhere on gem5
+_ENGINES = ("quick", "gem5")
+# Instructions. Up to there the windows on gem5 take longer than timing all of them does.
+_TIMED_AFTER_MARK = 10_000_000
 _POLL_SECONDS = 0.02
 _AT_ONCE = threading.BoundedSemaphore(processes.cores())  # over all of the command's runs
 
@@ -33,10 +40,19 @@ _AT_ONCE = threading.BoundedSemaphore(processes.cores())  # over all of the comm
 def quick_settings(job: Job) -> dict[str, Value]:
     """The same in every pass, so that each is the same run"""
     return {
+        "host.alternate": _TIMED_AFTER_MARK,
         "host.cell": cells.length(job),
         "host.first_item": cells.first_item(job),
         "host.most_pending": processes.cores() + 1,
     }
+
+
+class _Prepared(NamedTuple):
+    cell: int
+    window: Window
+    start: int
+    marks: list[Mark]  # the quick engine's
+    sleeps: bool  # all cores do, throughout
 
 
 class _Round:
@@ -46,6 +62,8 @@ class _Round:
         self.folder.mkdir(exist_ok=True)
         self._values = settings(replace(job, host={}, stop=None), self.folder) | quick_settings(job)
         self._values.pop("host.statistics", None)
+        if job.cluster:  # it gets all windows at once
+            self._values["host.most_pending"] = len(chosen)
         self._over = threading.Event()
 
     def run_again(self) -> Measured:
@@ -66,37 +84,64 @@ class _Round:
             processes.stop_if_cancelled()
             time.sleep(_POLL_SECONDS)
 
-    def _on_gem5(self, folder: Path, progress: int, marks: int) -> None:
-        (folder / INPUT).symlink_to(self._first / INPUT)
-        limits = {"host.window_progress": progress + _MARGIN, "host.window_marks": marks}
-        with _AT_ONCE:
-            self._job.engine.launch("guest", self._values | limits, folder, lambda _: None)
-        if (reason := read_marks(folder)[-1]["reason"]) not in ("sampled", "exit"):
-            raise GuestError(
-                f"a window ended on gem5 with {reason}; run it without --sample to see why"
-            )
-
-    def measure(self, cell: int) -> Measured:
+    def _prepare(self, cell: int) -> _Prepared | None:
+        """None if the quick engine did not come to it"""
         folder, contents = self.folder / f"window-{cell}", self._chosen[cell]
         self._await(folder)
         if not (folder / "ready").exists():
-            return []  # run_again says why, or else `measure` below
+            return None
         start, earlier = map(int, (folder / "start").read_text().split())
         last = max(piece.stop for piece in contents.pieces)
         ours = [m for m in contents.marks if m["number"] >= earlier and m["cycles"] <= last]
         ours += [p.end for p in contents.pieces if p.name is None and p.stop == p.end["cycles"]]
-        quick = Progress(folder / "quick.progress", start)
+        progress = Progress(folder / "quick.progress", start).by(last)
+        (folder / INPUT).symlink_to(self._first / INPUT)
+        limits = {"host.window_progress": progress + _MARGIN, "host.window_marks": len(ours)}
+        window = Window(self._job.engine, self._values | limits, folder)
+        return _Prepared(cell, window, start, ours, sleeps=not ours and not progress)
+
+    def _read(self, prepared: _Prepared) -> Measured:
+        folder, pieces = prepared.window.folder, self._chosen[prepared.cell].pieces
+        if prepared.sleeps:
+            return [(piece, piece.stop - piece.start) for piece in pieces]
+        marks = read_marks(folder)
+        if (reason := marks[-1]["reason"]) not in ("sampled", "exit"):
+            raise GuestError(
+                f"a window ended on gem5 with {reason}; run it without --sample to see why"
+            )
+        ends = [mark for mark in marks if mark.get("item") == abi.WORK_PROGRAM]
+        quick, gem5 = (Progress(folder / f"{name}.progress", prepared.start) for name in _ENGINES)
+        alignment = Alignment(quick, gem5, prepared.marks, [*region_marks(folder), *ends])
+        return [(piece, alignment.cycles(piece)) for piece in pieces]
+
+    def _measure_here(self, cell: int | None) -> Measured:
+        if cell is None:
+            return self.run_again()
+        if (prepared := self._prepare(cell)) is None:
+            return []  # run_again says why, or else `measure` below
         try:
-            if not ours and not quick.by(last):  # all cores sleep through it
-                return [(piece, piece.stop - piece.start) for piece in contents.pieces]
-            self._on_gem5(folder, quick.by(last), len(ours))
+            if not prepared.sleeps:
+                with _AT_ONCE:
+                    prepared.window.run()
+            return self._read(prepared)
         finally:
-            shutil.rmtree(folder / HANDOVER)
-        ends = [mark for mark in read_marks(folder) if mark.get("item") == abi.WORK_PROGRAM]
-        gem5 = Progress(folder / "gem5.progress", start)
-        alignment = Alignment(quick, gem5, ours, [*region_marks(folder), *ends])
-        shutil.rmtree(folder)
-        return [(piece, alignment.cycles(piece)) for piece in contents.pieces]
+            shutil.rmtree(prepared.window.folder)  # the quick engine may be waiting for room
+
+    def here(self) -> Iterator[tuple[int, Measured]]:
+        work = [None, *sorted(self._chosen)]
+        for cell, own in processes.in_parallel(self._measure_here, work, processes.cores() + 1):
+            if cell is not None:
+                yield cell, own
+
+    def on(self, cluster: Cluster) -> Iterator[tuple[int, Measured]]:
+        self.run_again()
+        every = {each.window.name: each for each in map(self._prepare, self._chosen) if each}
+        for window in cluster([e.window for e in every.values() if not e.sleeps], self.folder):
+            if not window.finished():
+                error = json.loads((window.folder / FAILURE).read_text())["error"]
+                raise HostError(f"a window failed on the cluster: {error}")
+            yield every[window.name].cell, self._read(every[window.name])
+        yield from ((each.cell, self._read(each)) for each in every.values() if each.sleeps)
 
 
 def measure(
@@ -104,20 +149,15 @@ def measure(
 ) -> dict[int, Measured]:
     """`first` is the folder of the quick engine's first run."""
     round_ = _Round(job, first, grid.contents(chosen))
-
-    def work(cell: int | None) -> Measured:
-        return round_.run_again() if cell is None else round_.measure(cell)
-
     found = {}
     try:
-        for cell, own in processes.in_parallel(
-            work, [None, *sorted(chosen)], processes.cores() + 1
-        ):
-            if cell is not None:
-                found[cell] = own
-                advance()
+        for cell, own in round_.on(job.cluster) if job.cluster else round_.here():
+            found[cell] = own
+            advance()
     finally:
-        shutil.rmtree(round_.folder, ignore_errors=True)
-    if not all(found.values()):
+        for folder in round_.folder.glob("window-*"):
+            shutil.rmtree(folder, ignore_errors=True)
+    shutil.rmtree(round_.folder)  # after a failure, it keeps the cluster's logs
+    if not all(found.get(cell) for cell in chosen):
         raise HostError("the quick engine left out a window")
     return found
