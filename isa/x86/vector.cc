@@ -69,6 +69,16 @@ void run(const Context &c, Frame &frame)
         asm volatile(CALL : OUTPUTS : "D"(c.memory) : "xmm0", "xmm1", "xmm6", "cc", "memory");
 }
 
+// Reading MXCSR is slow, and once is enough if it then shows nothing that the guest's lacks.
+bool runs_as_the_host_is(const Context &c, Frame &frame)
+{
+    constexpr uint32_t inexact = 0x20; // the simulator's own arithmetic raises that all the time
+    if ((c.floats.mxcsr & (~FloatState::exceptions | inexact)) != (mxcsr_masks | inexact))
+        return false;
+    run(c, frame);
+    return (_mm_getcsr() | (c.floats.mxcsr & FloatState::exceptions)) == c.floats.mxcsr;
+}
+
 // False if it raised an unmasked exception
 bool run_floating(Context &c, Frame &frame)
 {
@@ -118,19 +128,23 @@ void vector(Context &c)
              each != c.in.operands.end() && each->kind != Operand::Absent; each++)
             visit(*each);
     };
-    each_operand([&](const Operand &each) {
+    const auto read = [&](const Operand &each) {
         if (each.kind == Operand::Vector)
             frame.vectors[each.field] = c.floats.xmm[each.number];
         else if (each.kind == Operand::General)
             general_in(frame, each) = c.general[each.number];
         else if (each.kind == Operand::Mmx)
             frame.mmx[each.field] = mmx_value(c.floats, each.number);
-    });
+    };
+    each_operand(read);
     if (!c.in.is(Floating)) {
         run(c, frame);
-    } else if (!run_floating(c, frame)) {
-        c.fault = Vector::SimdException;
-        return;
+    } else if (!runs_as_the_host_is(c, frame)) {
+        each_operand(read);
+        if (!run_floating(c, frame)) {
+            c.fault = Vector::SimdException;
+            return;
+        }
     }
     if (c.in.mmx)
         enter_mmx(c.floats);

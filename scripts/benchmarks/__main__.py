@@ -31,6 +31,7 @@ PARTS: dict[str, Callable[[Path], Iterator[Figure]]] = {
     "accuracy": agreement.accuracy,
     "sampling": sampling.on_gem5,
     "sampling-quick": sampling.on_quick,
+    "sampling-gain": sampling.gain,
     "billion": sampling.billion,
     "linux": sampling.linux,
     "ranking": agreement.ranking,

@@ -32,9 +32,8 @@ _ALTERNATED = (
     ("kmeans", 2, 10),
     ("contention-unseen", 2, 3),
 )
-_BILLION = ("kmeans", "--", 145, 1)
-_TENTH = ("kmeans", "--", 14, 1)
-_FOR_GEM5 = ("kmeans", "--", 1, 1, 4000)
+_BILLION, _TENTH, _FOR_GEM5 = 22_000, 2200, 60  # rounds of sqlite-memory
+_LONG = (("sqlite-memory", 3000), ("kmeans", 30, 1), ("chase", 64, 1_000_000), ("rbtree", 30))
 
 Case = tuple[object, ...]  # a workload, its cores and its arguments
 
@@ -75,27 +74,30 @@ def _rate(run: Run) -> float:
     return float(run.document["instructions"] / run.seconds)
 
 
+def gain(_scratch: Path) -> Iterator[Figure]:
+    """how much faster --sample makes the quick engine"""
+    for name, *arguments in _LONG:
+        timed, sampled = (
+            twzsim("run", name, *QUICK, *way, "--", *arguments).document
+            for way in ((), ["--sample"])
+        )
+        what = f"`{name}`, {timed['instructions']:,} instructions, quick: `--sample` is faster by"
+        yield Figure(what, timed["host_seconds"] / sampled["host_seconds"], "times", at_least=3)
+
+
 def billion(_scratch: Path) -> Iterator[Figure]:
-    """--sample on a billion instructions, on both engines"""
-    name, *arguments = _BILLION
-    timed = twzsim("run", _TENTH[0], *QUICK, *_TENTH[1:])
-    quick = twzsim("run", name, *QUICK, "--sample", *arguments)
-    what = f"`{name}`, {quick.document['instructions']:,} instructions, `--sample`"
-    yield Figure(
-        f"{what}, quick: over the timed rate", _rate(quick) / _rate(timed), "times", at_least=3
-    )
+    """--sample on gem5 for a billion instructions"""
     if not has_gem5():
         return
     whole, tenth, sampled = (
-        twzsim("run", words[0], *GEM5, *way, *words[1:])
-        for words, way in ((_FOR_GEM5, ()), (_TENTH, ("--sample",)), (_BILLION, ("--sample",)))
+        twzsim("run", "sqlite-memory", *GEM5, *way, "--", rounds)
+        for rounds, way in ((_FOR_GEM5, ()), (_TENTH, ["--sample"]), (_BILLION, ["--sample"]))
     )
-    yield Figure(f"{what}, gem5", sampled.seconds, "s")
-    yield Figure(
-        f"{what}, gem5: over its own rate", _rate(sampled) / _rate(whole), "times", at_least=100
-    )
+    what = f"`sqlite-memory`, {sampled.document['instructions']:,} instructions, sampled on gem5"
+    yield Figure(what, sampled.seconds, "s")
+    yield Figure(f"{what}: over gem5's rate", _rate(sampled) / _rate(whole), "times", at_least=100)
     memory = sampled.peak_bytes / tenth.peak_bytes
-    yield Figure(f"{what}, gem5: largest process, against a tenth as long", memory, "times", 1.05)
+    yield Figure(f"{what}: largest process, against a tenth as long", memory, "times", 1.05)
 
 
 def linux(_scratch: Path) -> Iterator[Figure]:

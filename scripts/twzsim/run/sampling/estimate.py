@@ -6,12 +6,13 @@ costs windows.
 """
 
 import math
-import random
 import statistics
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping
-from itertools import accumulate
+from itertools import pairwise
+from zlib import crc32
+
+import numpy as np
 
 from twzsim.base.intervals import half_width
 
@@ -24,7 +25,7 @@ HANDOVER_ERROR = 0.03
 class Estimate:
     def __init__(self, weights: Mapping[int, int], seed: str) -> None:
         self._weights = dict(sorted(weights.items()))
-        self._random = random.Random(seed)
+        self._seed, self._rounds = crc32(seed.encode()), 0
         self.quick = sum(weights.values())
         self.drawn: list[int] = []
         self.measured = Counter[int]()  # gem5's cycles by cell, whoever drew it
@@ -33,13 +34,19 @@ class Estimate:
         return self.measured.keys() >= self._weights.keys()
 
     def draw(self, count: int) -> set[int]:
-        """Evenly through the region, from a random start; or all cells, if they are hardly more."""
+        """One from each of `count` equal parts of the region; or all, if they are hardly more."""
         if len(self._weights) <= len(self.drawn) + count * 3 // 2:
             return set(self._weights)
-        cells, ends = list(self._weights), list(accumulate(self._weights.values()))
-        # A random place in each stretch, so that no period of the program's can line up with them
-        places = ((n + self._random.random()) * self.quick / count for n in range(count))
-        self.drawn += [cells[bisect_right(ends, place)] for place in places]
+        cells, weights = (np.array(each) for each in zip(*self._weights.items(), strict=True))
+        ends = np.cumsum(weights)
+        # Each cell runs in a race at a speed of its weight. All regions use the same dice, so those
+        # that overlap mostly draw the same cells.
+        self._rounds += 1
+        dice = np.random.default_rng([self._seed, self._rounds])
+        luck = dice.exponential(size=cells[-1] + 1)[cells]
+        for start, stop in pairwise(np.linspace(0, self.quick, count + 1)):
+            within = np.clip(ends, start, stop) - np.clip(ends - weights, start, stop)
+            self.drawn.append(int(cells[np.argmax(within / luck)]))
         return set(self.drawn)
 
     def _ratios(self) -> list[float]:

@@ -40,7 +40,7 @@ def _require_soundness(job: Job, folder: Path) -> None:
 def _estimates(job: Job, folder: Path) -> tuple[dict[Name, Estimate], dict[int, Measured]]:
     grid = Cells(job, folder)
     seed = job.machine.number("guest.seed"), job.machine.number("run.perturbation")
-    found = {name: Estimate(own, ascii([name, seed])) for name, own in grid.weights().items()}
+    found = {name: Estimate(own, ascii(seed)) for name, own in grid.weights().items()}
     target, most = (
         job.machine.number("sample.error") / 100,
         job.machine.number("sample.most_windows"),
