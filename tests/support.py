@@ -48,6 +48,8 @@ needs_linux = pytest.mark.skipif(
     reason="Linux is not built: use ./run-tests --all, or run anything with --os linux",
 )
 QUICK = ["--engine", "quick"]
+ATOMIC = ["--engine", "gem5", "--cpu", "atomic"]
+TIMING = ["--engine", "gem5", "--cpu", "timing"]
 O3 = ["--engine", "gem5", "--cpu", "o3"]
 both_engines = pytest.mark.parametrize(
     "engine", [pytest.param(QUICK, id="quick"), pytest.param(O3, id="gem5", marks=needs_gem5)]

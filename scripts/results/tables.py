@@ -159,6 +159,23 @@ def many_objects() -> str:
     return table(heads, lines, found)
 
 
+@_table
+def parallel() -> str:
+    quick, gem5 = Measured("parallel-quick"), Measured("parallel")
+
+    def cells(found: Measured, name: str, variant: str) -> list[Cell]:
+        one, many = (found(name, variant, threads=count) for count in (1, 16))
+        return [one, ratio(one, many)]
+
+    sources = ((gem5, "unix"), (quick, "unix"), (quick, "unix-linux"))
+    lines = [
+        [_code(name), *(cell for found, variant in sources for cell in cells(found, name, variant))]
+        for name in quick.names()
+    ]
+    heads = [each for name in ("gem5", "Quick", "Linux, quick") for each in (f"{name}, ns", "Gain")]
+    return table(["Row", *heads], lines, gem5, quick)
+
+
 def _structures(found: Measured) -> str:
     variants = ("unix-linux", "unix", "software", "hardware")
     lines: list[Line] = [

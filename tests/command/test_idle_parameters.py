@@ -4,10 +4,8 @@ import json
 
 import pytest
 
-from support import QUICK, needs_gem5, program, settings, start, twzsim
+from support import ATOMIC, QUICK, needs_gem5, program, settings, start, twzsim
 from twzsim import api
-
-ATOMIC = ["--engine", "gem5", "--cpu", "atomic"]
 
 
 def idle(document):

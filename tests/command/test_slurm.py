@@ -1,4 +1,4 @@
-"""Sweeps on a real one-node Slurm, which these tests start on loopback."""
+"""Sweeps and windows on a real one-node Slurm, which these tests start on loopback."""
 
 import getpass
 import ipaddress
@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ENVIRONMENT, program, refusal, start, twzsim, wait_until
+from support import ENVIRONMENT, O3, QUICK, needs_gem5, program, refusal, start, twzsim, wait_until
 from twzsim.errors import HostError
 from twzsim.sweep import cluster as commands
 
@@ -232,3 +232,28 @@ def test_pruning_spares_queued_jobs_until_they_are_collected(cluster, queue, own
     assert counts(twzsim(*words, env=environment)) == [4, 0, 0, 0]
     twzsim("cache", "prune", env=environment)
     assert not list(folder.glob("programs/*"))
+
+
+@needs_gem5
+def test_windows_of_a_sample_give_the_same_as_on_the_host(cluster, tmp_path):
+    body = """
+        twz_setup_done();
+        twz_region_begin("work");
+        for (int n = 0; n < 10000; n++) asm volatile("mfence");
+        twz_region_end("work");
+        return 0;"""
+    words = ["run", program(tmp_path, body), *O3, "--sample", "--set", "run.fast_forward=on"]
+    there = [*words, "--executor", "slurm", "--out", tmp_path / "my out"]
+    before = said(cluster, "squeue", "-h", "--states=all")
+    found = twzsim(*there, env=cluster)
+    assert said(cluster, "squeue", "-h", "--states=all") != before
+    assert found["regions"] == twzsim(*words)["regions"]
+    assert found["provenance"]["runs"][0]["windows"] > 1
+    assert not (tmp_path / "my out/sampling").exists()
+
+
+def test_slurm_has_nothing_to_do_for_a_whole_run(cluster, tmp_path):
+    words = ["run", "hello", *QUICK, "--executor", "slurm"]
+    assert "windows of --sample" in refusal(*words, "--out", tmp_path / "out", env=cluster)
+    assert "needs an --out" in refusal(*words, "--sample", env=cluster)
+    assert "has none" in refusal(*words, "--sample", "--out", tmp_path / "out", env=cluster)

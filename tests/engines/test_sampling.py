@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 
-from support import O3, QUICK, TEAM, needs_gem5, program, refusal, rows, settings, twzsim
+from support import O3, QUICK, TEAM, needs_gem5, program, refusal, regions, rows, settings, twzsim
 from twzsim.run.sampling.alignment import Alignment, Progress
 from twzsim.run.sampling.cells import Piece
 from twzsim.run.sampling.estimate import FIRST_DRAWS, Estimate
@@ -64,8 +64,8 @@ def test_the_same_work_is_found_at_another_time(tmp_path):
 def agree(sampled, whole):
     for found, true in zip(*([each, *each["regions"]] for each in (sampled, whole)), strict=True):
         assert found["cycles"] == pytest.approx(true["cycles"], abs=found["confidence"])
-        assert found["confidence"] <= 0.041 * found["cycles"]
         cores = len(found["cores"])
+        assert found["confidence"] <= (0.041 if cores == 1 else 0.066) * found["cycles"]
         assert sum(found["stack"].values()) == cores * found["cycles"]
 
 
@@ -143,5 +143,67 @@ def test_what_cannot_be_sampled_says_why(words, cause):
     assert cause in refusal("run", "hello", *SAMPLED, *words)
 
 
-def test_it_needs_gem5():
-    assert "needs --engine gem5" in refusal("run", "hello", *QUICK, "--sample")
+def test_overlapping_regions_share_most_windows():
+    whole = dict.fromkeys(range(5000), 100)
+    inner = {cell: 100 for cell in whole if cell > 40}
+    drawn = [Estimate(weights, "seed").draw(FIRST_DRAWS) for weights in (whole, inner)]
+    assert len(drawn[0] & drawn[1]) >= FIRST_DRAWS - 2
+
+
+def test_a_cell_is_drawn_in_proportion_to_its_weight():
+    weights = {cell: 1 + 3 * (cell % 2) for cell in range(600)}
+    drawn = [cell for seed in range(200) for cell in Estimate(weights, str(seed)).draw(12)]
+    assert sum(cell % 2 for cell in drawn) / len(drawn) == pytest.approx(0.8, abs=0.03)
+
+
+PHASES = """
+    static uint32_t links[1 << 20];
+    uint32_t at = 0;
+    twz_region_begin("short");
+    for (int n = 0; n < 1000; n++) asm volatile("mfence");
+    twz_region_end("short");
+    twz_region_begin("phases");
+    for (uint32_t n = 0; n < 1 << 20; n++) links[n] = (n * 1664525 + 1013904223) % (1 << 20);
+    uint64_t began = twz_now();
+    for (int size = 10; size <= 20; size += 5)
+        for (int n = 0; n < 700000; n++) at = links[(at + n) % (1 << size)];
+    twz_row("table", "clock", "", twz_now() - began, "cycles", 1);
+    twz_region_end("phases");
+    twz_row_timed("table", "all", "", "cycles", "phases", NULL, 1);
+    twz_printf("%u\\n", at);
+    return 0;"""
+
+
+def test_the_quick_engine_alone_follows_a_loop_whose_cost_changes(tmp_path):
+    source = program(tmp_path, PHASES)
+    whole, sampled = twzsim("run", source, *QUICK), twzsim("run", source, *QUICK, "--sample")
+    assert sampled["console"] == whole["console"]
+    true, found = regions(whole), regions(sampled)
+    for name in true:
+        assert found[name]["cycles"] == pytest.approx(
+            true[name]["cycles"], abs=found[name]["confidence"]
+        )
+        assert sum(found[name]["stack"].values()) == found[name]["cycles"]
+    assert rows(sampled) == pytest.approx(rows(whole), rel=0.1)
+    assert sampled["rows"][1]["confidence"] == pytest.approx(
+        found["phases"]["confidence"], rel=0.01
+    )
+    # What missed the gaps is left out.
+    assert found["short"]["counters"].keys() == true["short"]["counters"].keys()
+    assert {name.partition(".")[0] for name in found["phases"]["counters"]} == {"fot", "jmpp"}
+
+
+@needs_gem5
+def test_windows_on_gem5_may_lie_in_the_quick_engines_gaps(tmp_path):
+    """So many dependent multiplications take three cycles each, by Intel's tables."""
+    body = """
+        uint64_t x = argc;
+        twz_setup_done();
+        twz_region_begin("chain");
+        for (int n = 0; n < 2000000; n++) asm volatile(".rept 16; imul %0, %0; .endr" : "+r"(x));
+        twz_region_end("chain");
+        return 0;"""
+    words = [program(tmp_path, body), *SAMPLED, *settings(run__fast_forward="on")]
+    (chain,) = twzsim("run", *words)["regions"]
+    assert "cpu.uops" not in chain["counters"]
+    assert chain["cycles"] == pytest.approx(2_000_000 * 16 * 3, rel=0.01)

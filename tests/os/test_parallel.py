@@ -4,10 +4,9 @@ import subprocess
 
 import pytest
 
-from support import QUICK, guest_program, needs_gem5, rows, settings, twzsim
+from support import QUICK, TIMING, guest_program, needs_gem5, settings, twzsim
 from twzsim.base.paths import ROOT
 
-TIMING = ["--engine", "gem5", "--cpu", "timing"]
 OFTEN = {"guest__timer": "50us", "run__hang_time": "20ms"}
 
 
@@ -40,6 +39,12 @@ def test_they_race_on_gem5():
     crowd("crowded_kernel.c", TIMING, 1, cpu__cores=4)
 
 
+def test_power_fails_while_they_change_the_store():
+    words = [guest_program("crowded_cuts.c"), "--cuts", 12, "--states", 2, "--scope", "all"]
+    found = twzsim("crash", *words, "--check-store", *QUICK, *settings(cpu__cores=4, l3__size=0))
+    assert (found["cuts"], found["violations"]) == (12, [])
+
+
 def test_the_host_passes_what_twix_must(tmp_path):
     compiler = ["g++", "-xc", "-O1", "-pthread", guest_program("crowded_twix.c")]
     subprocess.run([*compiler, "-o", tmp_path / "crowd"], check=True)
@@ -47,8 +52,11 @@ def test_the_host_passes_what_twix_must(tmp_path):
 
 
 def test_work_that_shares_nothing_scales():
-    one, many = (rows(twzsim("run", "parallel", *QUICK, *settings(cpu__cores=n))) for n in (1, 16))
-    gains = {row: one[row, variant] / many[row, variant] for row, variant in one}
+    found = twzsim("reproduce", "parallel", *QUICK)["rows"]
+    one, many = (
+        {row["row"]: row["value"] for row in found if row["threads"] == n} for n in (1, 16)
+    )
+    gains = {row: one[row] / many[row] for row in one}
     assert gains["fault"] >= 10
     assert min(gains[row] for row in ("futex", "pipe", "fstat", "write")) >= 5
 

@@ -13,8 +13,10 @@ import tarfile
 import pytest
 
 from support import (
+    ATOMIC,
     O3,
     QUICK,
+    TIMING,
     guest_program,
     needs_busybox,
     needs_gem5,
@@ -26,8 +28,6 @@ from support import (
 from twzsim.errors import InputError
 from twzsim.store import images, nvm_image
 
-ATOMIC = ["--engine", "gem5", "--cpu", "atomic"]
-TIMING = ["--engine", "gem5", "--cpu", "timing"]
 SMALL = settings(nvm__size="8MiB")  # so /pfs has 2 MiB
 ACCESS = ["protection", "permissions", "crossings", "mappings"]
 long = pytest.mark.skipif(

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 
 from support import (
+    ATOMIC,
     COMMAND,
     ENVIRONMENT,
     O3,
@@ -28,7 +29,6 @@ from support import (
 )
 from twzsim import api
 
-ATOMIC = ["--engine", "gem5", "--cpu", "atomic"]
 PARTS = ["files", "floats", "memory", "processes", "signals", "sockets", "threads"]
 IN_A_FOLDER = ["mappings", "file_calls", "datagrams", "mutexes", "limits"]
 IN_A_FOLDER += ["users"] if os.geteuid() == 0 else []  # which the host needs, to change users

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import (
+    ATOMIC,
     QUICK,
     guest_program,
     needs_gem5,
@@ -23,7 +24,6 @@ from support import (
 )
 from twzsim import api
 
-ATOMIC = ["--engine", "gem5", "--cpu", "atomic"]
 quick_and_atomic = pytest.mark.parametrize(
     "engine", [pytest.param(QUICK, id="quick"), pytest.param(ATOMIC, id="gem5", marks=needs_gem5)]
 )

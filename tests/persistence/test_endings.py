@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from support import (
+    ATOMIC,
     QUICK,
     needs_busybox,
     needs_gem5,
@@ -18,7 +19,6 @@ from support import (
     wait_until,
 )
 
-ATOMIC = ["--engine", "gem5", "--cpu", "atomic"]
 both_cheaply = pytest.mark.parametrize(
     "engine", [pytest.param(QUICK, id="quick"), pytest.param(ATOMIC, id="gem5", marks=needs_gem5)]
 )

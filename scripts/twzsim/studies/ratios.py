@@ -1,5 +1,6 @@
 """Rows that are one row over another, which may come from another run."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -27,6 +28,9 @@ def _add_ratios(result: Result, name: str, ratios: Sequence[Ratio]) -> list[Row]
             continue
         value, samples = rounded(of.value / over.value), min(of.samples, over.samples)
         added.append(Row(name, ratio.row, ratio.variant, value, "times", ratio.published, samples))
+        if of.confidence is not None and over.confidence is not None:
+            spread = math.hypot(of.confidence, value * over.confidence)
+            added[-1].confidence = rounded(spread / over.value)
     result.rows += added
     return added
 

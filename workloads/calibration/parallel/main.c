@@ -9,6 +9,7 @@
 
 #define PAGE 4096UL
 #define WARM_UP 8
+#define OPERATIONS_A_SCALE 128
 
 static uint64_t operations;
 static struct own {
@@ -78,7 +79,7 @@ int main(int argc, char **argv)
         void (*operation)(struct own *own);
     } rows[] = {{"fault", fault}, {"futex", futex},  {"pipe", pipe_byte},
                 {"open", reopen}, {"fstat", status}, {"write", seek_and_write}};
-    operations = number_argument(argc, argv, 1, "the operations", 256, 1 << 18);
+    operations = OPERATIONS_A_SCALE * number_argument(argc, argv, 1, "the scale", 1, 2000);
     team_start((int)core_count());
     team_run(prepare);
     twz_setup_done();
@@ -93,7 +94,7 @@ int main(int argc, char **argv)
         twz_region_begin(rows[n].name);
         team_run(repeat);
         twz_region_end(rows[n].name);
-        twz_row_timed("parallel", rows[n].name, "", "ns", rows[n].name, NULL,
+        twz_row_timed("parallel", rows[n].name, UNIX_VARIANT, "ns", rows[n].name, NULL,
                       operations * core_count());
         measured++;
     }

@@ -20,10 +20,12 @@ FIRST_DRAWS = 12
 # A window starts from the quick engine's caches and predictors, which no number of windows mends.
 # docs/sampling.md has the measurement.
 HANDOVER_ERROR = 0.03
+_AMONG_CORES_ERROR = 0.06  # in its place, as threads also race otherwise than in a whole run
 
 
 class Estimate:
-    def __init__(self, weights: Mapping[int, int], seed: str) -> None:
+    def __init__(self, weights: Mapping[int, int], seed: str, cores: int = 1) -> None:
+        self._floor = HANDOVER_ERROR if cores == 1 else _AMONG_CORES_ERROR
         self._weights = dict(sorted(weights.items()))
         self._seed, self._rounds = crc32(seed.encode()), 0
         self.quick = sum(weights.values())
@@ -63,13 +65,19 @@ class Estimate:
 
     @property
     def confidence(self) -> float:
-        return math.hypot(self._sampling_error(), HANDOVER_ERROR * self.cycles)
+        return math.hypot(self._sampling_error(), self._floor * self.cycles)
+
+    def _allowed(self, target: float) -> float:
+        """`target` is a share of the cycles, above HANDOVER_ERROR."""
+        return abs(self.cycles) * math.sqrt(target**2 - HANDOVER_ERROR**2)
+
+    def meets(self, target: float) -> bool:
+        return self._sampling_error() <= self._allowed(target)
 
     def more_needed(self, target: float, most: int) -> int:
-        """`target` is a share of the cycles, above HANDOVER_ERROR."""
-        allowed = abs(self.cycles) * math.sqrt(target**2 - HANDOVER_ERROR**2)
-        if (error := self._sampling_error()) <= allowed:
+        if self.meets(target):
             return 0
+        error, allowed = self._sampling_error(), self._allowed(target)
         count = len(self.drawn)
         wanted = min(count * (error / max(allowed, 1)) ** 2 * 1.2, 4 * count)
         return min(max(math.ceil(wanted) - count, FIRST_DRAWS // 2), most - count)

@@ -40,7 +40,8 @@ def _require_soundness(job: Job, folder: Path) -> None:
 def _estimates(job: Job, folder: Path) -> tuple[dict[Name, Estimate], dict[int, Measured]]:
     grid = Cells(job, folder)
     seed = job.machine.number("guest.seed"), job.machine.number("run.perturbation")
-    found = {name: Estimate(own, ascii(seed)) for name, own in grid.weights().items()}
+    cores = job.machine.number("cpu.cores")
+    found = {name: Estimate(own, ascii(seed), cores) for name, own in grid.weights().items()}
     target, most = (
         job.machine.number("sample.error") / 100,
         job.machine.number("sample.most_windows"),
@@ -108,7 +109,7 @@ def _retime(
 
 def _notes(job: Job, result: Result, found: dict[Name, Estimate], count: int) -> list[str]:
     target = job.machine.number("sample.error")
-    wide = [name for name, each in found.items() if each.confidence > each.cycles * target / 100]
+    wide = [name for name, each in found.items() if not each.meets(target / 100)]
     own = [row.row for row in result.rows if row.region is None and row.row not in SIZE_ROWS]
     notes = {
         f"Cycles are gem5's, from {count} windows. Counters, and the stack's shares, are the quick"
