@@ -100,8 +100,10 @@ def billion(_scratch: Path) -> Iterator[Figure]:
     yield Figure(f"{what}: largest process, against a tenth as long", memory, "times", 1.05)
 
 
-def linux(_scratch: Path) -> Iterator[Figure]:
+def linux(scratch: Path) -> Iterator[Figure]:
     """Linux's way to a program on gem5; it builds Linux"""
     if has_gem5():
-        _build, run = (twzsim("run", "/bin/true", *GEM5, "--os", "linux") for _ in range(2))
-        yield Figure("Booting Linux and running `true` on gem5", run.seconds, "s", 20)
+        source = scratch / "nothing.c"
+        source.write_text("int main(void) { return 0; }\n")
+        _build, run = (twzsim("run", source, *GEM5, "--os", "linux") for _ in range(2))
+        yield Figure("Booting Linux and running an empty program on gem5", run.seconds, "s", 20)

@@ -41,9 +41,19 @@ static void require_none(bool is_held)
         __builtin_trap(); /* out of order */
 }
 
+/* Among cores, a holder is mostly done sooner than a sleep would be. */
+static void spin_while_taken(const struct twz_mutex *mutex)
+{
+    for (unsigned tries = 0;
+         stripe_count != 0 && tries < SPINS && __atomic_load_n(&mutex->word, __ATOMIC_RELAXED) != 0;
+         tries++)
+        __builtin_ia32_pause();
+}
+
 void lock(void)
 {
     require_none(is_sharing());
+    spin_while_taken(&the_lock);
     twz_mutex_lock(&the_lock);
     for (unsigned stripe = 0; stripe < stripe_count; stripe++)
         spin_until_zero(&stripes[stripe].sharers);
@@ -59,11 +69,6 @@ static void release_fairly(void)
         twz_thread_yield();
 }
 
-static bool is_taken(void)
-{
-    return __atomic_load_n(&the_lock.word, __ATOMIC_SEQ_CST) != 0;
-}
-
 void lock_shared(void)
 {
     if (stripe_count == 0) {
@@ -73,10 +78,9 @@ void lock_shared(void)
     struct thread *self = this_thread();
     require_none(is_sharing());
     self->stripe = &stripes[(unsigned)self->task->tid % stripe_count].sharers;
-    for (unsigned tries = 0; tries < SPINS && is_taken(); tries++)
-        __builtin_ia32_pause();
+    spin_while_taken(&the_lock);
     __atomic_fetch_add(self->stripe, 1, __ATOMIC_SEQ_CST);
-    if (!is_taken())
+    if (__atomic_load_n(&the_lock.word, __ATOMIC_SEQ_CST) == 0)
         return;
     __atomic_fetch_sub(self->stripe, 1, __ATOMIC_RELEASE);
     twz_mutex_lock(&the_lock);
@@ -89,9 +93,7 @@ void lock_inner(struct twz_mutex *mutex)
     if (!is_sharing() || mutex == NULL)
         return;
     require_none(this_thread()->inner != NULL);
-    for (unsigned tries = 0; tries < SPINS && __atomic_load_n(&mutex->word, __ATOMIC_RELAXED);
-         tries++)
-        __builtin_ia32_pause();
+    spin_while_taken(mutex);
     twz_mutex_lock(mutex);
     this_thread()->inner = mutex;
 }

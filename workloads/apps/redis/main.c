@@ -14,6 +14,7 @@
 #define ADDRESS "127.0.0.1"
 #define PORT 6379
 #define LARGEST_VALUE 16384
+#define HEAD_ROOM 128
 #define CONNECT_TRIES 10000
 
 int redis_main(int argc, char **argv);
@@ -81,25 +82,53 @@ static void make_value(uint64_t *value, unsigned client, uint64_t key)
         value[n] = seed + n;
 }
 
-static void set(unsigned client, uint64_t key)
+/* Without hiredis, whose allocations would make the clients queue for the C library's one lock */
+static void ask(unsigned client, const char *request, size_t size, const char *reply,
+                size_t reply_size)
+{
+    char found[LARGEST_VALUE + HEAD_ROOM];
+    const int socket = clients[client].connection->fd;
+    for (ssize_t part; size != 0; request += part, size -= part)
+        TWZ_CHECK((part = write(socket, request, size)) > 0);
+    for (size_t done = 0; done < reply_size;) {
+        const ssize_t part = read(socket, found + done, reply_size - done);
+        TWZ_CHECK(part > 0 && memcmp(found + done, reply + done, part) == 0);
+        done += part;
+    }
+}
+
+/* These two write in Redis's protocol, and give the end. */
+static char *put_command(char *to, const char *start, unsigned client, uint64_t key)
+{
+    char name[32];
+    const int length = snprintf(name, sizeof name, "%u:%lu", client, key);
+    return to + sprintf(to, "%s$%d\r\n%s\r\n", start, length, name);
+}
+
+static char *put_value(char *to, unsigned client, uint64_t key)
 {
     uint64_t value[LARGEST_VALUE / 8];
-    clients[client].sets[key]++;
     make_value(value, client, key);
-    redisReply *reply =
-        redisCommand(clients[client].connection, "SET %u:%lu %b", client, key, value, value_size);
-    TWZ_CHECK(reply != NULL && reply->type == REDIS_REPLY_STATUS);
-    freeReplyObject(reply);
+    to += sprintf(to, "$%lu\r\n", value_size);
+    memcpy(to, value, value_size);
+    return stpcpy(to + value_size, "\r\n");
+}
+
+static void set(unsigned client, uint64_t key)
+{
+    static const char reply[] = "+OK\r\n";
+    char request[LARGEST_VALUE + HEAD_ROOM];
+    clients[client].sets[key]++;
+    const char *end =
+        put_value(put_command(request, "*3\r\n$3\r\nSET\r\n", client, key), client, key);
+    ask(client, request, end - request, reply, sizeof reply - 1);
 }
 
 static void get(unsigned client, uint64_t key)
 {
-    uint64_t value[LARGEST_VALUE / 8];
-    make_value(value, client, key);
-    redisReply *reply = redisCommand(clients[client].connection, "GET %u:%lu", client, key);
-    TWZ_CHECK(reply != NULL && reply->type == REDIS_REPLY_STRING && reply->len == value_size);
-    TWZ_CHECK(memcmp(reply->str, value, value_size) == 0);
-    freeReplyObject(reply);
+    char request[HEAD_ROOM], reply[LARGEST_VALUE + HEAD_ROOM];
+    const char *end = put_command(request, "*2\r\n$3\r\nGET\r\n", client, key);
+    ask(client, request, end - request, reply, put_value(reply, client, key) - reply);
 }
 
 static void load(unsigned client)

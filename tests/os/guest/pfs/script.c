@@ -7,7 +7,7 @@
 #include <pthread.h>
 #include <twz/persist.h>
 
-#define MAX_WORKERS 4
+#define MAX_WORKERS 16
 #define MAX_STEPS 400
 #define NAMES 9
 
