@@ -36,19 +36,20 @@ static bool runs_in(const struct core *core, const struct space *space)
 
 void shootdown_others(const struct space *space)
 {
-    if (core_count == 1)
+    const unsigned count = core_count;
+    if (count == 1)
         return;
     uint64_t awaited[TWZ_MAX_CORES];
     /* A core that enters the space unseen must then find the changed tables. */
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
-    for (unsigned core = 0; core < core_count; core++) {
+    for (unsigned core = 0; core < count; core++) {
         awaited[core] = 0;
         if (&cores[core] != this_core() && runs_in(&cores[core], space)) {
             awaited[core] = __atomic_add_fetch(&flushes[core].asked, 1, __ATOMIC_SEQ_CST);
             apic_send(core, VECTOR_SHOOTDOWN);
         }
     }
-    for (unsigned core = 0; core < core_count; core++)
+    for (unsigned core = 0; core < count; core++)
         while (awaited[core] != 0 &&
                __atomic_load_n(&flushes[core].done, __ATOMIC_ACQUIRE) < awaited[core])
             relax();

@@ -59,7 +59,8 @@ void Alternation::retire(Pipeline &pipeline, const Stretch &stretch)
     } else {
         time(pipeline, stretch, cost, key);
     }
-    if ((left_ -= count) <= 0)
+    left_ -= count;
+    if (left_ <= 0)
         next_phase();
 }
 
@@ -92,7 +93,8 @@ void Alternation::time(Pipeline &pipeline, const Stretch &stretch, Cost &cost, u
 // Too much code that no window has met ends the gap.
 float Alternation::guess(int64_t count)
 {
-    if ((unknown_left_ -= count) < 0)
+    unknown_left_ -= count;
+    if (unknown_left_ < 0)
         planned_ -= std::exchange(left_, 0);
     return per_instruction_ * static_cast<float>(count);
 }

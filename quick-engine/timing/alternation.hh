@@ -98,7 +98,7 @@ class Alternation
         double cycles, variance;
         int64_t instructions;
     } since_mark_{};
-    std::minstd_rand dice_{1}; // NOLINT(cert-msc32-c,cert-msc51-cpp): every run must be the same
+    std::minstd_rand dice_{1}; // NOLINT(bugprone-random-generator-seed): runs must repeat
     uint64_t &untimed_cycles_;
     uint64_t &variance_;
 };

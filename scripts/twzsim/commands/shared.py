@@ -11,7 +11,7 @@ from twzsim.guest import surroundings
 from twzsim.machine import presets
 from twzsim.run import engines
 from twzsim.run.options import Options
-from twzsim.run.sampling.window import Cluster
+from twzsim.run.window import Cluster
 
 MAX_JOBS = 1024
 

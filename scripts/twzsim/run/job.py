@@ -14,7 +14,7 @@ from twzsim.machine.parameters import Parameters, Value
 from twzsim.run.client import Session
 from twzsim.run.engines import Engine
 from twzsim.run.piped import Input
-from twzsim.run.sampling.window import Cluster
+from twzsim.run.window import Cluster
 from twzsim.store import nvm_image
 
 

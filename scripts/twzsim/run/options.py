@@ -21,7 +21,7 @@ from twzsim.linux import userland
 from twzsim.machine import boards, presets
 from twzsim.machine.parameters import Parameters, parse_all
 from twzsim.run import engines
-from twzsim.run.sampling.window import Cluster
+from twzsim.run.window import Cluster
 from twzsim.store import nvm_image
 
 SYSTEMS = ("twz", "linux")

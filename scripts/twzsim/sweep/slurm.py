@@ -21,7 +21,7 @@ from twzsim.build import cache
 from twzsim.errors import HostError, InputError
 from twzsim.run.folders import FAILURE
 from twzsim.run.measurements import HANDOVER
-from twzsim.run.sampling.window import Window
+from twzsim.run.window import Window
 from twzsim.sweep import cluster, plan, slurm_options
 from twzsim.sweep.slurm_options import Slurm
 
@@ -32,7 +32,7 @@ _POLL_SECONDS = 2
 _INHERITED = ("PYTHONPATH", "TWZSIM_CACHE", "XDG_CACHE_HOME")  # even with export = "NONE"
 
 Jobs = dict[str, str]  # IDs by point
-_T = TypeVar("_T", plan.Task, Window)
+_T = TypeVar("_T", bound=plan.Task | Window)
 _WINDOW_MEMORY = 2 << 30  # beside the guest's own
 
 

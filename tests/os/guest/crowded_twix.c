@@ -1,6 +1,5 @@
 /* Two processes of many threads on memory, pipes and files at once. It passes on Linux too:
  * FOLDER ROUNDS THREADS */
-#define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -32,7 +31,7 @@ static void fail(int line)
 
 static long *word(long *base, long page, long number)
 {
-    return base + page * PAGE / sizeof *base + number;
+    return (long *)((char *)base + page * PAGE) + number;
 }
 
 static void use_memory(long number, long round)

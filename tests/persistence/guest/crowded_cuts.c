@@ -46,7 +46,7 @@ static int work(uint64_t member)
 
 static void verify(uint64_t member)
 {
-    const uint64_t *own = counts[member * 8] == 0 ? NULL : own_object(member);
+    const uint64_t *own = own_object(member);
     for (uint64_t page = 0; page < counts[member * 8]; page++)
         TWZ_CHECK(own[page * WORDS] == member + 1 && *place_of(member, page) == member + 1);
     for (uint64_t page = counts[member * 8] + 1; page < PAGES; page++)

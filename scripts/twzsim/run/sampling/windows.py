@@ -26,7 +26,7 @@ from twzsim.run.measurements import Mark, read_marks, region_marks
 from twzsim.run.sampling import cells
 from twzsim.run.sampling.alignment import Alignment, Progress
 from twzsim.run.sampling.cells import Cells, Contents, Piece
-from twzsim.run.sampling.window import Cluster, Window
+from twzsim.run.window import Cluster, Window
 
 Measured = list[tuple[Piece, int]]  # with gem5's cycles
 _MARGIN = 8 * 500  # of progress, for an interrupt that comes elsewhere on gem5
