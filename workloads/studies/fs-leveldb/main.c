@@ -113,8 +113,8 @@ static void plan(unsigned thread, struct phase *phases, struct operation *whole_
         phases[0].operations[n] = ycsb_operation(&ycsb, INSERT, false);
     for (int n = 0; n < YCSB_MIXES; n++) {
         const struct mix *mix = &ycsb_mixes[n];
-        const uint64_t rounds =
-            (mix->usual == SCAN ? SCAN_ROUNDS_A_SCALE : ROUNDS_A_SCALE) * scale / threads;
+        const uint64_t in_all = (mix->usual == SCAN ? SCAN_ROUNDS_A_SCALE : ROUNDS_A_SCALE) * scale;
+        const uint64_t rounds = in_all < threads ? 1 : in_all / threads;
         phases[1 + n] = new_phase(mix->name, rounds * YCSB_ROUND);
         for (uint64_t round = 0; round < rounds; round++)
             ycsb_round(&ycsb, mix, &phases[1 + n].operations[round * YCSB_ROUND]);
