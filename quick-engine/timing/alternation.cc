@@ -130,10 +130,12 @@ void Alternation::end_window()
                       ? gap_length_ / 2
                       : std::clamp(2 * gap_length_, window_length_, longest_gap * window_length_);
     gap_length_ = std::min(gap_length_, since_mark_.instructions / gaps_since_mark);
+    // Threads that fight also have quiet spells, so each window's excess must first be made up for.
     const auto transfers = static_cast<int64_t>(caches_.transfers - tested_.transfers);
+    since_mark_.contention = std::max<int64_t>(
+        0, since_mark_.contention + transfers * instructions_a_transfer - window_length_);
     if (!is_tested || gap_length_ < window_length_ ||
-        since_mark_.instructions < timed_after_mark_ ||
-        transfers * instructions_a_transfer > window_length_) {
+        since_mark_.instructions < timed_after_mark_ || since_mark_.contention > 0) {
         begin_window();
         return;
     }

@@ -96,7 +96,7 @@ class Alternation
     double square_error_ = 0; // of recent windows, relative
     struct {
         double cycles, variance;
-        int64_t instructions;
+        int64_t instructions, contention;
     } since_mark_{};
     std::minstd_rand dice_{1}; // NOLINT(bugprone-random-generator-seed): runs must repeat
     uint64_t &untimed_cycles_;
