@@ -30,7 +30,7 @@ _ALTERNATED = (
     ("chase", 1, 64, 400_000),
     ("wordcount", 4, 20),
     ("kmeans", 2, 10),
-    ("contention-unseen", 2, 3),
+    ("contention-unseen", 4, 3),
 )
 _BILLION, _TENTH, _FOR_GEM5 = 22_000, 2200, 60  # rounds of sqlite-memory
 _LONG = (("sqlite-memory", 3000), ("kmeans", 30, 1), ("chase", 64, 1_000_000), ("rbtree", 30))

@@ -1,6 +1,10 @@
 /* How the system scales where threads share nothing. A row is the elapsed time over the operations
  * of all threads, so on N cores it would at best be an Nth of that on one. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
 #include <linux/futex.h>
+#include <sched.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -63,6 +67,11 @@ static void repeat(int thread)
 
 static void prepare(int thread)
 {
+#ifdef TWZ_LINUX /* Our kernel gives a ready thread to an idle core at once, and Linux may not. */
+    cpu_set_t core = {0};
+    CPU_SET(thread, &core);
+    TWZ_CHECK(sched_setaffinity(0, sizeof core, &core) == 0);
+#endif
     struct own *own = &owns[thread];
     own->memory = mmap(NULL, (WARM_UP + operations) * PAGE, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
