@@ -47,6 +47,9 @@ def test_the_table_is_close_to_the_hardware(engine, tmp_path):
     assert fmean(found.values()) <= 0.10
     assert max(found.values()) <= 0.30, found
     values = rows(document)
+    # Two load ports and an adder of one cycle allow no less.
+    assert values["load_each", "calibrated"] == pytest.approx(0.5, rel=0.01)
+    assert values["add_chain", "calibrated"] == pytest.approx(1, rel=0.01)
     assert values["count_loop", "gem5"] >= 2 * values["count_loop", "calibrated"]
     assert "count_loop" in (tmp_path / "core.svg").read_text()
 

@@ -71,7 +71,7 @@ def test_a_line_from_another_core_and_a_miss_that_software_serves(engine):
 @both_engines
 def test_the_stack_has_the_latencies_that_the_machine_was_given(engine):
     """imul takes 3 cycles and a load from the L1 4, by Intel's manual; four slots fill a cycle."""
-    found = regions(bottlenecks(engine))
+    found = regions(bottlenecks(engine, *settings(guest__timer="4ms")))  # no tick falls in these
     for name, latency in (("dependences", 3), ("l1", 4)):
         stack = found[name]["stack"]
         assert stack[name] + stack["retiring"] == pytest.approx(2048 * latency, rel=0.02)

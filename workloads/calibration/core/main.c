@@ -6,13 +6,14 @@
 #include "parts.h"
 
 long passes;
+static long warm_ups = 1;
 
 void measure(struct trial trial)
 {
     char names[2][48];
     twz_format(names[0], sizeof names[0], "%s.once", trial.name);
     twz_format(names[1], sizeof names[1], "%s.twice", trial.name);
-    for (long pass = -1; pass < passes; pass++) {
+    for (long pass = -warm_ups; pass < passes; pass++) {
         for (int longer = 0; longer < 2; longer++) {
             const char *name = pass < 0 ? "warm-up" : names[longer];
             if (trial.before != NULL)
@@ -39,6 +40,8 @@ int main(int argc, char **argv)
         measure_bandwidth();
     } else {
         TWZ_CHECK(strcmp(part, "loops") == 0);
+        /* Until the predictor has learnt both ends, one length may mispredict and the other not. */
+        warm_ups = 6;
         measure_loops();
     }
     return 0;

@@ -89,7 +89,8 @@ int main(int argc, char **argv)
     } rows[] = {{"fault", fault}, {"futex", futex},  {"pipe", pipe_byte},
                 {"open", reopen}, {"fstat", status}, {"write", seek_and_write}};
     operations = OPERATIONS_A_SCALE * number_argument(argc, argv, 1, "the scale", 1, 2000);
-    team_start((int)core_count());
+    const unsigned threads = core_count(); /* which on Linux is 1 once they are bound */
+    team_start((int)threads);
     team_run(prepare);
     twz_setup_done();
     unsigned measured = 0;
@@ -104,7 +105,7 @@ int main(int argc, char **argv)
         team_run(repeat);
         twz_region_end(rows[n].name);
         twz_row_timed("parallel", rows[n].name, UNIX_VARIANT, "ns", rows[n].name, NULL,
-                      operations * core_count());
+                      operations * threads);
         measured++;
     }
     if (measured == 0)
