@@ -1,10 +1,11 @@
 """`validate`, and through it the quick engine's agreement with gem5."""
 
 import json
+from statistics import median
 
 import pytest
 
-from support import guest_program, needs_gem5, program, refusal, settings, text, twzsim
+from support import O3, QUICK, guest_program, needs_gem5, program, refusal, settings, text, twzsim
 from twzsim import api
 from twzsim.guest import lookup
 from twzsim.run.options import Options
@@ -51,11 +52,21 @@ def test_each_mechanism_is_timed_as_on_gem5(machine, tmp_path):
 
 @needs_gem5
 def test_lines_pass_between_cores_as_on_gem5():
-    (found,) = twzsim("validate", "contention")["workloads"]
-    errors = {region["name"]: region["error_percent"] for region in found["regions"]}
-    assert len(errors) == 7
-    assert errors == pytest.approx(dict.fromkeys(errors, 0), abs=35)
-    assert abs(found["cycles"]["error_percent"]) < 10
+    """A few cycles decide whether rwlock's threads go to sleep, so one run of it is a toss."""
+
+    def cycles(engine, seed):
+        found = twzsim(
+            "run", "contention", *engine, *settings(cpu__cores=2, run__perturbation=seed)
+        )
+        return {"all": found["cycles"]} | {
+            each["name"]: each["cycles"] for each in found["regions"]
+        }
+
+    true, runs = cycles(O3, 0), [cycles(QUICK, seed) for seed in range(5)]
+    usual = {name: median(run[name] for run in runs) for name in true}
+    assert len(true) == 8
+    assert usual == pytest.approx(true, rel=0.35)
+    assert usual["all"] == pytest.approx(true["all"], rel=0.1)
 
 
 @needs_gem5
