@@ -1,6 +1,7 @@
 """--sample against whole runs on gem5, and its statistics on populations that are known."""
 
 import csv
+import math
 import random
 
 import numpy as np
@@ -104,7 +105,9 @@ def test_a_core_that_spins_is_not_taken_for_work(tmp_path):
         }"""
     body = 'twz_region_begin("team"); run_team(2, work); twz_region_end("team"); return 0;'
     words = [program(tmp_path, body, TEAM + work), *settings(cpu__cores=2)]
-    agree(twzsim("run", *words, *SAMPLED), twzsim("run", *words, *O3))
+    sampled = twzsim("run", *words, *SAMPLED)
+    agree(sampled, twzsim("run", *words, *O3))
+    assert any("wider than sample.error" in note for note in sampled["notes"])
 
 
 @needs_gem5
@@ -207,3 +210,18 @@ def test_windows_on_gem5_may_lie_in_the_quick_engines_gaps(tmp_path):
     (chain,) = twzsim("run", *words)["regions"]
     assert "cpu.uops" not in chain["counters"]
     assert chain["cycles"] == pytest.approx(2_000_000 * 16 * 3, rel=0.01)
+
+
+def test_a_difference_is_as_uncertain_as_both_its_regions(tmp_path):
+    body = """
+        for (int which = 0; which < 2; which++) {
+            twz_region_begin(which ? "more" : "less");
+            for (int n = 0; n < 3000000 + which * 30000; n++) asm volatile("nop");
+            twz_region_end(which ? "more" : "less");
+        }
+        twz_row_timed("table", "difference", "", "cycles", "more", "less", 1);
+        return 0;"""
+    sampled = twzsim("run", program(tmp_path, body), *QUICK, "--sample")
+    both = math.hypot(*(region["confidence"] for region in sampled["regions"]))
+    assert sampled["rows"][0]["confidence"] == pytest.approx(both, rel=0.01)
+    assert not [note for note in sampled["notes"] if "touched no NVM" in note]  # a gap may have

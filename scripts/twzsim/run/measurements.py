@@ -24,6 +24,7 @@ from twzsim.run.results import Region, Row, add_counters
 Mark = dict[str, Any]
 MARKS = "marks.jsonl"  # models/supervisor.hh
 HANDOVER = "handover"  # the quick engine's reason to stop for gem5, and the folder that it leaves
+UNTIMED = "sample.untimed_cycles"  # the counter of the gaps that the quick engine left
 _FIELD_COUNTS = {"row": 6, "timed": 7}  # libtwz's region.c
 _OF_A_REGION = b'"item":%d,' % abi.WORK_REGION
 _GARBLED = "the program's records are garbled; build it again if an earlier twzsim built it"

@@ -13,7 +13,7 @@ from twzsim.machine.parameters import Parameters
 from twzsim.run import checkpoint_reports as reports
 from twzsim.run import debugging, endings, folders, profiles, timeline, twix_notes
 from twzsim.run.job import Job
-from twzsim.run.measurements import Mark, Measurements, between, read_marks
+from twzsim.run.measurements import UNTIMED, Mark, Measurements, between, read_marks
 from twzsim.run.results import SIZE_ROWS, Region, Result, Row
 
 ESTIMATE_NOTE = (
@@ -63,7 +63,7 @@ def _notes(job: Job, result: Result) -> list[str]:
         notes.append(debugging.NOTE)
     if job.fast_forwards:
         notes.append("Set-up was fast-forwarded, so use the regions and not the whole program.")
-    if not result.counters.get("nvm.reads") and not result.counters.get("nvm.writes"):
+    if not any(map(result.counters.get, ("nvm.reads", "nvm.writes", UNTIMED))):  # a gap may have
         notes.append(f"{job.program.name} touched no NVM.")
     return notes
 

@@ -82,7 +82,7 @@ def simulate(job: Job, folder: Path, say: Callable[[str], None] = lambda _: None
 
         sampler.refine(job, folder, result)
     elif job.sample:
-        alternation.add_intervals(result)
+        alternation.add_intervals(job, folder, result)
     if job.sample:
         alternation.drop_partial_counters(result)
     if client and result.exit_code is not None:

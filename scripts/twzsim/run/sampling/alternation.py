@@ -4,12 +4,15 @@ quick-engine/timing/alternation.hh has the method.
 """
 
 import math
+from pathlib import Path
 from typing import Any
 
-from twzsim.base.units import rounded
+from twzsim.run.job import Job
+from twzsim.run.measurements import UNTIMED
 from twzsim.run.results import Region, Result
+from twzsim.run.sampling import timed_rows
 
-_UNTIMED, _VARIANCE = "sample.untimed_cycles", "sample.variance"
+_VARIANCE = "sample.variance"
 _ALWAYS_COUNTED = ("fot.", "jmpp.")
 _AT_95 = 1.96
 # For what is wrong with every window alike, such as the predictor's stale start
@@ -18,7 +21,7 @@ _AFTER_GAPS_ERROR = 0.015  # what is timed whole still finds other caches and pr
 
 
 def _untimed(region: Region | Result) -> int:
-    return region.counters.get(_UNTIMED, 0)
+    return region.counters.get(UNTIMED, 0)
 
 
 def _confidence(region: Region | Result, has_gaps: bool) -> int:
@@ -42,7 +45,7 @@ def drop_partial_counters(result: Result) -> None:
         parts: list[dict[str, Any]] = [*region.cores, *region.rings.values()]
         for counters in (region.counters, *(part["counters"] for part in parts)):
             for name in list(counters):
-                if name in (_UNTIMED, _VARIANCE) or (
+                if name in (UNTIMED, _VARIANCE) or (
                     is_partial and not name.startswith(_ALWAYS_COUNTED)
                 ):
                     del counters[name]
@@ -52,16 +55,15 @@ def drop_partial_counters(result: Result) -> None:
             row.counters = by_name[row.region].counters
 
 
-def add_intervals(result: Result) -> None:
-    regions = {region.name: region for region in result.regions}
+def add_intervals(job: Job, folder: Path, result: Result) -> None:
     result.confidence = _confidence(result, _untimed(result) > 0)
     for region in result.regions:
         region.confidence = _confidence(region, _untimed(result) > 0)
-    for row in result.rows:
-        if row.region is not None:
-            region = regions[row.region]
-            share = (region.confidence or 0) / max(region.cycles, 1)
-            row.confidence = rounded(abs(row.value) * share)
+    corrections = {
+        region.name: timed_rows.Correction(1, (region.confidence or 0) / max(region.cycles, 1))
+        for region in result.regions
+    }
+    timed_rows.correct(job, folder, result, corrections)
     result.notes.append(
         "Only windows were timed. The intervals are about the quick engine's own figures."
     )

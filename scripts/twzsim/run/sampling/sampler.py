@@ -7,15 +7,13 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from twzsim.base import progress
-from twzsim.base.units import rounded
 from twzsim.errors import InputError
 from twzsim.run.accounts import whole_shares
 from twzsim.run.checkpoint_reports import resumption
 from twzsim.run.job import Job
-from twzsim.run.measurements import Measurements, read_marks
 from twzsim.run.readback import kernel_log
 from twzsim.run.results import SIZE_ROWS, Region, Result
-from twzsim.run.sampling import windows
+from twzsim.run.sampling import timed_rows, windows
 from twzsim.run.sampling.cells import Cells, Name
 from twzsim.run.sampling.estimate import FIRST_DRAWS, Estimate
 from twzsim.run.sampling.windows import Measured
@@ -92,30 +90,20 @@ def _rescale(region: Region | Result, estimate: Estimate) -> None:
         ring["cycles"] = round(ring["cycles"] * ratio)
 
 
-def _retime(
-    job: Job, folder: Path, result: Result, found: dict[Name, Estimate], ratios: dict[Name, float]
-) -> None:
-    quick = Measurements(folder, read_marks(folder)[-1], job.machine.cycle_picoseconds(), False)
-    timed = (row for row in result.rows if row.region is not None)
-    for row, timing in zip(timed, quick.timings, strict=True):
-        medians, errors = [], []
-        for name in filter(found.__contains__, (timing.region, timing.baseline)):
-            ratio = ratios.get(name, found[name].cycles / found[name].quick)
-            medians.append(quick.median_cycles(row.row, name) * ratio * timing.scale)
-            errors.append(medians[-1] * found[name].confidence / found[name].cycles)
-        row.value = rounded(sum(medians[:1]) - sum(medians[1:]))
-        row.confidence = rounded(math.hypot(*errors))
-
-
 def _notes(job: Job, result: Result, found: dict[Name, Estimate], count: int) -> list[str]:
     target = job.machine.number("sample.error")
     wide = [name for name, each in found.items() if not each.meets(target / 100)]
+    racing = job.machine.number("cpu.cores") > 1 and any(
+        each.confidence > each.cycles * target / 100 for each in found.values()
+    )
     own = [row.row for row in result.rows if row.region is None and row.row not in SIZE_ROWS]
     notes = {
         f"Cycles are gem5's, from {count} windows. Counters, and the stack's shares, are the quick"
         " engine's.": True,
         f"sample.most_windows was not enough for {target}% in"
         f" {', '.join(name or 'the whole program' for name in wide)}.": wide,
+        "Threads race otherwise in a window than in a whole run, so on several cores the intervals"
+        " are wider than sample.error.": racing,
         f"The program itself worked out {', '.join(dict.fromkeys(own))} on the quick engine, so any"
         " time in those rows is an estimate.": own,
     }
@@ -134,7 +122,14 @@ def refine(job: Job, folder: Path, result: Result) -> None:
     if None in found:
         _rescale(result, found[None])
     ratios = _median_ratios(measured, {region.name: region.passes for region in result.regions})
-    _retime(job, folder, result, found, ratios)
+    corrections = {
+        name: timed_rows.Correction(
+            ratios.get(name, each.cycles / each.quick), each.confidence / max(each.cycles, 1)
+        )
+        for name, each in found.items()
+        if name is not None
+    }
+    timed_rows.correct(job, folder, result, corrections)
     result.provenance["runs"][0]["windows"] = len(measured)
     result.host_seconds = round(result.host_seconds + time.monotonic() - started, 3)
     result.notes += _notes(job, result, found, len(measured))
