@@ -30,7 +30,6 @@ from twzsim.run.window import Cluster, Window
 
 Measured = list[tuple[Piece, int]]  # with gem5's cycles
 _MARGIN = 8 * 500  # of progress, for an interrupt that comes elsewhere on gem5
-_ENGINES = ("quick", "gem5")
 # Instructions. Up to there the windows on gem5 take longer than timing all of them does.
 _TIMED_AFTER_MARK = 10_000_000
 _POLL_SECONDS = 0.02
@@ -51,7 +50,8 @@ class _Prepared(NamedTuple):
     cell: int
     window: Window
     start: int
-    marks: list[Mark]  # the quick engine's
+    progress: Progress  # the quick engine's
+    marks: list[Mark]  # likewise
     sleeps: bool  # all cores do, throughout
 
 
@@ -94,11 +94,12 @@ class _Round:
         last = max(piece.stop for piece in contents.pieces)
         ours = [m for m in contents.marks if m["number"] >= earlier and m["cycles"] <= last]
         ours += [p.end for p in contents.pieces if p.name is None and p.stop == p.end["cycles"]]
-        progress = Progress(folder / "quick.progress", start).by(last)
+        quick = Progress(folder / "quick.progress", start)
+        progress = quick.by(last)
         (folder / INPUT).symlink_to(self._first / INPUT)
         limits = {"host.window_progress": progress + _MARGIN, "host.window_marks": len(ours)}
         window = Window(self._job.engine, self._values | limits, folder)
-        return _Prepared(cell, window, start, ours, sleeps=not ours and not progress)
+        return _Prepared(cell, window, start, quick, ours, sleeps=not ours and not progress)
 
     def _read(self, prepared: _Prepared) -> Measured:
         folder, pieces = prepared.window.folder, self._chosen[prepared.cell].pieces
@@ -110,7 +111,7 @@ class _Round:
                 f"a window ended on gem5 with {reason}; run it without --sample to see why"
             )
         ends = [mark for mark in marks if mark.get("item") == abi.WORK_PROGRAM]
-        quick, gem5 = (Progress(folder / f"{name}.progress", prepared.start) for name in _ENGINES)
+        quick, gem5 = prepared.progress, Progress(folder / "gem5.progress", prepared.start)
         alignment = Alignment(quick, gem5, prepared.marks, [*region_marks(folder), *ends])
         return [(piece, alignment.cycles(piece)) for piece in pieces]
 
