@@ -18,9 +18,9 @@ values = launch.SETTINGS
 
 def on_our_board() -> monitor.Monitor:
     layout = board.make(values)
-    handed = takeover.begin(values)
+    takeover.begin(values)
     m5.instantiate()
-    return monitor.Monitor(layout, values, handed)
+    return monitor.Monitor(layout, values)
 
 
 def on_the_users_board(path: Path) -> Any:

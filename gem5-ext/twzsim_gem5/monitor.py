@@ -4,6 +4,7 @@ Besides the parameters and inputs, the settings may have:
 
 host.hand_over        the mark up to which the quick engine has run the machine
 host.window_progress  for a window of --sample in its place, where to stop; also host.window_marks
+host.forks            1 to run windows as twzsim_gem5.forks says
 host.save_nvm         1 to leave the NVM's pages in nvm.pages at the end
 host.cuts             ticks, separated by spaces, at which to save what a power cut would leave
 host.cut_time         a tick at which to save the same, as nvm.pages, and stop
@@ -30,7 +31,7 @@ from .counting import counting
 from .layout import Layout
 from .region_statistics import RegionStatistics
 from .tracing import Tracing
-from .wiring import period
+from .wiring import is_handed, period
 
 _EXIT = "m5_exit instruction encountered"  # a cause that the standard library knows
 _STEP_TICKS = 20_000_003  # between looks at the guest; a prime, so that it beats with no loop
@@ -43,13 +44,9 @@ def _leave_loop() -> None:
 
 class Monitor:
     def __init__(
-        self,
-        layout: Layout,
-        values: Mapping[str, Any],
-        handed: Optional[Any],
-        ended: Callable[[], None] = lambda: None,
+        self, layout: Layout, values: Mapping[str, Any], ended: Callable[[], None] = lambda: None
     ) -> None:
-        """Make it right after the board is instantiated. `handed` is from takeover.begin."""
+        """Make it right after the board is instantiated. takeover.begin comes before that."""
         layout.instantiated()
         self.finished = False
         self._layout, self._values, self._ended = layout, values, ended
@@ -57,8 +54,8 @@ class Monitor:
         own = {key: os.fsencode(str(value)) for key, value in values.items()}
         native.attach(own, self._mark, self._stop)
         *earlier, last = [b"{}"]
-        if handed:
-            takeover.load(handed, layout)
+        if is_handed(values):
+            takeover.load(layout)
         if "host.hand_over" in values:
             *earlier, last = (self._folder / "marks.jsonl").read_bytes().splitlines(keepends=True)
         self._counting = counting(layout, own, period(values))
@@ -93,7 +90,7 @@ class Monitor:
         if "host.window_progress" in values:
             limits = values["host.window_progress"], values["host.window_marks"]
             self._counting.watch_window(os.fsencode(self._folder / "gem5.progress"), *limits)
-        elif handed:
+        elif "host.hand_over" in values:
             if self._tracing and values["host.hand_over"] != native.WORK_PROGRAM:
                 self._tracing.mark(native.Mark("begin", native.WORK_PROGRAM))
             self._mark(native.Mark("begin", values["host.hand_over"]))

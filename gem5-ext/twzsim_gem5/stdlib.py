@@ -164,14 +164,14 @@ class Board(AbstractSystemBoard):
     def _connect_things(self) -> None:
         super()._connect_things()
         self._layout = Layout(self, self.get_processor().get_cpus())
-        self._handed = takeover.begin(self._machine)
+        takeover.begin(self._machine)
 
     def _post_instantiate(self) -> None:
         super()._post_instantiate()
         for cpu in self._layout.cpus:
             if cpu.clk_domain.clock[0].getValue() != wiring.period(self._machine):
                 raise ValueError("the cores' clock is not cpu.clock, by which the guest keeps time")
-        self._monitor = Monitor(self._layout, self._machine, self._handed, self._ended)
+        self._monitor = Monitor(self._layout, self._machine, self._ended)
 
     def _ended(self) -> None:
         if status := self._machine.end_command():

@@ -2,21 +2,33 @@
 
 import os
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any
 
-from . import native
+import m5
+
+from . import forks, native
 from .layout import Layout
 from .objects import TwzTage, TwzTargetBuffer, TwzTargets
-from .wiring import Values, is_handed, period
+from .wiring import is_handed, period
 
 _PER_CORE = ("l2", "l1d", "walk_cache", "l1i")  # in the order of warming, after those below
+_read: list[Any] = []  # the machine, from `begin` until `load`
 
 
-def begin(values: Values) -> Optional[Any]:
+def begin(values: dict[str, Any]) -> None:
     """Call it before the board is instantiated."""
-    if not is_handed(values):
-        return None
-    return native.Takeover(os.fsencode(Path(values["host.folder"], "handover")), period(values))
+    enable = m5.stats.enable
+
+    # The last step before gem5 gives its parts their state, where a checkpoint sets the clock too
+    def enable_and_read() -> None:
+        enable()
+        if "host.forks" in values:
+            values.update(forks.next_window(Path(values["host.folder"])))
+        folder = os.fsencode(Path(values["host.folder"], "handover"))
+        _read.append(native.Takeover(folder, period(values)))
+
+    if is_handed(values):
+        m5.stats.enable = enable_and_read
 
 
 def _warm_caches(takeover: Any, layout: Layout) -> None:
@@ -30,7 +42,8 @@ def _warm_caches(takeover: Any, layout: Layout) -> None:
                     takeover.warm_cache(cache.part.getCCObject(), level, number)
 
 
-def load(takeover: Any, layout: Layout) -> None:
+def load(layout: Layout) -> None:
+    takeover = _read.pop()
     nvm = None if layout.nvm is None else layout.nvm.getCCObject()
     takeover.load_memory(layout.system.getCCObject(), nvm)
     for number, cpu in enumerate(layout.cpus):

@@ -134,7 +134,7 @@ def clock_domain(values: Values) -> Any:
 
 
 def is_handed(values: Values) -> bool:
-    return "host.hand_over" in values or "host.window_progress" in values
+    return any(f"host.{key}" in values for key in ("hand_over", "window_progress", "forks"))
 
 
 def load_guest(system: Any, values: Values) -> None:

@@ -10,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,8 @@ CPUS = ("o3", "timing", "atomic")
 _O3_WINDOW = 1100
 _POLL_SECONDS = 0.25
 _GRACE_SECONDS = 60  # for an engine that is too stuck to notice its own timeout
+# Has a gem5 that already runs do the work. It calls its argument meanwhile, and gives the status.
+Delegate = Callable[[Callable[[], None]], int]
 
 
 @dataclass(frozen=True)
@@ -163,6 +166,7 @@ class Engine:
         say: Callable[[str], None],
         watch: Callable[[], None] | None = None,
         stop: Path | None = None,
+        delegate: Delegate | None = None,
     ) -> float:
         """Returns the host seconds."""
         command = self.command(task, settings, out)
@@ -181,7 +185,9 @@ class Engine:
                 say(f"{int(words[0]):,} instructions")
 
         if self.choice.board and self.choice.board.script is not None:
-            status = _await_script(self.choice.board.script, tick)
+            delegate = partial(_await_script, self.choice.board.script)
+        if delegate:
+            status = delegate(tick)
         else:
             status = processes.run(command, log, tick, environment(), stop=stop)
         counter.unlink(missing_ok=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 from twzsim.base.files import write_json
 from twzsim.errors import TwzsimError
 from twzsim.machine.parameters import Value
-from twzsim.run.engines import Engine
+from twzsim.run.engines import Delegate, Engine
 from twzsim.run.folders import FAILURE
 
 _DONE = "done"
@@ -26,8 +26,8 @@ class Window:
     def finished(self) -> bool:
         return (self.folder / _DONE).exists()
 
-    def run(self) -> None:
-        self.engine.launch("guest", self.settings, self.folder, lambda _: None)
+    def run(self, delegate: Delegate | None = None) -> None:
+        self.engine.launch("guest", self.settings, self.folder, lambda _: None, delegate=delegate)
 
     def execute(self) -> None:
         """On a node, which leaves its outcome in the folder"""

@@ -26,13 +26,13 @@ from twzsim.run.measurements import Mark, read_marks, region_marks
 from twzsim.run.sampling import cells
 from twzsim.run.sampling.alignment import Alignment, Progress
 from twzsim.run.sampling.cells import Cells, Contents, Piece
+from twzsim.run.sampling.forks import POLL_SECONDS, forking
 from twzsim.run.window import Cluster, Window
 
 Measured = list[tuple[Piece, int]]  # with gem5's cycles
 _MARGIN = 8 * 500  # of progress, for an interrupt that comes elsewhere on gem5
 # Instructions. Up to there the windows on gem5 take longer than timing all of them does.
 _TIMED_AFTER_MARK = 10_000_000
-_POLL_SECONDS = 0.02
 _AT_ONCE = threading.BoundedSemaphore(processes.cores())  # over all of the command's runs
 
 
@@ -82,7 +82,7 @@ class _Round:
     def _await(self, folder: Path) -> None:
         while not self._over.is_set() and not (folder / "ready").exists():
             processes.stop_if_cancelled()
-            time.sleep(_POLL_SECONDS)
+            time.sleep(POLL_SECONDS)
 
     def _prepare(self, cell: int) -> _Prepared | None:
         """None if the quick engine did not come to it"""
@@ -115,7 +115,7 @@ class _Round:
         alignment = Alignment(quick, gem5, prepared.marks, [*region_marks(folder), *ends])
         return [(piece, alignment.cycles(piece)) for piece in pieces]
 
-    def _measure_here(self, cell: int | None) -> Measured:
+    def _measure_here(self, run: Callable[[Window], None], cell: int | None) -> Measured:
         if cell is None:
             return self.run_again()
         if (prepared := self._prepare(cell)) is None:
@@ -123,16 +123,18 @@ class _Round:
         try:
             if not prepared.sleeps:
                 with _AT_ONCE:
-                    prepared.window.run()
+                    run(prepared.window)
             return self._read(prepared)
         finally:
             shutil.rmtree(prepared.window.folder)  # the quick engine may be waiting for room
 
     def here(self) -> Iterator[tuple[int, Measured]]:
         work = [None, *sorted(self._chosen)]
-        for cell, own in processes.in_parallel(self._measure_here, work, processes.cores() + 1):
-            if cell is not None:
-                yield cell, own
+        with forking(self._job.engine, self._values, self.folder / "gem5") as run:
+            one = partial(self._measure_here, run)
+            for cell, own in processes.in_parallel(one, work, processes.cores() + 1):
+                if cell is not None:
+                    yield cell, own
 
     def on(self, cluster: Cluster) -> Iterator[tuple[int, Measured]]:
         self.run_again()
