@@ -18,13 +18,24 @@ namespace twz::quick
 class CodeCache
 {
   public:
-    // Empty if it is new
+    // Empty if it is new. It stays at its address.
     Block &block(uint64_t physical)
     {
         Block *&recent = recent_[physical % recent_.size()];
         if (recent == nullptr || recent->physical != physical)
             recent = look_up(physical);
         return *recent;
+    }
+
+    // The same, and quicker where it followed `last` before
+    Block &block_after(Block &last, uint64_t physical)
+    {
+        if (last.follower == nullptr || last.follower->physical != physical)
+            last.follower = &block(physical);
+        Block &found = *last.follower;
+        __builtin_prefetch(found.sites.data());
+        __builtin_prefetch(found.follower);
+        return found;
     }
 
     // A part, within one frame, of the block that starts at `start`
@@ -58,8 +69,7 @@ class CodeCache
         for (const uint64_t number : stale_)
             if (const auto frame = frames_.extract(number))
                 for (const uint64_t start : frame.mapped().blocks)
-                    blocks_.erase(start);
-        recent_.fill(nullptr);
+                    block(start) = {};
         return std::exchange(stale_, {});
     }
 

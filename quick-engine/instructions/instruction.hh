@@ -141,22 +141,31 @@ struct Stretch {
     uint64_t next_pc; // after the last
 };
 
-struct Block {
+// What a gap of --sample reads is in one line of the host's cache.
+struct alignas(64) Block {
     struct Site {
         uintptr_t host_address;
         uint16_t instruction;
+        bool non_temporal;
     };
 
+    Block() = default;
+    Block(uint64_t pc, uint64_t physical, unsigned size, std::vector<Instruction> instructions)
+        : pc(pc), physical(physical), size(size), instructions(std::move(instructions))
+    {
+    }
+
     uint64_t pc = 0;
-    uint64_t physical = 0;
+    uint64_t physical = ~0UL;
+    Block *follower = nullptr; // the last time that it ran
     unsigned size = 0;
-    std::vector<Instruction> instructions; // up to the one that traps, if one does
-    std::vector<Site> sites;               // learnt as its accesses happen
-    // For the gaps of --sample
     struct {
-        uint64_t repeats_at = 0;
-        uint32_t window = 0, instructions = 0, cost = 0;
+        uint32_t window = 0, cost = 0;
+        uint16_t instructions = 0;
+        bool repeats = false; // its last instruction may
     } priced{};
+    std::vector<Site> sites;               // learnt as its accesses happen
+    std::vector<Instruction> instructions; // up to the one that traps, if one does
 };
 
 } // namespace twz::quick

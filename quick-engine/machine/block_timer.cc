@@ -10,7 +10,7 @@ void BlockTimer::decode(Block &block, uint64_t pc, uint64_t physical, unsigned s
     const std::string bytes = memory_.read_code(pc, size);
     const auto *code = reinterpret_cast<const uint8_t *>(bytes.data());
     const Decoder &decoder = machine_.decoder;
-    block = {pc, physical, size, decoder.block(pc, code, bytes.size(), cpu_.code_bits()), {}};
+    block = {pc, physical, size, decoder.block(pc, code, bytes.size(), cpu_.code_bits())};
     if (cpu_.code_bits() != 64 && cpu_.ring() == isa::user_ring)
         machine_.stop("unimplemented", "32-bit code", pc, pipeline_.now());
     machine_.nvm_log.code_found(pc, physical);
@@ -115,21 +115,21 @@ void BlockTimer::find_site(uintptr_t site)
         const uint64_t pc = cpu_.pc_of(site);
         const auto &all = block_->instructions;
         const auto earlier = [=](const Instruction &instruction) { return instruction.pc < pc; };
-        sites.push_back(
-            {site, static_cast<uint16_t>(std::count_if(all.begin(), all.end(), earlier))});
+        const uint16_t place = std::count_if(all.begin(), all.end(), earlier);
+        sites.push_back({site, place, place < all.size() && all[place].non_temporal});
     }
 }
 
 bool BlockTimer::has_accessed(uintptr_t site)
 {
-    const uint16_t instruction = instruction_at(site);
+    const uint16_t instruction = site_at(site).instruction;
     return !accesses_.empty() && accesses_.back().instruction == instruction;
 }
 
 void BlockTimer::time_before(uintptr_t site)
 {
     if (block_ != nullptr)
-        time_instructions(instruction_at(site), 0);
+        time_instructions(site_at(site).instruction, 0);
 }
 
 void BlockTimer::time_through_last_access()

@@ -47,7 +47,7 @@ class BlockTimer
   private:
     void decode(Block &block, uint64_t pc, uint64_t physical, unsigned size);
     void find_site(uintptr_t site);
-    uint16_t instruction_at(uintptr_t site);
+    const Block::Site &site_at(uintptr_t site);
     void note_access(const Access &access);
     void time_with_omissions(Stretch rest);
     void time_instructions(size_t end, uint64_t next_pc);
@@ -59,6 +59,7 @@ class BlockTimer
     Pipeline &pipeline_;
     const Extension &extension_;
     Block *block_ = nullptr;
+    Block *last_ = &machine_.code.block(0); // that began
     size_t timed_instructions_ = 0;
     size_t timed_accesses_ = 0;
     size_t next_site_ = 0;
@@ -69,22 +70,22 @@ class BlockTimer
 
 inline void BlockTimer::begin(uint64_t pc, uint64_t physical, unsigned size)
 {
-    Block &block = machine_.code.block(physical);
+    Block &block = machine_.code.block_after(*last_, physical);
     if (block.pc != pc || block.size != size)
         decode(block, pc, physical, size);
     cpu_.set_block(physical, size);
-    block_ = &block;
+    block_ = last_ = &block;
 }
 
-inline uint16_t BlockTimer::instruction_at(uintptr_t site)
+inline const Block::Site &BlockTimer::site_at(uintptr_t site)
 {
     const std::vector<Block::Site> &sites = block_->sites;
     if (next_site_ >= sites.size() || sites[next_site_].host_address != site) {
         if (next_site_ != 0 && sites[next_site_ - 1].host_address == site)
-            return sites[next_site_ - 1].instruction; // a rule's accesses share one
+            return sites[next_site_ - 1]; // a rule's accesses share one
         find_site(site);
     }
-    return sites[next_site_++].instruction;
+    return sites[next_site_++];
 }
 
 inline void BlockTimer::note_access(const Access &access)
@@ -100,13 +101,9 @@ inline void BlockTimer::note_access(const Access &access)
 inline void BlockTimer::accessed(uint64_t address, uint64_t physical, unsigned size, bool write,
                                  uintptr_t site)
 {
-    const uint16_t instruction = instruction_at(site);
-    Transfer transfer = Transfer::Load;
-    if (write) {
-        const bool non_temporal = instruction < block_->instructions.size() &&
-                                  block_->instructions[instruction].non_temporal;
-        transfer = non_temporal ? Transfer::NonTemporalStore : Transfer::Store;
-    }
+    const auto [host_address, instruction, non_temporal] = site_at(site);
+    const Transfer store = non_temporal ? Transfer::NonTemporalStore : Transfer::Store;
+    const Transfer transfer = write ? store : Transfer::Load;
     const uint8_t in_line = std::min<uint64_t>(size, line_size - address % line_size);
     note_access({address, physical, instruction, transfer, in_line});
     if (const uint8_t rest = size - in_line; rest != 0)

@@ -81,11 +81,8 @@ void Core::prepare_code(const Translation &block)
     const uint8_t *code = machine_.memory.at(block.physical);
     Block &known = machine_.code.block(block.physical);
     if (cpu_.translate(block, code) && known.size == 0)
-        known = {block.pc,
-                 block.physical,
-                 block.size,
-                 machine_.decoder.block(block.pc, code, block.size, 64),
-                 {}};
+        known = {block.pc, block.physical, block.size,
+                 machine_.decoder.block(block.pc, code, block.size, 64)};
 }
 
 CoreSample Core::sample(Cycle now)
@@ -220,7 +217,7 @@ void Core::accessed(uint64_t address, uint64_t physical, unsigned size, bool wri
 {
     if (blocks_.running() == nullptr)
         return;
-    user_stores_ += write && cpu_.ring() == isa::user_ring ? 1 : 0;
+    user_stores_ += write && account_.in_user_ring() ? 1 : 0;
     blocks_.accessed(address, physical, size, write, site);
 }
 

@@ -57,10 +57,7 @@ Cycle Machine::hand_over(const std::string &folder)
     if (caches.l3)
         to.l3 = caches.l3->contents();
     to.nvm = caches.memory.nvm_uses.kept();
-    std::vector<uint64_t> frames;
-    if (memory.used)
-        frames.assign(memory.used->begin(), memory.used->end());
-    std::sort(frames.begin(), frames.end());
+    const auto frames = memory.used ? memory.used->sorted() : std::vector<uint64_t>();
     std::error_code failure; // it shows below
     std::filesystem::create_directory(folder, failure);
     if (!to.write(folder) || !write_pages(memory, frames, folder))

@@ -103,10 +103,10 @@ std::vector<Handover::Use> Cache::contents() const
 
 bool Cache::clean(uint64_t line, bool invalidate)
 {
-    auto *way = lines_.peek(line);
-    if (way == nullptr)
+    Line *present = lines_.peek(line);
+    if (present == nullptr)
         return false;
-    const bool dirty = std::exchange(way->value.dirty, false);
+    const bool dirty = std::exchange(present->dirty, false);
     if (invalidate)
         lines_.erase(line);
     return dirty;

@@ -79,11 +79,7 @@ class Cache final : public Level
     Cycle write_back(Cycle now, uint64_t line) override;
     // Whether the line was dirty
     bool clean(uint64_t line, bool invalidate);
-    Line *peek(uint64_t line)
-    {
-        auto *way = lines_.peek(line);
-        return way == nullptr ? nullptr : &way->value;
-    }
+    Line *peek(uint64_t line) { return lines_.peek(line); }
     // Holds an MSHR from when one is free until the time that `request` gives for that start.
     template <class Request>
     Cycle ask_below(Cycle now, Request request)

@@ -4,12 +4,12 @@
 #include <cstring>
 #include <functional>
 #include <optional>
-#include <unordered_set>
 
 #include "models/handover.hh"
 #include "models/page_file.hh"
 #include "models/settings.hh"
 #include "models/sparse_memory.hh"
+#include "quick-engine/memory/frame_set.hh"
 
 namespace twz::quick
 {
@@ -25,7 +25,7 @@ class PhysicalMemory
           nvm_base(settings.number("host.nvm_base"))
     {
         if (hands_over(settings))
-            used.emplace();
+            used.emplace(std::max(dram.size(), nvm_base + nvm.size()) / isa::page_size);
         if (settings.has("host.nvm_pages"))
             for (const uint64_t offset : load_pages(settings.text("host.nvm_pages"), nvm))
                 about_to_use(nvm_base + offset);
@@ -46,7 +46,7 @@ class PhysicalMemory
     void about_to_use(uint64_t physical) const
     {
         if (used)
-            used->insert(physical / isa::page_size);
+            used->add(physical / isa::page_size);
         if (in_nvm(physical) && before_nvm_use)
             before_nvm_use(physical - nvm_base);
     }
@@ -63,8 +63,7 @@ class PhysicalMemory
     const SparseMemory nvm;
     const uint64_t nvm_base;
     std::function<void(uint64_t offset)> before_nvm_use;
-    mutable std::optional<std::unordered_set<uint64_t>>
-        used; // frames, if they are to be handed over
+    mutable std::optional<FrameSet> used; // if the machine is to be handed over
 };
 
 } // namespace twz::quick

@@ -61,8 +61,7 @@ bool NvmLog::is_mutated(const Instruction &instruction) const
 void NvmLog::stored(const Access &access)
 {
     const uint64_t offset = access.physical - memory_.nvm_base;
-    if (std::exchange(last_page_, offset / isa::page_size) != offset / isa::page_size)
-        pages_.insert(last_page_);
+    pages_.add(offset / isa::page_size);
     const NvmEvent::Kind kind =
         access.transfer == Transfer::Store ? NvmEvent::Store : NvmEvent::NonTemporalStore;
     for (uint64_t word = offset & ~7UL; tracing() && word < offset + access.size; word += 8)
@@ -72,7 +71,7 @@ void NvmLog::stored(const Access &access)
 void NvmLog::written_by_host(uint64_t physical)
 {
     const uint64_t word = (physical - memory_.nvm_base) & ~7UL;
-    pages_.insert(word / isa::page_size);
+    pages_.add(word / isa::page_size);
     if (tracing())
         append(0, {NvmEvent::Store, word, memory_.word(memory_.nvm_base + word)});
 }
@@ -215,7 +214,7 @@ bool NvmLog::finish(bool power_failed)
     if (!saves_pages_)
         return true;
     PageFile file(folder_ + "/nvm.pages");
-    for (const uint64_t page : pages_)
+    for (const uint64_t page : pages_.sorted())
         file.add(page * isa::page_size, memory_.nvm.data() + page * isa::page_size);
     return file.written();
 }

@@ -89,8 +89,7 @@ class NvmLog
     std::set<uint64_t> mutant_;
     std::unordered_map<uint64_t, uint64_t> sites_;
     std::unordered_set<uint64_t> read_;
-    std::set<uint64_t> pages_;
-    uint64_t last_page_ = ~0UL;
+    FrameSet pages_{memory_.nvm.size() / isa::page_size};
     std::ofstream trace_;
     std::vector<Word> words_; // stored by the running block
     std::vector<CoreState> cores_;

@@ -35,7 +35,7 @@ Alternation::Alternation(const Settings &settings, Counters &counters, SharedCac
 
 bool Alternation::price(Block &block)
 {
-    const auto count = static_cast<uint32_t>(block.instructions.size());
+    const auto count = static_cast<uint16_t>(block.instructions.size());
     const uint32_t key = key_of(block.physical, count);
     const Cost &cost = cost_of(key);
     if (count == 0 || cost.key != key || cost.each < 0)
@@ -43,8 +43,7 @@ bool Alternation::price(Block &block)
     const Instruction &last = block.instructions.back();
     if (last.role == Role::Pause) // so that spinning is always seen
         return false;
-    block.priced = {last.fast_string || last.loop != 0 ? last.pc : 0, window_, count,
-                    price_of(cost.each)};
+    block.priced = {window_, price_of(cost.each), count, last.fast_string || last.loop != 0};
     return true;
 }
 

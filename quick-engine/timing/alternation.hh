@@ -30,7 +30,8 @@ class Alternation
         if (left_ <= far_from_window_ || (block.priced.window != window_ && !price(block)))
             return false;
         left_ -= block.priced.instructions;
-        const unsigned unfinished = next_pc == block.priced.repeats_at ? 1 : 0;
+        const unsigned unfinished =
+            block.priced.repeats && next_pc == block.instructions.back().pc ? 1 : 0;
         pipeline.pass_over(block.priced.instructions - unfinished, charge(block.priced.cost));
         for (const Access &access : accesses)
             pipeline.warm_unless_recent(access);

@@ -65,6 +65,7 @@ void report_access(uint64_t address, unsigned mmu_index, unsigned size, bool wri
         address += in_page;
         size -= in_page;
     }
+    exit_if_asked(site);
 }
 
 } // namespace

@@ -1,6 +1,8 @@
 // Sets a Unicorn engine up, and reads and writes its state.
 #include "quick-engine/unicorn/internals.hh"
 
+#include <sys/mman.h>
+
 #include <stdexcept>
 
 namespace twz::quick
@@ -42,6 +44,7 @@ void on_block(uc_engine * /*uc*/, uint64_t pc, uint32_t size, void * /*data*/)
 {
     env_pc.in(env) = pc - env_segments.in(env)[Cs].base;
     events->block_begins(pc, size);
+    exit_if_asked(0);
 }
 
 void on_exception(uc_engine * /*uc*/, uint32_t vector, void * /*data*/)
@@ -84,6 +87,24 @@ void add_hook(int type, Callback *callback, uint64_t first = 1, uint64_t last = 
 }
 
 } // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the linker fixes these names
+extern "C" {
+
+extern char __executable_start;
+void *__real_mmap64(void *place, size_t size, int rights, int flags, int file, off_t offset);
+
+// Generated code within 2 GiB of ours calls it directly, which the host predicts far better.
+void *__wrap_mmap64(void *place, size_t size, int rights, int flags, int file, off_t offset)
+{
+    static uintptr_t below = reinterpret_cast<uintptr_t>(&__executable_start) & -code_buffer_size;
+    if (size == code_buffer_size && (rights & PROT_EXEC) != 0)
+        place = reinterpret_cast<void *>(below -= size); // only a wish
+    return __real_mmap64(place, size, rights, flags, file, offset);
+}
+
+} // extern "C"
+// NOLINTEND(bugprone-reserved-identifier)
 
 Cpu::Cpu(CpuEvents &events) : events_(events)
 {

@@ -20,6 +20,7 @@ void x86_cpu_do_interrupt_x86_64(void *cpu);
 void do_interrupt_x86_hardirq_x86_64(void *env, int vector, int hardware);
 [[noreturn]] void raise_exception_err_ra_x86_64(void *env, int vector, int code, uintptr_t site);
 [[noreturn]] void cpu_loop_exit_x86_64(void *cpu);
+void helper_check_exit_request_x86_64(uc_engine *engine, uint32_t in_delay_slot);
 bool cpu_restore_state_x86_64(void *cpu, uintptr_t site, bool will_exit);
 uint32_t cpu_cc_compute_all_x86_64(void *env, int operation);
 void tlb_set_page_x86_64(void *cpu, uint64_t address, uint64_t physical, int rights, int mmu_index,
@@ -62,6 +63,7 @@ struct TlbTable {
 constexpr Field<void *> engine_cpu{440};
 constexpr Field<void *> cpu_env{296};
 constexpr Field<int> cpu_exception{33184};
+constexpr Field<int> cpu_exit_request{35392}; // below 0 if there is one
 constexpr Field<uint16_t> block_size{20};
 // CPUX86State
 constexpr Field<TlbTable[3]> env_tlbs{-64};
@@ -118,6 +120,16 @@ inline TlbEntry &tlb_entry(uint64_t address, unsigned mmu_index)
 {
     const TlbTable &table = env_tlbs.in(env)[mmu_index];
     return table.entries[address / isa::page_size & table.byte_mask / sizeof(TlbEntry)];
+}
+
+// Unicorn asks for an exit after an access to no memory. Its code would call a helper to look after
+// every access and at every block, but translation.cc leaves those calls out.
+inline void exit_if_asked(uintptr_t site)
+{
+    if (cpu_exit_request.in(cpu) >= 0)
+        return;
+    cpu_restore_state_x86_64(cpu, site, true);
+    helper_check_exit_request_x86_64(engine, 0);
 }
 
 // translation.cc

@@ -17,7 +17,7 @@ uint32_t REAL(cpu_ldub_code)(void *env, uint64_t address);
 void REAL(tcg_gen_addi_i64)(void *generator, uintptr_t sum, uintptr_t value, int64_t addend);
 void WRAP(helper_cmpxchg16b)(uint64_t tagged, uint64_t pc);
 uintptr_t tcg_const_i64_x86_64(void *generator, int64_t value);
-void tcg_gen_callN_x86_64(void *generator, void *helper, void *result, int count, void **arguments);
+void REAL(tcg_gen_callN)(void *generator, void *helper, void *result, int count, void **arguments);
 void tcg_temp_free_internal_x86_64(void *generator, void *temporary);
 }
 
@@ -97,8 +97,8 @@ void emit_call(void *state, const x86::Instruction *instruction, uint64_t pc)
         return static_cast<char *>(generator) + tcg_const_i64_x86_64(generator, value);
     };
     void *arguments[] = {constant(tagged), constant(pc)};
-    tcg_gen_callN_x86_64(generator, reinterpret_cast<void *>(WRAP(helper_cmpxchg16b)), nullptr, 2,
-                         arguments);
+    REAL(tcg_gen_callN)(generator, reinterpret_cast<void *>(WRAP(helper_cmpxchg16b)), nullptr, 2,
+                        arguments);
     for (void *argument : arguments)
         tcg_temp_free_internal_x86_64(generator, argument);
 }
@@ -191,6 +191,13 @@ void WRAP(translator_loop)(const Steps *stock, void *state, void * /*cpu*/, void
     steps.translate = translate;
     shown.length = 0;
     REAL(translator_loop)(&steps, state, cpu, block, limit);
+}
+
+// See exit_if_asked.
+void WRAP(tcg_gen_callN)(void *context, void *helper, void *result, int count, void **arguments)
+{
+    if (helper != reinterpret_cast<void *>(helper_check_exit_request_x86_64))
+        REAL(tcg_gen_callN)(context, helper, result, count, arguments);
 }
 
 uint32_t WRAP(cpu_ldub_code)(void *base, uint64_t address)

@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import time
 from functools import cache
 from typing import Any
 
@@ -69,14 +70,14 @@ def _version_for(name: str) -> str:
 
 
 def measure(name: str) -> None:
-    command = commands()[name]
+    command, started = commands()[name], time.monotonic()
     with tempfile.TemporaryDirectory(prefix="twzsim-") as scratch:
         words = [sys.executable, "-P", "-m", "twzsim", *shlex.split(command), "--json"]
         done = subprocess.run(words, cwd=scratch, stdout=subprocess.PIPE, check=False)
     document = json.loads(done.stdout)
     if done.returncode != 0:
         sys.exit(f"{name} failed, and its file is unchanged: {document['error']}")
-    kept = {"command": command, **_cut_down(document)}
+    kept = {"command": command, "seconds": round(time.monotonic() - started), **_cut_down(document)}
     if kept["gem5"] and not kept["gem5"].startswith(_version_for(name)):
         sys.exit(f"{name} needs gem5 {_version_for(name)}, not {kept['gem5']}; set GEM5")
     save(name, kept)
