@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <iterator>
 #include <sstream>
 #include <thread>
 
@@ -29,7 +28,8 @@ Windows::Windows(const Settings &settings, Progress &progress, HandOver hand_ove
       last_looks_(settings.number("cpu.cores"))
 {
     std::istringstream cells(wants_any_ ? settings.text("host.windows") : "");
-    wanted_ = {std::istream_iterator<uint64_t>(cells), {}};
+    for (Span window{}; cells >> window.first >> window.last;)
+        wanted_.push_back(window);
 }
 
 std::string Windows::folder_of(uint64_t cell) const
@@ -52,7 +52,7 @@ Cycle Windows::next(Cycle now, Cycle usual) const
                    : usual;
 }
 
-void Windows::open(uint64_t cell)
+void Windows::open(Span window)
 {
     const auto is_used = [this](uint64_t each) {
         return !fs::exists(folder_of(each) + "/handover");
@@ -62,19 +62,20 @@ void Windows::open(uint64_t cell)
         if (pending_.size() < most_pending_ + open_.size())
             break;
     }
-    const std::string folder = folder_of(cell);
+    const std::string folder = folder_of(window.first);
     fs::create_directory(folder);
     const Cycle start = hand_over_(folder + "/handover");
     if (!(std::ofstream(folder + "/start") << start << ' ' << marks_ << std::flush))
         cannot_write("a window");
     progress_.logs.emplace_back(folder + "/quick.progress", std::ios::binary);
-    open_.push_back(cell);
-    pending_.push_back(cell);
+    open_.push_back(window);
+    pending_.push_back(window.first);
 }
 
 void Windows::close()
 {
-    if (!progress_.logs.front().flush() || !std::ofstream(folder_of(open_.front()) + "/ready"))
+    if (!progress_.logs.front().flush() ||
+        !std::ofstream(folder_of(open_.front().first) + "/ready"))
         cannot_write("a window");
     progress_.logs.pop_front();
     open_.pop_front();
@@ -87,9 +88,9 @@ bool Windows::reach(Cycle now)
         return true;
     const uint64_t cell = (std::max(now, *origin_) - *origin_) / length_;
     for (;; wanted_.pop_front()) {
-        while (!open_.empty() && open_.front() + 2 <= cell)
+        while (!open_.empty() && open_.front().last + 2 <= cell)
             close();
-        if (wanted_.empty() || wanted_.front() > cell)
+        if (wanted_.empty() || wanted_.front().first > cell)
             return !wants_any_ || !wanted_.empty() || !open_.empty();
         open(wanted_.front());
     }

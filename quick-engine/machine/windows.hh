@@ -1,9 +1,10 @@
 // The quick engine's part in --sample. From the start of the measured run, time is cut into cells
-// of host.cell cycles. At the start of each cell in host.windows it hands the machine over, into
-// the folder window-N, and goes on. Beside the handover it leaves:
+// of host.cell cycles. host.windows has each window's first and last cell. At the start of the
+// first, N, it hands the machine over into the folder window-N, and goes on. Beside the handover it
+// leaves:
 //
 //   start           the handover's cycle, and how many marks of regions came before
-//   quick.progress  a log of models/accounts/progress.hh, for this cell and the next
+//   quick.progress  a log of models/accounts/progress.hh, up to the end of the cell after the last
 //   ready           once both are whole
 #pragma once
 
@@ -37,6 +38,10 @@ class Windows
     void finish();
 
   private:
+    struct Span {
+        uint64_t first, last;
+    };
+
     struct Look {
         std::array<uint64_t, 8> registers{};
         uint64_t count = 0;
@@ -47,7 +52,7 @@ class Windows
     };
 
     std::string folder_of(uint64_t cell) const;
-    void open(uint64_t cell);
+    void open(Span window);
     void close();
 
     std::string folder_;
@@ -58,8 +63,8 @@ class Windows
     uint64_t most_pending_; // handovers that gem5 has yet to use, as they are large
     std::optional<Cycle> origin_;
     bool wants_any_;
-    std::deque<uint64_t> wanted_;
-    std::deque<uint64_t> open_;
+    std::deque<Span> wanted_;
+    std::deque<Span> open_;
     std::deque<uint64_t> pending_;
     uint64_t marks_ = 0;
     std::vector<Look> last_looks_;

@@ -58,7 +58,9 @@ def test_the_same_work_is_found_at_another_time(tmp_path):
         return Progress(tmp_path / name, 1000)
 
     alignment = Alignment(progress("quick", 2), progress("gem5", 5), [], [])
-    piece = Piece("work", 0, {"number": 0, "cycles": 0}, {"number": 1, "cycles": 9000}, 1040, 1160)
+    piece = Piece(
+        "work", 0, {"number": 0, "cycles": 0}, {"number": 1, "cycles": 9000}, 1040, 1160, 0
+    )
     assert alignment.cycles(piece) == 60 * 5
 
 

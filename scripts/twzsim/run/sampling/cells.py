@@ -12,6 +12,7 @@ from twzsim.run.measurements import Mark, passes, read_marks, region_marks
 
 Name = str | None  # of a region, or None for the whole program
 _SHORTEST = 20_000
+_MOST_JOINED = 16  # cells; a longer window would leave the host's other cores idle
 
 
 class Piece(NamedTuple):
@@ -23,12 +24,16 @@ class Piece(NamedTuple):
     end: Mark
     start: int
     stop: int
+    cell: int
 
 
 @dataclass
 class Contents:
+    """Of a window, which is one cell or several in a row"""
+
+    cells: list[int]
     pieces: list[Piece] = field(default_factory=list)
-    marks: list[Mark] = field(default_factory=list)  # all those near the cell
+    marks: list[Mark] = field(default_factory=list)  # all those near them
 
 
 def length(job: Job) -> int:
@@ -64,7 +69,7 @@ class Cells:
     def _cell_at(self, cycle: int) -> int:
         return int(max(0, (cycle - self._origin) // self._length - 1))
 
-    def _pieces(self) -> Iterator[tuple[int, Piece]]:
+    def _pieces(self) -> Iterator[Piece]:
         counts = Counter[Name]()
         for every in (passes(numbered_marks(self._folder)), self._whole):
             for begin, end in every:
@@ -73,23 +78,28 @@ class Cells:
                     start = max(begin["cycles"], self.start(cell))
                     stop = min(end["cycles"], self.start(cell + 1))
                     if start < stop:
-                        yield cell, Piece(name, counts[name], begin, end, start, stop)
+                        yield Piece(name, counts[name], begin, end, start, stop, cell)
                 counts[name] += 1
 
     def weights(self) -> dict[Name, Counter[int]]:
         """Each region's cycles in each cell"""
         found: dict[Name, Counter[int]] = defaultdict(Counter)
-        for cell, piece in self._pieces():
-            found[piece.name][cell] += piece.stop - piece.start
+        for piece in self._pieces():
+            found[piece.name][piece.cell] += piece.stop - piece.start
         return found
 
     def contents(self, cells: Collection[int]) -> dict[int, Contents]:
-        found = {cell: Contents() for cell in cells}
-        for cell, piece in self._pieces():
-            if cell in found:
-                found[cell].pieces.append(piece)
+        """By each window's first cell"""
+        of: dict[int, Contents] = {}
+        for cell in sorted(cells):
+            joins = cell - 1 in of and len(of[cell - 1].cells) < _MOST_JOINED
+            of[cell] = of[cell - 1] if joins else Contents([])
+            of[cell].cells.append(cell)
+        for piece in self._pieces():
+            if piece.cell in of:
+                of[piece.cell].pieces.append(piece)
         for mark in numbered_marks(self._folder):
             own = self._cell_at(mark["cycles"])
-            for cell in found.keys() & {own, own + 1}:
-                found[cell].marks.append(mark)
-        return found
+            for first in {of[cell].cells[0] for cell in of.keys() & {own, own + 1}}:
+                of[first].marks.append(mark)
+        return {each.cells[0]: each for each in of.values()}

@@ -6,7 +6,6 @@ import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from twzsim.base import progress
 from twzsim.errors import InputError
 from twzsim.run.accounts import whole_shares
 from twzsim.run.checkpoint_reports import resumption
@@ -35,7 +34,7 @@ def _require_soundness(job: Job, folder: Path) -> None:
         )
 
 
-def _estimates(job: Job, folder: Path) -> tuple[dict[Name, Estimate], dict[int, Measured]]:
+def _estimates(job: Job, folder: Path) -> tuple[dict[Name, Estimate], Measured]:
     grid = Cells(job, folder)
     seed = job.machine.number("guest.seed"), job.machine.number("run.perturbation")
     cores = job.machine.number("cpu.cores")
@@ -44,26 +43,24 @@ def _estimates(job: Job, folder: Path) -> tuple[dict[Name, Estimate], dict[int, 
         job.machine.number("sample.error") / 100,
         job.machine.number("sample.most_windows"),
     )
-    measured: dict[int, Measured] = {}
+    measured: Measured = []
     wanted = dict.fromkeys(found, FIRST_DRAWS)
     while any(wanted.values()):
         chosen = {
             cell for name, count in wanted.items() if count for cell in found[name].draw(count)
         }
-        if fresh := chosen - measured.keys():
-            with progress.step("windows on gem5", len(fresh)) as step:
-                measured |= windows.measure(job, folder, grid, fresh, step.advance)
-        for cell in fresh:
-            for piece, cycles in measured[cell]:
-                found[piece.name].measured[cell] += cycles
+        if fresh := chosen - {piece.cell for piece, _ in measured}:
+            for piece, cycles in windows.measure(job, folder, grid.contents(fresh)):
+                found[piece.name].measured[piece.cell] += cycles
+                measured.append((piece, cycles))
         wanted = {name: each.more_needed(target, most) for name, each in found.items()}
     return found, measured
 
 
-def _median_ratios(measured: dict[int, Measured], passes: dict[str, int]) -> dict[Name, float]:
+def _median_ratios(measured: Measured, passes: dict[str, int]) -> dict[Name, float]:
     """Of the regions of which gem5 ran enough whole passes. A median may move unlike a sum."""
     quick, gem5, whole = Counter[tuple[Name, int]](), Counter[tuple[Name, int]](), {}
-    for piece, cycles in (each for own in measured.values() for each in own):
+    for piece, cycles in measured:
         quick[piece.name, piece.number] += piece.stop - piece.start
         gem5[piece.name, piece.number] += cycles
         whole[piece.name, piece.number] = piece.end["cycles"] - piece.begin["cycles"]
@@ -130,6 +127,6 @@ def refine(job: Job, folder: Path, result: Result) -> None:
         if name is not None
     }
     timed_rows.correct(job, folder, result, corrections)
-    result.provenance["runs"][0]["windows"] = len(measured)
+    count = result.provenance["runs"][0]["windows"] = len({piece.cell for piece, _ in measured})
     result.host_seconds = round(result.host_seconds + time.monotonic() - started, 3)
-    result.notes += _notes(job, result, found, len(measured))
+    result.notes += _notes(job, result, found, count)

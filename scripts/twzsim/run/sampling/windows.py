@@ -15,7 +15,7 @@ from operator import eq
 from pathlib import Path
 from typing import NamedTuple
 
-from twzsim.base import abi, processes
+from twzsim.base import abi, processes, progress
 from twzsim.errors import GuestError, HostError
 from twzsim.guest.console import INPUT
 from twzsim.machine.parameters import Value
@@ -25,7 +25,7 @@ from twzsim.run.job import Job
 from twzsim.run.measurements import Mark, read_marks, region_marks
 from twzsim.run.sampling import cells
 from twzsim.run.sampling.alignment import Alignment, Progress
-from twzsim.run.sampling.cells import Cells, Contents, Piece
+from twzsim.run.sampling.cells import Contents, Piece
 from twzsim.run.sampling.forks import POLL_SECONDS, forking
 from twzsim.run.window import Cluster, Window
 
@@ -68,7 +68,8 @@ class _Round:
 
     def run_again(self) -> Measured:
         job, folder = self._job, self.folder
-        values = self._values | {"host.windows": " ".join(map(str, sorted(self._chosen)))}
+        spans = (f"{each.cells[0]} {each.cells[-1]}" for each in self._chosen.values())
+        values = self._values | {"host.windows": " ".join(spans)}
         serve = partial(job.input.serve, folder) if job.input else None
         try:
             job.engine.quick().launch("guest", values, folder, lambda _: None, serve)
@@ -95,11 +96,11 @@ class _Round:
         ours = [m for m in contents.marks if m["number"] >= earlier and m["cycles"] <= last]
         ours += [p.end for p in contents.pieces if p.name is None and p.stop == p.end["cycles"]]
         quick = Progress(folder / "quick.progress", start)
-        progress = quick.by(last)
+        units = quick.by(last)
         (folder / INPUT).symlink_to(self._first / INPUT)
-        limits = {"host.window_progress": progress + _MARGIN, "host.window_marks": len(ours)}
+        limits = {"host.window_progress": units + _MARGIN, "host.window_marks": len(ours)}
         window = Window(self._job.engine, self._values | limits, folder)
-        return _Prepared(cell, window, start, quick, ours, sleeps=not ours and not progress)
+        return _Prepared(cell, window, start, quick, ours, sleeps=not ours and not units)
 
     def _read(self, prepared: _Prepared) -> Measured:
         folder, pieces = prepared.window.folder, self._chosen[prepared.cell].pieces
@@ -147,20 +148,19 @@ class _Round:
         yield from ((each.cell, self._read(each)) for each in every.values() if each.sleeps)
 
 
-def measure(
-    job: Job, first: Path, grid: Cells, chosen: set[int], advance: Callable[[], None]
-) -> dict[int, Measured]:
+def measure(job: Job, first: Path, chosen: Mapping[int, Contents]) -> Measured:
     """`first` is the folder of the quick engine's first run."""
-    round_ = _Round(job, first, grid.contents(chosen))
+    round_ = _Round(job, first, chosen)
     found = {}
     try:
-        for cell, own in round_.on(job.cluster) if job.cluster else round_.here():
-            found[cell] = own
-            advance()
+        with progress.step("windows on gem5", len(chosen)) as step:
+            for cell, own in round_.on(job.cluster) if job.cluster else round_.here():
+                found[cell] = own
+                step.advance()
     finally:
         for folder in round_.folder.glob("window-*"):
             shutil.rmtree(folder, ignore_errors=True)
     shutil.rmtree(round_.folder)  # after a failure, it keeps the cluster's logs
     if not all(found.get(cell) for cell in chosen):
         raise HostError("the quick engine left out a window")
-    return found
+    return [each for cell in chosen for each in found[cell]]
