@@ -19,7 +19,7 @@ from twzsim.guest import lookup
 
 TOOLS = Path(sys.executable).parent
 _NATIVE = ("isa", "models", "debugger", "quick-engine", "gem5-ext", "guest-*", "workloads", "tests")
-_OPT_IN = ("LINUX", "PACKAGES", "LIBCXX")
+_OPT_IN = ("LINUX", "PACKAGES", "LIBCXX", "LARGE")
 Command = list[str | Path]
 
 

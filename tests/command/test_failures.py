@@ -16,6 +16,8 @@ from support import (
     twzsim,
 )
 
+IMPATIENT = settings(run__hang_time="200us", guest__timer="100us")
+
 
 def failure(folder, engine, statement, *options):
     before = f"__attribute__((noinline)) void culprit(void) {{ {statement}; }}"
@@ -52,7 +54,7 @@ def failure(folder, engine, statement, *options):
 def test_cause_and_symbol(engine, statement, cause, tmp_path):
     if "call" in statement:  # start near the end of the stack
         statement = '__asm__ volatile("sub $0x7f0000, %rsp"); ' + statement
-    error = failure(tmp_path, engine, statement, *settings(run__hang_time="200us"))
+    error = failure(tmp_path, engine, statement, *IMPATIENT)
     assert cause in error
     assert "culprit+" in error
     assert "program.c:2" in error
@@ -88,7 +90,7 @@ def test_an_endless_count_meets_the_timeout(engine, tmp_path):
 
 def test_long_work_without_stores_is_no_hang(tmp_path):
     body = 'for (long i = 0; i < 3000000; i++) __asm__ volatile("" : : "r"(i)); return 0;'
-    document = twzsim("run", program(tmp_path, body), *QUICK, *settings(run__hang_time="200us"))
+    document = twzsim("run", program(tmp_path, body), *QUICK, *IMPATIENT)
     assert document["cycles"] * 0.435 > 2 * 200_000
 
 

@@ -10,6 +10,7 @@ from support import (
     conforming_regions,
     every_cpu,
     needs_gem5,
+    needs_linux,
     program,
     refusal,
     settings,
@@ -115,6 +116,30 @@ def test_waiting_for_a_sleeper_is_no_hang(engine, tmp_path):
         spin();
         return 0;"""
     assert twzsim("run", program(tmp_path, body, SLEEPER), *engine, *IMPATIENT)["cycles"] > 4e6
+
+
+@pytest.mark.parametrize(
+    "system",
+    [
+        pytest.param(settings(guest__timer="10ms"), id="twz"),
+        pytest.param(
+            ["--os", "linux", *settings(run__hang_time="1ms")], marks=needs_linux, id="linux"
+        ),
+    ],
+)
+def test_spinning_for_a_thread_that_has_no_core_yet_is_no_hang(system, tmp_path):
+    (tmp_path / "spin.c").write_text("""
+        #include <pthread.h>
+        static volatile int stage;
+        static void *other(void *unused) { stage = 1; while (stage != 2); return unused; }
+        int main(void) {
+            pthread_t thread;
+            pthread_create(&thread, 0, other, 0);
+            while (stage != 1);
+            stage = 2;
+            return pthread_join(thread, 0);
+        }""")
+    assert twzsim("run", tmp_path / "spin.c", *QUICK, *system)["cycles"] > 4e6
 
 
 @both_cheaply

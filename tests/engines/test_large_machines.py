@@ -1,8 +1,20 @@
 """The most cores and the most DRAM."""
 
+import os
+
 import pytest
 
-from support import QUICK, TEAM, both_engines, needs_gem5, needs_linux, program, settings, twzsim
+from support import (
+    O3,
+    QUICK,
+    TEAM,
+    both_engines,
+    needs_gem5,
+    needs_linux,
+    program,
+    settings,
+    twzsim,
+)
 
 
 @pytest.mark.parametrize(
@@ -41,3 +53,37 @@ def test_linux_finds_them_all():
     said = twzsim("run", "/bin/cat", *QUICK, "--os", "linux", *machine, "--", *files)["console"]
     assert 5.7 < int(said.split()[1]) / (1 << 20) < 6
     assert "\ncpu31 " in said
+
+
+@pytest.mark.skipif(
+    "TWZSIM_TEST_LARGE" not in os.environ, reason="takes 5 GiB twice over: use ./run-tests --all"
+)
+@pytest.mark.parametrize("engine", [QUICK, pytest.param(O3, marks=needs_gem5)], ids=["quick", "o3"])
+@pytest.mark.parametrize("system", ["twz", pytest.param("linux", marks=needs_linux)])
+def test_a_program_uses_more_than_4gib(engine, system, tmp_path):
+    """Each page keeps its own number, so none is the devices' hole or wraps around to another."""
+    (tmp_path / "large.c").write_text("""
+        #include <stdlib.h>
+        #include <twz/region.h>
+        enum { PARTS = 17, PAGES = 1 << 16, WORDS = 512 };
+        static long *parts[PARTS + 1];
+        static void fill(long part, long pages) {
+            parts[part] = malloc(PAGES * WORDS * sizeof(long));
+            for (long page = 0; page < pages; page++)
+                parts[part][page * WORDS] = part * PAGES + page;
+        }
+        static int is_wrong(long pages, long step) {
+            for (long each = 0; each < pages; each += step)
+                if (parts[each / PAGES][each % PAGES * WORDS] != each) return 1;
+            return 0;
+        }
+        int main(void) {
+            for (long part = 0; part < PARTS; part++) fill(part, PAGES);
+            if (is_wrong(PARTS * PAGES, 1)) return 1;
+            twz_setup_done();
+            fill(PARTS, 4);
+            return is_wrong(PARTS * PAGES + 4, 4096);
+        }""")
+    machine = settings(dram__size="6GiB", run__fast_forward="on")
+    found = twzsim("run", tmp_path / "large.c", *engine, "--os", system, *machine)
+    assert found["exit_code"] == 0

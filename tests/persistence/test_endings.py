@@ -59,7 +59,8 @@ def count(run):
 )
 def test_a_failure_keeps_what_was_durable(engine, ending, cause, fate, tmp_path):
     run = counter(tmp_path, ending)
-    limits = settings(run__hang_time="200us", run__timeout="3s" if ending == ENDLESS else "600s")
+    timeout = "3s" if ending == ENDLESS else "600s"
+    limits = settings(run__hang_time="200us", guest__timer="100us", run__timeout=timeout)
     error = twzsim(*run, *engine, *limits, status=1)["error"]
     assert cause in error
     assert f"a.img {fate}" in error

@@ -27,6 +27,7 @@ _GUEST_FILES = (
     twix_notes.FILE,
     linux_logs.SERIAL,
 )
+_LINUX_TURN = 16 * 10**9  # ps: half of CFS's longest period, and a tick
 
 
 def _clear(folder: Path) -> None:
@@ -67,10 +68,17 @@ def _twz_settings(job: Job, folder: Path) -> dict[str, Value]:
     }
 
 
+def _hang_time(job: Job) -> int:
+    """A thread may spin for its whole turn while the one that it awaits has no core."""
+    turn = _LINUX_TURN if job.program.linux else job.machine.number("guest.timer")
+    return max(job.machine.number("run.hang_time"), 2 * turn)
+
+
 def settings(job: Job, folder: Path) -> dict[str, Value]:
     """Writes the run's inputs into its folder, and gives the engine's settings."""
     _clear(folder)
     values = (_linux_settings if job.program.linux else _twz_settings)(job, folder)
+    values["run.hang_time"] = _hang_time(job)
     if job.program.readfile:
         values["host.readfile"] = str(job.program.readfile)
     if job.handover is not None:

@@ -8,9 +8,7 @@ from pathlib import Path
 
 from twzsim.errors import InputError
 from twzsim.run.accounts import whole_shares
-from twzsim.run.checkpoint_reports import resumption
 from twzsim.run.job import Job
-from twzsim.run.readback import kernel_log
 from twzsim.run.results import SIZE_ROWS, Region, Result
 from twzsim.run.sampling import timed_rows, windows
 from twzsim.run.sampling.cells import Cells, Name
@@ -23,8 +21,6 @@ _LOOKS = "looks"  # quick-engine/machine/windows.hh
 
 
 def _require_soundness(job: Job, folder: Path) -> None:
-    if resumption(kernel_log(folder)):
-        raise InputError("a run that goes on from a checkpoint cannot be sampled")
     looks, waits = map(int, (folder / _LOOKS).read_text().split())
     if waits > max(1, _MOST_WAITING * looks):
         raise InputError(
