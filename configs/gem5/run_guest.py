@@ -54,7 +54,7 @@ def start() -> Any:
     except Exception as error:
         if "host.board" in values or isinstance(error, UnknownFlagError):
             said = str(error) if isinstance(error, UnknownFlagError) else refusal(error)
-            (launch.FOLDER / "refusal").write_text(said, errors="replace")
+            Path(m5.options.outdir, "refusal").write_text(said, errors="replace")
         raise
 
 

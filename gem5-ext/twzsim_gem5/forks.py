@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import m5
 from _m5.core import setOutputDir
 
 _PR_SET_PDEATHSIG = 1
@@ -38,6 +39,7 @@ def _go_on_in_a_child(folder: Path) -> None:
     with (folder / "engine.log").open("wb") as log:
         os.dup2(log.fileno(), sys.stdout.fileno())
         os.dup2(log.fileno(), sys.stderr.fileno())
+    m5.options.outdir = str(folder)
     setOutputDir(os.fsencode(folder))
 
 

@@ -15,6 +15,7 @@ from support import (
     needs_gem5,
     needs_latest_gem5,
     needs_linux,
+    program,
     refusal,
     regions,
     rows,
@@ -192,6 +193,26 @@ def test_a_board_that_fails_is_named_and_gives_no_figure(body, cause, tmp_path):
     words = ["run", "hello", "--board", board(tmp_path, body), "--out", tmp_path / "out"]
     assert cause in refusal(*words)
     assert not (tmp_path / "out/result.json").exists()
+
+
+@needs_latest_gem5
+def test_windows_run_on_the_board(tmp_path):
+    slow = "caches = CacheHierarchy(machine)\ncaches.l1d[0].data_latency = 20\n"
+    own = board(tmp_path, slow + "return Board(machine, cache_hierarchy=caches)")
+    body = """
+        static void *volatile link = &link;
+        void *volatile *at = &link;
+        twz_setup_done();
+        twz_region_begin("chain");
+        for (int n = 0; n < 5000; n++) at = *at;
+        twz_region_end("chain");
+        return 0;"""
+    words = ["run", program(tmp_path, body), "--sample", *settings(run__fast_forward="on")]
+    (chain,) = twzsim(*words, "--board", own)["regions"]
+    assert chain["cycles"] / 5000 == pytest.approx(21, abs=1)
+    assert "line 5: OSError: no" in refusal(
+        *words, "--board", board(tmp_path, "raise OSError('no')")
+    )
 
 
 def test_what_cannot_take_a_board_refuses_it(tmp_path):

@@ -3,11 +3,26 @@
 import csv
 import math
 import random
+import signal
 
 import numpy as np
 import pytest
 
-from support import O3, QUICK, TEAM, needs_gem5, program, refusal, regions, rows, settings, twzsim
+from support import (
+    O3,
+    QUICK,
+    TEAM,
+    needs_gem5,
+    processes_naming,
+    program,
+    refusal,
+    regions,
+    rows,
+    settings,
+    start,
+    twzsim,
+    wait_until,
+)
 from twzsim.run.sampling.alignment import Alignment, Progress
 from twzsim.run.sampling.cells import Piece
 from twzsim.run.sampling.estimate import FIRST_DRAWS, Estimate
@@ -119,6 +134,18 @@ def test_a_sweep_gives_each_interval(tmp_path):
     twzsim("sweep", tmp_path / "spec.toml", *O3, "--out", tmp_path / "out")
     (line,) = csv.DictReader((tmp_path / "out/results.csv").read_text().splitlines())
     assert 0 < float(line["confidence"]) < float(line["cycles"])
+
+
+@needs_gem5
+@pytest.mark.parametrize("kill", [signal.SIGKILL, signal.SIGINT])
+def test_no_copy_of_gem5_outlives_the_command(kill, tmp_path):
+    source = program(tmp_path, 'for (int n = 0; n < 1000000; n++) asm("mfence"); return 0;')
+    out = tmp_path / "out"
+    with start("run", source, *O3, "--sample", "--out", out) as running:
+        wait_until(lambda: any(out.glob("sampling/window-*/gem5.progress")), "a window")
+        running.send_signal(kill)
+        running.communicate()
+    wait_until(lambda: not processes_naming(out), "their end", seconds=20)
 
 
 @needs_gem5

@@ -103,11 +103,19 @@ def test_gem5_takes_over_four_cores_after_the_boot_or_the_set_up(tmp_path):
 @pytest.mark.skipif(shutil.which("gcc") is None, reason="no gcc")
 @needs_busybox
 @pytest.mark.parametrize(
-    ("address", "status", "cause"),
-    [("0x1000000", 1, "Linux did not boot"), ("0x400000", 2, "must load at 16 MiB")],
+    ("address", "code", "status", "cause"),
+    [
+        ("0x1000000", "ud2", 1, "Linux did not boot"),
+        ("0x1000000", "mov (%rax), %rbx", 1, "in culprit+0x0: Invalid memory read"),
+        ("0x1000000", "mov %rbx, (%rax)", 1, "in culprit+0x0: Invalid memory write"),
+        ("0x400000", "ud2", 2, "must load at 16 MiB"),
+    ],
 )
-def test_a_kernel_that_cannot_boot(address, status, cause, tmp_path):
-    (tmp_path / "kernel.s").write_text('.globl _start; _start: ud2; .ascii "Linux version 0"\n')
+def test_a_kernel_that_cannot_boot(address, code, status, cause, tmp_path):
+    (tmp_path / "kernel.s").write_text(
+        f".globl _start; _start: mov $0xf0000000, %eax; culprit: {code}; after: nop; jmp after\n"
+        '.ascii "Linux version 0"\n'
+    )
     link = ["gcc", "-nostdlib", "-static", f"-Wl,-Ttext-segment={address}", "kernel.s"]
     subprocess.run(link, cwd=tmp_path, check=True)
     own = ["--kernel", tmp_path / "a.out", *settings(nvm__size=0)]
