@@ -44,7 +44,7 @@ void Machine::run(const Settings &settings)
     if (settings.has("host.hand_over"))
         last_item_ = settings.number("host.hand_over");
     if (settings.has("host.cell"))
-        windows_.emplace(settings, accounts.progress,
+        windows_.emplace(settings, accounts.progress, alternation_.value(),
                          [this](const std::string &folder) { return hand_over(folder); });
     if (settings.has("host.budget"))
         budget_ = settings.number("host.budget");

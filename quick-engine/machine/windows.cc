@@ -18,14 +18,17 @@ namespace fs = std::filesystem;
 
 // A loop that reads the clock this often does little else.
 constexpr uint64_t instructions_between_readings = 20;
+constexpr uint64_t timed_every = 31; // a prime, so that it beats with no loop
 
 } // namespace
 
-Windows::Windows(const Settings &settings, Progress &progress, HandOver hand_over)
-    : folder_(settings.text("host.folder")), progress_(progress), hand_over_(std::move(hand_over)),
-      length_(settings.number("host.cell")), first_item_(settings.number("host.first_item")),
+Windows::Windows(const Settings &settings, Progress &progress, Alternation &alternation,
+                 HandOver hand_over)
+    : folder_(settings.text("host.folder")), progress_(progress), alternation_(alternation),
+      hand_over_(std::move(hand_over)), length_(settings.number("host.cell")),
+      first_item_(settings.number("host.first_item")),
       most_pending_(settings.number("host.most_pending")), wants_any_(settings.has("host.windows")),
-      last_looks_(settings.number("cpu.cores"))
+      gaps_(folder_ + "/gaps", std::ios::binary), last_looks_(settings.number("cpu.cores"))
 {
     std::istringstream cells(wants_any_ ? settings.text("host.windows") : "");
     for (Span window{}; cells >> window.first >> window.last;)
@@ -81,12 +84,20 @@ void Windows::close()
     open_.pop_front();
 }
 
+void Windows::enter(uint64_t cell)
+{
+    if (alternation_.hold(cell % timed_every < 2))
+        gaps_.write(reinterpret_cast<const char *>(&cell_), sizeof cell_);
+    cell_ = cell;
+}
+
 // While all cores sleep, time may have jumped over several cells.
 bool Windows::reach(Cycle now)
 {
     if (!origin_)
         return true;
     const uint64_t cell = (std::max(now, *origin_) - *origin_) / length_;
+    enter(cell);
     for (;; wanted_.pop_front()) {
         while (!open_.empty() && open_.front().last + 2 <= cell)
             close();
@@ -117,7 +128,11 @@ void Windows::finish()
 {
     while (!open_.empty())
         close();
-    std::ofstream(folder_ + "/looks") << looks_ << ' ' << waits_ << '\n';
+    if (origin_)
+        enter(0);
+    if (!gaps_.flush() ||
+        !(std::ofstream(folder_ + "/looks") << looks_ << ' ' << waits_ << std::endl))
+        cannot_write("what sampling needs");
 }
 
 } // namespace twz::quick

@@ -6,13 +6,16 @@
 //   start           the handover's cycle, and how many marks of regions came before
 //   quick.progress  a log of models/accounts/progress.hh, up to the end of the cell after the last
 //   ready           once both are whole
+//
+// Two cells in every 31 are timed whole, for gem5 to be compared with. The file `gaps` has a word
+// for each cell that is not.
 #pragma once
 
 #include <deque>
 
 #include "models/accounts/progress.hh"
 #include "models/watchdog.hh"
-#include "quick-engine/clock.hh"
+#include "quick-engine/timing/alternation.hh"
 
 namespace twz::quick
 {
@@ -22,7 +25,8 @@ class Windows
   public:
     using HandOver = std::function<Cycle(const std::string &folder)>;
 
-    Windows(const Settings &settings, Progress &progress, HandOver hand_over);
+    Windows(const Settings &settings, Progress &progress, Alternation &alternation,
+            HandOver hand_over);
 
     // True if the cells start with it, and so `reach` is due
     bool mark(uint64_t item, Cycle now);
@@ -54,9 +58,11 @@ class Windows
     std::string folder_of(uint64_t cell) const;
     void open(Span window);
     void close();
+    void enter(uint64_t cell);
 
     std::string folder_;
     Progress &progress_;
+    Alternation &alternation_;
     HandOver hand_over_;
     Cycle length_;
     uint64_t first_item_;
@@ -66,6 +72,8 @@ class Windows
     std::deque<Span> wanted_;
     std::deque<Span> open_;
     std::deque<uint64_t> pending_;
+    std::ofstream gaps_;
+    uint64_t cell_ = 0;
     uint64_t marks_ = 0;
     std::vector<Look> last_looks_;
     uint64_t looks_ = 0;

@@ -133,7 +133,7 @@ void Alternation::end_window()
     const auto transfers = static_cast<int64_t>(caches_.transfers - tested_.transfers);
     since_mark_.contention = std::max<int64_t>(
         0, since_mark_.contention + transfers * instructions_a_transfer - window_length_);
-    if (!is_tested || gap_length_ < window_length_ ||
+    if (held_ || !is_tested || gap_length_ < window_length_ ||
         since_mark_.instructions < timed_after_mark_ || since_mark_.contention > 0) {
         begin_window();
         return;
@@ -142,7 +142,7 @@ void Alternation::end_window()
     far_from_window_ = warmed_in_full * window_length_;
     planned_ = left_ = gap_length_ / 2 + static_cast<int64_t>(dice_() % gap_length_);
     unknown_left_ = left_ / 100;
-    untimed_ = true;
+    untimed_ = had_gap_ = true;
 }
 
 void Alternation::next_phase()
@@ -153,6 +153,16 @@ void Alternation::next_phase()
         left_ = window_length_;
     else
         end_window();
+}
+
+bool Alternation::hold(bool held)
+{
+    held_ = held;
+    if (held && untimed_) {
+        planned_ -= left_;
+        begin_window();
+    }
+    return std::exchange(had_gap_, untimed_);
 }
 
 void Alternation::mark()

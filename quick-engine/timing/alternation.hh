@@ -44,6 +44,8 @@ class Alternation
 
     // Before a mark is counted. A window begins there, so a short region is timed whole.
     void mark();
+    // There are no gaps while it is held. Gives whether there has been one since the last call.
+    bool hold(bool held);
 
   private:
     struct Cost {
@@ -86,6 +88,8 @@ class Alternation
     double target_;
     std::vector<Cost> costs_;
     bool warming_ = true;
+    bool held_ = false;
+    bool had_gap_ = false;
     uint32_t window_ = 1;
     struct {
         double cycles, known, predicted;

@@ -25,7 +25,7 @@ from support import (
 )
 from twzsim.run.sampling.alignment import Alignment, Progress
 from twzsim.run.sampling.cells import Piece
-from twzsim.run.sampling.estimate import FIRST_DRAWS, Estimate
+from twzsim.run.sampling.estimate import FIRST_DRAWS, Estimate, Gaps
 
 SAMPLED = [*O3, "--sample", *settings(sample__window=50_000)]
 
@@ -61,6 +61,17 @@ def test_only_the_engines_disagreement_costs_windows():
     weights = {cell: 10 ** (cell % 5) for cell in range(1000)}
     found = estimated(weights, {cell: 2 * weight for cell, weight in weights.items()}, 0)
     assert (found.cycles, len(found.drawn)) == (2 * sum(weights.values()), FIRST_DRAWS)
+
+
+def test_the_noise_of_gaps_costs_no_windows_but_widens_the_interval():
+    weights, dice = dict.fromkeys(range(3100), 1000), random.Random(1)
+    gaps = Gaps({cell for cell in weights if cell % 31}, confidence=0.04 * 3100 * 1000)
+    found = Estimate(weights, "seed", gaps=gaps)
+    for cell in found.draw(FIRST_DRAWS):
+        found.measured[cell] = dice.randrange(4000) if cell in gaps.cells else 2000
+    assert found.more_needed(0.04, 200) == 0
+    assert found.cycles == 3100 * 2000
+    assert found.confidence == pytest.approx(0.05 * found.cycles)
 
 
 def test_a_short_region_is_measured_whole():
@@ -226,19 +237,19 @@ def test_the_quick_engine_alone_follows_a_loop_whose_cost_changes(tmp_path):
 
 
 @needs_gem5
-def test_windows_on_gem5_may_lie_in_the_quick_engines_gaps(tmp_path):
+def test_gem5_samples_a_region_in_which_the_quick_engine_leaves_gaps(tmp_path):
     """So many dependent multiplications take three cycles each, by Intel's tables."""
     body = """
         uint64_t x = argc;
         twz_setup_done();
         twz_region_begin("chain");
-        for (int n = 0; n < 2000000; n++) asm volatile(".rept 16; imul %0, %0; .endr" : "+r"(x));
+        for (int n = 0; n < 6000000; n++) asm volatile(".rept 16; imul %0, %0; .endr" : "+r"(x));
         twz_region_end("chain");
         return 0;"""
     words = [program(tmp_path, body), *SAMPLED, *settings(run__fast_forward="on")]
     (chain,) = twzsim("run", *words)["regions"]
     assert "cpu.uops" not in chain["counters"]
-    assert chain["cycles"] == pytest.approx(2_000_000 * 16 * 3, rel=0.01)
+    assert chain["cycles"] == pytest.approx(6_000_000 * 16 * 3, rel=0.01)
 
 
 def test_a_difference_is_as_uncertain_as_both_its_regions(tmp_path):

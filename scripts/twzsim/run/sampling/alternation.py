@@ -32,6 +32,11 @@ def _confidence(region: Region | Result, has_gaps: bool) -> int:
     return math.ceil(math.hypot(spread, floor))
 
 
+def gaps_confidence(region: Region | Result) -> int:
+    """What its own gaps leave uncertain"""
+    return _confidence(region, has_gaps=False)
+
+
 def drop_partial_counters(result: Result) -> None:
     """Most counters miss the gaps."""
     if _untimed(result):

@@ -1,5 +1,6 @@
 """The quick engine's run, cut into cells of equal time, and each region's part of each cell."""
 
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -87,6 +88,10 @@ class Cells:
         for piece in self._pieces():
             found[piece.name][piece.cell] += piece.stop - piece.start
         return found
+
+    def with_gaps(self) -> set[int]:
+        """Those that the quick engine did not time whole; it numbers them from the handovers."""
+        return {max(0, cell - 1) for cell in array("Q", (self._folder / "gaps").read_bytes())}
 
     def contents(self, cells: Collection[int]) -> dict[int, Contents]:
         """By each window's first cell"""

@@ -2,14 +2,16 @@
 
 A cell is drawn in proportion to the quick engine's cycles in it. The estimate is the quick engine's
 total times the mean ratio of the two engines (Hansen and Hurwitz), so only that ratio's spread
-costs windows.
+costs windows. In a gap the quick engine's cycles are right only on average, which would widen that
+spread, so the nearest cell that it timed whole stands in.
 """
 
 import math
 import statistics
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from itertools import pairwise
+from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -23,10 +25,21 @@ HANDOVER_ERROR = 0.03
 _AMONG_CORES_ERROR = 0.06  # in its place, as threads also race otherwise than in a whole run
 
 
+class Gaps(NamedTuple):
+    cells: Container[int]
+    confidence: float  # of the quick engine's total
+
+
+_NO_GAPS = Gaps((), 0)
+
+
 class Estimate:
-    def __init__(self, weights: Mapping[int, int], seed: str, cores: int = 1) -> None:
+    def __init__(
+        self, weights: Mapping[int, int], seed: str, cores: int = 1, gaps: Gaps = _NO_GAPS
+    ) -> None:
         self._floor = HANDOVER_ERROR if cores == 1 else _AMONG_CORES_ERROR
         self._weights = dict(sorted(weights.items()))
+        self._gaps = gaps
         self._seed, self._rounds = crc32(seed.encode()), 0
         self.quick = sum(weights.values())
         self.drawn: list[int] = []
@@ -46,9 +59,13 @@ class Estimate:
         self._rounds += 1
         dice = np.random.default_rng([self._seed, self._rounds])
         luck = dice.exponential(size=cells[-1] + 1)[cells]
+        timed = np.array(
+            [cell for cell in self._weights if cell not in self._gaps.cells] or [*cells]
+        )
         for start, stop in pairwise(np.linspace(0, self.quick, count + 1)):
             within = np.clip(ends, start, stop) - np.clip(ends - weights, start, stop)
-            self.drawn.append(int(cells[np.argmax(within / luck)]))
+            winner = cells[np.argmax(within / luck)]
+            self.drawn.append(int(timed[np.argmin(abs(timed - winner))]))
         return set(self.drawn)
 
     def _ratios(self) -> list[float]:
@@ -65,7 +82,8 @@ class Estimate:
 
     @property
     def confidence(self) -> float:
-        return math.hypot(self._sampling_error(), self._floor * self.cycles)
+        gaps = 0 if self._is_whole() else self._gaps.confidence * self.cycles / self.quick
+        return math.hypot(self._sampling_error(), self._floor * self.cycles, gaps)
 
     def _allowed(self, target: float) -> float:
         """`target` is a share of the cycles, above HANDOVER_ERROR."""

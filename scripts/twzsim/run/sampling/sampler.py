@@ -11,8 +11,9 @@ from twzsim.run.accounts import whole_shares
 from twzsim.run.job import Job
 from twzsim.run.results import SIZE_ROWS, Region, Result
 from twzsim.run.sampling import timed_rows, windows
+from twzsim.run.sampling.alternation import gaps_confidence
 from twzsim.run.sampling.cells import Cells, Name
-from twzsim.run.sampling.estimate import FIRST_DRAWS, Estimate
+from twzsim.run.sampling.estimate import FIRST_DRAWS, Estimate, Gaps
 from twzsim.run.sampling.windows import Measured
 
 _MOST_WAITING = 0.03  # of the looks at busy cores
@@ -30,11 +31,16 @@ def _require_soundness(job: Job, folder: Path) -> None:
         )
 
 
-def _estimates(job: Job, folder: Path) -> tuple[dict[Name, Estimate], Measured]:
+def _estimates(job: Job, folder: Path, result: Result) -> tuple[dict[Name, Estimate], Measured]:
     grid = Cells(job, folder)
     seed = job.machine.number("guest.seed"), job.machine.number("run.perturbation")
     cores = job.machine.number("cpu.cores")
-    found = {name: Estimate(own, ascii(seed), cores) for name, own in grid.weights().items()}
+    regions: dict[Name, Region | Result] = {None: result, **{r.name: r for r in result.regions}}
+    gaps = grid.with_gaps()
+    found = {
+        name: Estimate(own, ascii(seed), cores, Gaps(gaps, gaps_confidence(regions[name])))
+        for name, own in grid.weights().items()
+    }
     target, most = (
         job.machine.number("sample.error") / 100,
         job.machine.number("sample.most_windows"),
@@ -86,8 +92,11 @@ def _rescale(region: Region | Result, estimate: Estimate) -> None:
 def _notes(job: Job, result: Result, found: dict[Name, Estimate], count: int) -> list[str]:
     target = job.machine.number("sample.error")
     wide = [name for name, each in found.items() if not each.meets(target / 100)]
-    racing = job.machine.number("cpu.cores") > 1 and any(
-        each.confidence > each.cycles * target / 100 for each in found.values()
+    beyond = any(each.confidence > each.cycles * target / 100 for each in found.values())
+    cause = (
+        "Threads race otherwise in a window than in a whole run"
+        if job.machine.number("cpu.cores") > 1
+        else "The quick engine leaves gaps in a long region"
     )
     own = [row.row for row in result.rows if row.region is None and row.row not in SIZE_ROWS]
     notes = {
@@ -95,8 +104,7 @@ def _notes(job: Job, result: Result, found: dict[Name, Estimate], count: int) ->
         " engine's.": True,
         f"sample.most_windows was not enough for {target}% in"
         f" {', '.join(name or 'the whole program' for name in wide)}.": wide,
-        "Threads race otherwise in a window than in a whole run, so on several cores the intervals"
-        " are wider than sample.error.": racing,
+        f"{cause}, so intervals are wider than sample.error.": beyond and not wide,
         f"The program itself worked out {', '.join(dict.fromkeys(own))} on the quick engine, so any"
         " time in those rows is an estimate.": own,
     }
@@ -107,7 +115,7 @@ def refine(job: Job, folder: Path, result: Result) -> None:
     """The arguments are of the quick engine's whole run."""
     _require_soundness(job, folder)
     started = time.monotonic()
-    found, measured = _estimates(job, folder)
+    found, measured = _estimates(job, folder, result)
     for region in result.regions:
         region.confidence = 0
         if region.name in found:

@@ -32,7 +32,7 @@ from twzsim.run.window import Cluster, Window
 Measured = list[tuple[Piece, int]]  # with gem5's cycles
 _MARGIN = 8 * 500  # of progress, for an interrupt that comes elsewhere on gem5
 # Instructions. Up to there the windows on gem5 take longer than timing all of them does.
-_TIMED_AFTER_MARK = 10_000_000
+_TIMED_AFTER_MARK = 50_000_000
 _AT_ONCE = threading.BoundedSemaphore(processes.cores())  # over all of the command's runs
 
 
