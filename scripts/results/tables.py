@@ -193,14 +193,15 @@ def structures() -> str:
 
 @_table
 def structures_million() -> str:
-    return _structures(Measured("structures-million"))
+    found = Measured("structures-million")
+    return _structures(found) + found.sampling()
 
 
 @_table
 def tree_million() -> str:
     rows = [row for row in Measured("structures-million").of("rbtree") if row["published"]]
     lines = [[_code(row["row"]), row["variant"], *beside_published(row)] for row in rows]
-    return table(["The tree", "Variant", "Quick", "Published", "Ratio"], lines, labels=2)
+    return table(["The tree", "Variant", *_PUBLISHED], lines, labels=2)
 
 
 @_table
