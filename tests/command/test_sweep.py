@@ -59,8 +59,9 @@ def test_example_fot_size(engine, fill, slower, tmp_path):
     assert hop["16", "8"] > slower * hop["16", "32"]
     assert hop["64", "32"] > slower * hop["64", "128"]
     assert hop["4", "8"] == hop["4", "128"]
-    if engine == O3:  # one for each argument, whatever the hardware
-        assert len(list((tmp_path / "checkpoints").iterdir())) == 3
+    points = [json.loads(path.read_text()) for path in tmp_path.glob("points/*/result.json")]
+    skipped = [point["params"]["run.fast_forward"] == "on" for point in points]
+    assert skipped == [engine == O3] * 9
 
 
 def test_example_fot_policy(tmp_path):

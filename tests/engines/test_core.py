@@ -50,7 +50,8 @@ def test_the_table_is_close_to_the_hardware(engine, tmp_path):
     # Two load ports and an adder of one cycle allow no less.
     assert values["load_each", "calibrated"] == pytest.approx(0.5, rel=0.01)
     assert values["add_chain", "calibrated"] == pytest.approx(1, rel=0.01)
-    assert values["count_loop", "gem5"] >= 2 * values["count_loop", "calibrated"]
+    assert values["count_loop", "calibrated"] == pytest.approx(1, rel=0.01)
+    assert values["count_loop", "gem5"] == pytest.approx(2, rel=0.01)
     assert "count_loop" in (tmp_path / "core.svg").read_text()
 
 
