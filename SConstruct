@@ -98,10 +98,13 @@ def quick(shared: Nodes) -> Nodes:
     env = host_environment()
     # Position-independent code would stop inlining, and the vectoriser slows the pipeline's model.
     env["CCFLAGS"].remove("-fPIC")
-    env.Append(CCFLAGS=["-O3", "-fno-tree-vectorize"])
+    speed = ["-O3", "-fno-tree-vectorize", "-flto=auto"]
+    env.Append(CCFLAGS=speed, LINKFLAGS=speed)
     unicorn, capstone = map(toolchain.package_folder, ("unicorn", "capstone"))
     env.Append(CCFLAGS=["-isystem", unicorn / "include", "-isystem", capstone / "include"])
-    shims = objects(env, "host", "quick-engine/unicorn/*.cc")
+    for_nm = env.Clone()
+    for_nm.Append(CCFLAGS=["-ffat-lto-objects"])
+    shims = objects(for_nm, "host", "quick-engine/unicorn/*.cc")
     layers = ("instructions", "memory", "timing", "persistence", "machine")
     parts = shims + objects(env, "host", *(f"quick-engine/{name}/*.cc" for name in layers))
     wraps = env.Command(
@@ -116,9 +119,9 @@ def quick(shared: Nodes) -> Nodes:
     main = objects(env, "host", "quick-engine/host/guest.cc")
     guest = env.Program(str(OUT / "twzsim-guest"), [main, parts, shared, *map(str, libraries)])
     env.Depends(guest, wraps)
-    main = objects(env, "host", "quick-engine/host/probe.cc")
-    probe = host_environment().Program(str(OUT / "twzsim-probe"), [main, shared])
     env = host_environment()
+    main = objects(env, "host", "quick-engine/host/probe.cc")
+    probe = env.Program(str(OUT / "twzsim-probe"), [main, shared])
     sources = ["quick-engine/host/persistency_library.cc", "quick-engine/*/persistency.cc"]
     parts = objects(env, "persistency", *sources)
     rules = env.Program(str(OUT / "libpersistency.so"), parts, LINKFLAGS=["-shared"])

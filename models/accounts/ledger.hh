@@ -30,6 +30,8 @@ class Ledger
         if (kept && (role != Role::Plain || role_ != Role::Plain))
             change_role(role, flow);
     }
+    // Whether `begin` would do nothing for a plain instruction
+    bool is_plain() const { return !kept || role_ == Role::Plain; }
     // After a fotlea that leaves its miss to software
     void fot_missed() { resolving_ = true, calls_ = 0; }
     // Why the next micro-op is late, if that is not the front end
@@ -46,7 +48,7 @@ class Ledger
         slots_ += slots;
         if (__builtin_expect(earliest * width_ > worked, 0))
             worked = arrive_late(worked, std::min(earliest, now) * width_);
-        if (translated != 0)
+        if (__builtin_expect(translated != 0, 0))
             worked = wait(worked, std::min(translated, now), Cause::TlbWalks);
         charged_ = wait(worked, now, cause);
     }

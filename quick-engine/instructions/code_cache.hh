@@ -34,7 +34,7 @@ class CodeCache
             last.follower = &block(physical);
         Block &found = *last.follower;
         __builtin_prefetch(found.sites.data());
-        __builtin_prefetch(found.follower);
+        __builtin_prefetch(found.instructions.data());
         return found;
     }
 
@@ -49,10 +49,15 @@ class CodeCache
         block(start).sites.clear(); // Unicorn may have reused their addresses
     }
 
+    bool may_be_at(uint64_t physical) const
+    {
+        return may_hold_code_[physical / isa::page_size % may_hold_code_.size()];
+    }
+
     // For a write within one line
     void written(uint64_t physical)
     {
-        if (!may_hold_code_[physical / isa::page_size % may_hold_code_.size()])
+        if (!may_be_at(physical))
             return;
         const auto frame = frames_.find(physical / isa::page_size);
         if (frame != frames_.end() && (frame->second.lines & bit_of(physical / line_size)) != 0) {

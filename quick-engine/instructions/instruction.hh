@@ -1,6 +1,7 @@
 // What the timing estimate knows of an instruction and of its memory accesses.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <vector>
@@ -101,10 +102,20 @@ struct Instruction {
         return steps.emplace_back(step);
     }
 
+    // As most are: it has no role, orders nothing, and has no branch within it.
+    bool is_simple() const
+    {
+        const auto simple = [](const MicroOp &step) {
+            return step.order == Free && step.work <= Work::Branch;
+        };
+        return role == Role::Plain && !fast_string && loop == 0 && !leaves_miss &&
+               std::all_of(steps.begin(), steps.end(), simple);
+    }
+
     uint64_t pc = 0;
-    std::vector<MicroOp> steps;
     uint64_t written = 0; // a bit for each register
-    uint32_t site = 0;    // in a profile
+    std::vector<MicroOp> steps;
+    uint32_t site = 0; // in a profile
     uint8_t length = 0;
     uint8_t loop = 0; // the step to which Work::Repeat goes back
     Flow flow = Flow::None;
@@ -138,7 +149,8 @@ struct Stretch {
     size_t place;      // likewise
     const Access *first_access;
     const Access *last_access;
-    uint64_t next_pc; // after the last
+    uint64_t next_pc;    // after the last
+    bool simple = false; // all are known to be
 };
 
 // What a gap of --sample reads is in one line of the host's cache.
@@ -153,12 +165,16 @@ struct alignas(64) Block {
     Block(uint64_t pc, uint64_t physical, unsigned size, std::vector<Instruction> instructions)
         : pc(pc), physical(physical), size(size), instructions(std::move(instructions))
     {
+        simple = !this->instructions.empty() &&
+                 std::all_of(this->instructions.begin(), this->instructions.end(),
+                             [](const Instruction &each) { return each.is_simple(); });
     }
 
     uint64_t pc = 0;
     uint64_t physical = ~0UL;
     Block *follower = nullptr; // the last time that it ran
-    unsigned size = 0;
+    uint16_t size = 0;
+    bool simple = false; // it has instructions, and all are
     struct {
         uint32_t window = 0, cost = 0;
         uint16_t instructions = 0;

@@ -5,7 +5,8 @@
 namespace twz::quick
 {
 
-void BlockTimer::decode(Block &block, uint64_t pc, uint64_t physical, unsigned size)
+[[gnu::noinline]] void BlockTimer::decode(Block &block, uint64_t pc, uint64_t physical,
+                                          unsigned size)
 {
     const std::string bytes = memory_.read_code(pc, size);
     const auto *code = reinterpret_cast<const uint8_t *>(bytes.data());
@@ -75,24 +76,10 @@ void BlockTimer::time_instructions(size_t end, uint64_t next_pc)
     while (last_access > timed_accesses_ && accesses_[last_access - 1].instruction >= end)
         last_access--;
     retire({first, all + end, block_->physical + (first->pc - block_->pc), timed_instructions_,
-            accesses_.data() + timed_accesses_, accesses_.data() + last_access, next_pc});
+            accesses_.data() + timed_accesses_, accesses_.data() + last_access, next_pc,
+            block_->simple});
     timed_instructions_ = end;
     timed_accesses_ = last_access;
-}
-
-void BlockTimer::finish(uint64_t next_pc)
-{
-    if (block_ != nullptr) {
-        Alternation *alternation = machine_.alternation;
-        if (alternation == nullptr || timed_instructions_ != 0 || machine_.nvm_log.tracing() ||
-            !alternation->pass_over(pipeline_, *block_, accesses_, next_pc))
-            time_instructions(block_->instructions.size(), next_pc);
-        restarting = false;
-    }
-    block_ = nullptr;
-    accesses_.clear();
-    machine_.nvm_log.block_ended();
-    timed_instructions_ = timed_accesses_ = next_site_ = 0;
 }
 
 void BlockTimer::finish_before(uint64_t pc)
@@ -106,7 +93,7 @@ void BlockTimer::finish_before(uint64_t pc)
     finish(pc);
 }
 
-void BlockTimer::find_site(uintptr_t site)
+[[gnu::noinline]] void BlockTimer::find_site(uintptr_t site)
 {
     std::vector<Block::Site> &sites = block_->sites;
     const auto same = [=](const Block::Site &known) { return known.host_address == site; };
@@ -118,6 +105,18 @@ void BlockTimer::find_site(uintptr_t site)
         const uint16_t place = std::count_if(all.begin(), all.end(), earlier);
         sites.push_back({site, place, place < all.size() && all[place].non_temporal});
     }
+}
+
+[[gnu::noinline]] void BlockTimer::note_parts(uint64_t address, uint64_t physical, unsigned size,
+                                              bool write, uintptr_t site)
+{
+    const auto [host_address, instruction, non_temporal] = site_at(site);
+    const Transfer store = non_temporal ? Transfer::NonTemporalStore : Transfer::Store;
+    const Transfer transfer = write ? store : Transfer::Load;
+    const uint8_t in_line = std::min<uint64_t>(size, line_size - address % line_size);
+    note_access({address, physical, instruction, transfer, in_line});
+    if (const uint8_t rest = size - in_line; rest != 0)
+        note_access({address + in_line, physical + in_line, instruction, transfer, rest, true});
 }
 
 bool BlockTimer::has_accessed(uintptr_t site)

@@ -49,6 +49,10 @@ class BlockTimer
     void find_site(uintptr_t site);
     const Block::Site &site_at(uintptr_t site);
     void note_access(const Access &access);
+    // What `accessed` does, for any access
+    void note_parts(uint64_t address, uint64_t physical, unsigned size, bool write, uintptr_t site);
+    // False unless it is one of the usual cases, which need less work
+    bool time_whole_block(uint64_t next_pc);
     void time_with_omissions(Stretch rest);
     void time_instructions(size_t end, uint64_t next_pc);
 
@@ -77,6 +81,33 @@ inline void BlockTimer::begin(uint64_t pc, uint64_t physical, unsigned size)
     block_ = last_ = &block;
 }
 
+[[gnu::always_inline]] inline bool BlockTimer::time_whole_block(uint64_t next_pc)
+{
+    if (timed_instructions_ != 0 || machine_.nvm_log.tracing())
+        return false;
+    if (Alternation *alternation = machine_.alternation)
+        return alternation->pass_over(pipeline_, *block_, accesses_, next_pc);
+    if (!block_->simple || machine_.fast_forwarding() || machine_.omissions.any())
+        return false;
+    const std::vector<Instruction> &all = block_->instructions;
+    pipeline_.execute({all.data(), all.data() + all.size(), block_->physical, 0, accesses_.data(),
+                       accesses_.data() + accesses_.size(), next_pc, true});
+    return true;
+}
+
+[[gnu::always_inline]] inline void BlockTimer::finish(uint64_t next_pc)
+{
+    if (block_ != nullptr) {
+        if (!time_whole_block(next_pc))
+            time_instructions(block_->instructions.size(), next_pc);
+        restarting = false;
+    }
+    block_ = nullptr;
+    accesses_.clear();
+    machine_.nvm_log.block_ended();
+    timed_instructions_ = timed_accesses_ = next_site_ = 0;
+}
+
 inline const Block::Site &BlockTimer::site_at(uintptr_t site)
 {
     const std::vector<Block::Site> &sites = block_->sites;
@@ -101,13 +132,17 @@ inline void BlockTimer::note_access(const Access &access)
 inline void BlockTimer::accessed(uint64_t address, uint64_t physical, unsigned size, bool write,
                                  uintptr_t site)
 {
-    const auto [host_address, instruction, non_temporal] = site_at(site);
-    const Transfer store = non_temporal ? Transfer::NonTemporalStore : Transfer::Store;
-    const Transfer transfer = write ? store : Transfer::Load;
-    const uint8_t in_line = std::min<uint64_t>(size, line_size - address % line_size);
-    note_access({address, physical, instruction, transfer, in_line});
-    if (const uint8_t rest = size - in_line; rest != 0)
-        note_access({address + in_line, physical + in_line, instruction, transfer, rest, true});
+    const Block::Site *expected = block_->sites.data() + next_site_;
+    if (next_site_ >= block_->sites.size() || expected->host_address != site ||
+        address % line_size + size > line_size || accesses_.size() == accesses_.capacity() ||
+        (write && (machine_.memory.in_nvm(physical) || machine_.code.may_be_at(physical)))) {
+        note_parts(address, physical, size, write, site);
+        return;
+    }
+    next_site_++;
+    const Transfer store = expected->non_temporal ? Transfer::NonTemporalStore : Transfer::Store;
+    accesses_.emplace_back() = {address, physical, expected->instruction,
+                                write ? store : Transfer::Load, static_cast<uint8_t>(size)};
 }
 
 } // namespace twz::quick

@@ -150,14 +150,19 @@ void Core::block_begins(uint64_t pc, unsigned size)
     }
     if (machine_.turn_over(pipeline_.drained()))
         cpu_.leave();
-    take_due_interrupt();
+    if (pipeline_.now() >= apic_.due())
+        take_due_interrupt();
     // Unicorn does not check again a block that it has run, but the nesting depth may have changed.
-    const isa::Access fetch{pc, isa::Use::Fetch, user};
     if (const isa::Page *same = mmu_.same_code_page(pc);
-        same != nullptr && isa::permits(extension_.state(), *same, fetch.use, fetch.user, true)) {
+        same != nullptr && isa::permits(extension_.state(), *same, isa::Use::Fetch, user, true))
         blocks_.begin(pc, same->physical(pc), size);
-        return;
-    }
+    else
+        begin_on_another_page(pc, size, user);
+}
+
+[[gnu::noinline]] void Core::begin_on_another_page(uint64_t pc, unsigned size, bool user)
+{
+    const isa::Access fetch{pc, isa::Use::Fetch, user};
     const auto [page, ready] = mmu_.translate(pipeline_.fetch_time(), pc, true);
     if (const isa::Refusal fault = isa::check_access(extension_.state(), page, fetch)) {
         raise(*fault);
@@ -213,12 +218,24 @@ void Core::block_rewritten(uint64_t pc, uint64_t physical)
     machine_.code.written(physical);
 }
 
-void Core::accessed(uint64_t address, uint64_t physical, unsigned size, bool write, uintptr_t site)
+[[gnu::flatten]] void Core::accessed(uint64_t address, uint64_t physical, unsigned size, bool write,
+                                     uintptr_t site)
 {
     if (blocks_.running() == nullptr)
         return;
     user_stores_ += write && account_.in_user_ring() ? 1 : 0;
     blocks_.accessed(address, physical, size, write, site);
+}
+
+void CpuEvents::block_begins(uint64_t pc, unsigned size)
+{
+    static_cast<Core *>(this)->block_begins(pc, size);
+}
+
+void CpuEvents::accessed(uint64_t address, uint64_t physical, unsigned size, bool write,
+                         uintptr_t site)
+{
+    static_cast<Core *>(this)->accessed(address, physical, size, write, site);
 }
 
 void Core::prefetched(uint64_t address, uintptr_t site)

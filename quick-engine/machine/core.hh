@@ -40,6 +40,7 @@ class Core final : public DataPath
     uint64_t instructions() const { return pipeline_.instructions(); }
 
   private:
+    friend class CpuEvents;
     friend class Debugger;
 
     using State = Handover::Activity;
@@ -49,7 +50,7 @@ class Core final : public DataPath
         Cycle until;
     };
 
-    void block_begins(uint64_t pc, unsigned size) override;
+    void block_begins(uint64_t pc, unsigned size);
     void translated(uint64_t start, uint64_t physical, uint64_t size) override
     {
         machine_.code.translated(start, physical, size);
@@ -60,8 +61,7 @@ class Core final : public DataPath
             machine_.reboots->code.note(number_, block);
     }
     void about_to_access(uint64_t physical, uintptr_t site) override;
-    void accessed(uint64_t address, uint64_t physical, unsigned size, bool write,
-                  uintptr_t site) override;
+    void accessed(uint64_t address, uint64_t physical, unsigned size, bool write, uintptr_t site);
     void block_rewritten(uint64_t pc, uint64_t physical) override;
     void compute(const isa::x86::Instruction &in, uint64_t pc, uintptr_t site) override
     {
@@ -81,6 +81,7 @@ class Core final : public DataPath
     isa::Refusal locate(const isa::Access &access, Cpu::Place &place) override;
     std::optional<uint64_t> value_held(const Update &update, uintptr_t site) override;
 
+    void begin_on_another_page(uint64_t pc, unsigned size, bool user);
     bool is_raced_for(uint64_t physical);
     [[noreturn]] void give_way(uintptr_t site);
     void take_due_interrupt();

@@ -61,7 +61,7 @@ void Cache::block(Cycle from, Cycle until)
     blocked_for_ = until - from;
 }
 
-Cycle Cache::miss(Cycle now, uint64_t line, bool write)
+[[gnu::noinline]] Cycle Cache::miss(Cycle now, uint64_t line, bool write)
 {
     const Cycle ready = ask_below(now, [&](Cycle start) {
         const Cycle fetched = below_.fetch(start, line);
@@ -75,7 +75,7 @@ Cycle Cache::miss(Cycle now, uint64_t line, bool write)
     return ready;
 }
 
-Cycle Cache::join_miss(Cycle now, Line &line)
+[[gnu::noinline]] Cycle Cache::join_miss(Cycle now, Line &line)
 {
     const Cycle ready = std::max(line.arrival.asked_at(now), now + latency_);
     served.wait = line.source;
@@ -229,7 +229,7 @@ void Caches::prefetch_second(Cycle now, uint64_t line)
         l2.fetch(now, line);
 }
 
-void Caches::expect_store(Cycle now, uint64_t line)
+[[gnu::noinline]] void Caches::expect_store(Cycle now, uint64_t line)
 {
     if (l1d.peek(line) == nullptr && !is_device(line)) {
         first_.prefetches++;
@@ -258,7 +258,7 @@ Cycle Caches::supplied_at(Cycle now, uint64_t line, bool write, const Cache::Lin
 
 // A core that has the line dirty supplies it, and stays its owner unless this is a write. Otherwise
 // the answer comes from the shared level, even if all that is needed is the right to write.
-void Caches::snoop(Cycle now, uint64_t line, bool write)
+[[gnu::noinline]] void Caches::snoop(Cycle now, uint64_t line, bool write)
 {
     Cache::Line *own = l1d.peek(line);
     own = own != nullptr ? own : l2.peek(line);
@@ -298,7 +298,7 @@ void Caches::snoop(Cycle now, uint64_t line, bool write)
     second_.observe(now, 0, line * line_size);
 }
 
-Cycle Caches::flush(Cycle now, uint64_t line, bool invalidate)
+[[gnu::noinline]] Cycle Caches::flush(Cycle now, uint64_t line, bool invalidate)
 {
     bool dirty = shared_.l3 && shared_.l3->clean(line, invalidate);
     for (Caches *core : shared_.cores)

@@ -195,6 +195,8 @@ class Caches
     // that has already taken the line.
     bool still_had(uint64_t line, Cycle then, Cycle stores_done)
     {
+        if (shared_.cores.size() == 1)
+            return false;
         const Loss &loss = losses_[line % losses_.size()];
         return loss.line == line && then + l2.latency() < loss.time && loss.time <= stores_done &&
                l1d.peek(line) == nullptr;

@@ -25,7 +25,7 @@ Mmu::Translation Mmu::translate(Cycle now, uint64_t address, bool fetch)
     return found;
 }
 
-Mmu::Translation Mmu::miss(Cycle now, uint64_t address, bool fetch)
+[[gnu::noinline]] Mmu::Translation Mmu::miss(Cycle now, uint64_t address, bool fetch)
 {
     if (!cpu_.paging())
         return {peek(address), now};

@@ -98,7 +98,7 @@ class IssueQueue
     // When there is an entry, from `now` on. The caller must give it back.
     Cycle take(Cycle now)
     {
-        if (free_ == 0)
+        if (__builtin_expect(free_ == 0, 0))
             now = collect(now);
         free_--;
         return now;

@@ -24,8 +24,8 @@ class Alternation
     void retire(Pipeline &pipeline, const Stretch &stretch);
 
     // The same for a whole block, where that is quickest. False elsewhere.
-    bool pass_over(Pipeline &pipeline, Block &block, const std::vector<Access> &accesses,
-                   uint64_t next_pc)
+    [[gnu::always_inline]] bool pass_over(Pipeline &pipeline, Block &block,
+                                          const std::vector<Access> &accesses, uint64_t next_pc)
     {
         if (left_ <= far_from_window_ || (block.priced.window != window_ && !price(block)))
             return false;

@@ -33,15 +33,16 @@ class IssueSlots
     }
 
     // The first cycle with room, from `ready` on
-    Cycle take(const MicroOp &step, Cycle ready)
+    [[gnu::always_inline]] Cycle take(const MicroOp &step, Cycle ready)
     {
-        if ((step.ports & isa::x86::unpipelined) != 0)
+        if (__builtin_expect((step.ports & isa::x86::unpipelined) != 0, 0))
             return hold(step, ready);
-        const uint32_t ports = step.ports != 0 ? step.ports : usual(step.work);
+        const uint32_t ports =
+            step.ports | (usual(step.work) & -static_cast<uint32_t>(step.ports == 0));
         for (;; ready++) {
             const uint32_t busy = busy_at(ready);
             if (const uint32_t free = ports & ~busy; free != 0 && busy < full_) {
-                note(ready, busy + one + (0x80000000U >> __builtin_clz(free)));
+                note(ready, busy + one + (1U << (31 ^ __builtin_clz(free))));
                 return ready;
             }
         }
@@ -59,8 +60,8 @@ class IssueSlots
     // With a mask, because the host could not predict a branch
     uint32_t busy_at(Cycle cycle) const
     {
-        const uint64_t slot = slots_[cycle % slots_.size()];
-        return slot & -static_cast<uint32_t>(slot >> 32 == static_cast<uint32_t>(cycle));
+        const uint64_t slot = slots_[cycle % slots_.size()] ^ cycle << 32;
+        return slot & -static_cast<uint32_t>(slot < 1UL << 32);
     }
 
     [[gnu::noinline]] Cycle hold(const MicroOp &step, Cycle ready)

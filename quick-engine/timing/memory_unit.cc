@@ -72,7 +72,7 @@ Cycle MemoryUnit::early_load(Cycle issue, const Access &access)
                                false);
 }
 
-Cycle MemoryUnit::prefetch(Cycle issue, const Access &access)
+[[gnu::noinline]] Cycle MemoryUnit::prefetch(Cycle issue, const Access &access)
 {
     const uint64_t line = access.physical / line_size;
     issue = caches_.l1d.unblocked(write_buffers_.line_free(issue, line));
@@ -80,7 +80,7 @@ Cycle MemoryUnit::prefetch(Cycle issue, const Access &access)
     return issue + 2;
 }
 
-Cycle MemoryUnit::locked_load(Cycle issue, const Access &access)
+[[gnu::noinline]] Cycle MemoryUnit::locked_load(Cycle issue, const Access &access)
 {
     const uint64_t line = access.physical / line_size;
     return caches_.demand(line_free(issue, line), line, true, served);
@@ -107,9 +107,11 @@ void MemoryUnit::note_done(const Store &store)
 void MemoryUnit::store(Cycle addressed, Cycle executed, Cycle retired, uint64_t pc,
                        const Access *access)
 {
-    if (stores_.count() % stores_between_clearings == 0)
-        set_by_pc_.fill(0);
-    set_ready_[set_of(pc)] = set_of(pc) != 0 ? executed : 0;
+    if (!calibrated_) {
+        if (stores_.count() % stores_between_clearings == 0)
+            set_by_pc_.fill(0);
+        set_ready_[set_of(pc)] = set_of(pc) != 0 ? executed : 0;
+    }
     addresses_known_ = std::max(addresses_known_, addressed);
     Store store{0, 0, pc, 0, addressed, executed, next_send(retired), 0};
     if (calibrated_ && visible_ > retired + hit_latency() && access != nullptr &&
@@ -126,7 +128,7 @@ void MemoryUnit::store(Cycle addressed, Cycle executed, Cycle retired, uint64_t 
     note_done(store);
 }
 
-void MemoryUnit::store_rest(const Access &access)
+[[gnu::noinline]] void MemoryUnit::store_rest(const Access &access)
 {
     Store &store = stores_.newest();
     store.done = std::max(store.done, write(store.sent + 1, access));

@@ -19,7 +19,7 @@ class MemoryUnit
     Cycle store_room() const { return stores_.ago(store_entries_).done + 1; }
     Cause store_room_cause() const { return stores_.ago(store_entries_).wait; }
     // When the store has executed on which the access at `pc` is thought to depend
-    Cycle predicted_store(uint64_t pc) const { return set_ready_[set_of(pc)]; }
+    Cycle predicted_store(uint64_t pc) const { return calibrated_ ? 0 : set_ready_[set_of(pc)]; }
     // The same for a load
     Cycle load_floor(uint64_t pc) const
     {

@@ -1,3 +1,5 @@
+// The functions that run for each access or branch are flattened, across files. So whatever they
+// seldom call is marked noinline, here and in the parts that they use.
 #include "quick-engine/timing/pipeline.hh"
 
 #include "models/microcode.hh"
@@ -35,6 +37,11 @@ Cycle latest(Cycle first, Others... others)
     return first;
 }
 
+[[gnu::always_inline]] inline bool seldom(bool condition)
+{
+    return __builtin_expect(condition, 0);
+}
+
 } // namespace
 
 Pipeline::Pipeline(Caches &caches, Mmu &mmu, CoreAccount &account, const Settings &settings,
@@ -65,7 +72,7 @@ void Pipeline::redirect(Cycle when)
 
 // The wrong path has filled the window meanwhile, and nothing is renamed or retired until that is
 // cleared. The calibrated core clears it at once.
-void Pipeline::squash(Cycle when)
+[[gnu::noinline]] void Pipeline::squash(Cycle when)
 {
     fetch_floor_ = fetched_ = std::max(fetched_, when + squash_to_fetch);
     if (calibrated_)
@@ -85,7 +92,7 @@ void Pipeline::squash(Cycle when)
 }
 
 // It is asked for in the last cycle of the one before.
-void Pipeline::fetch(uint64_t line)
+[[gnu::flatten]] void Pipeline::fetch(uint64_t line)
 {
     fetch_line_ = line;
     mmu_.fetches_line();
@@ -101,9 +108,20 @@ void Pipeline::fetch(uint64_t line)
                room, fetched_ + fetch_to_rename_, renamed_);
 }
 
+// The next steps of the instruction do not wait for them.
+[[gnu::noinline]] void Pipeline::take_further_slots(unsigned count)
+{
+    const Cycle first = renamed_;
+    for (; count != 0; count--) {
+        take_slot(0);
+        history_.push({fetched_, renamed_, retired_});
+    }
+    renamed_ = first;
+}
+
 [[gnu::always_inline]] inline void Pipeline::enter(const MicroOp &step, Cycle room)
 {
-    if (step.slots != 0)
+    if (!seldom(step.slots == 0))
         take_slot(room);
     renamed_ = issue_queue_.take(std::max(renamed_, room));
 }
@@ -121,22 +139,19 @@ void Pipeline::fetch(uint64_t line)
 {
     ready_[step.writes[0]] = ready_[step.writes[1]] = ready_[step.writes[2]] = complete;
     retired_ = std::max(retired_, complete + complete_to_retire);
-    if (step.slots != 0)
-        retired_ = std::max(retired_, history_.ago(wide_ago_).retired + 1);
-    account_.ledger.retire(step.slots, renamed_ + rename_to_retire, translated, retired_, wait);
-    if (step.slots == 0) {
+    const unsigned slots = step.slots;
+    if (seldom(slots == 0)) {
+        account_.ledger.retire(0, renamed_ + rename_to_retire, translated, retired_, wait);
         history_.newest().retired = retired_;
         return;
     }
-    history_.push({fetched_, renamed_, retired_});
-    if (step.slots == 1)
-        return;
-    const Cycle first = renamed_; // the next steps of the instruction do not wait for its slots
-    for (unsigned slot = 1; slot < step.slots; slot++) {
-        take_slot(0);
-        history_.push({fetched_, renamed_, retired_});
-    }
-    renamed_ = first;
+    const Times times{fetched_, renamed_, std::max(retired_, history_.ago(wide_ago_).retired + 1)};
+    retired_ = times.retired;
+    account_.ledger.retire(slots, times.renamed + rename_to_retire, translated, times.retired,
+                           wait);
+    history_.push(times);
+    if (seldom(slots != 1))
+        take_further_slots(slots - 1);
 }
 
 [[gnu::always_inline]] inline Cycle Pipeline::compute(const MicroOp &step, Cycle floor)
@@ -172,29 +187,32 @@ void Pipeline::missed(Miss miss)
 
 inline void Pipeline::account_for_access()
 {
-    const Served served = std::exchange(memory_.served, {});
-    if (served.missed && account_.profile != nullptr)
-        account_.profile->accessed(account_.profile->site(), served);
+    if (account_.profile != nullptr && memory_.served.missed)
+        account_.profile->accessed(account_.profile->site(), memory_.served);
+    memory_.served = {};
 }
 
-Cycle Pipeline::load(const MicroOp &step, uint64_t pc, Pending &pending, Cycle floor)
+template <bool Usual>
+[[gnu::flatten]] Cycle Pipeline::load(const MicroOp &step, uint64_t pc, Pending &pending,
+                                      Cycle floor)
 {
+    const Work work = Usual ? Work::Load : step.work;
     enter(step, memory_.load_room());
     Cycle issued = issue(step, std::max(floor, held_until(load_floor_, memory_.load_floor(pc)))) +
                    step.latency - 1;
-    Cycle complete = issued + (step.work == Work::Load ? memory_.hit_latency() : 1);
-    const Access *access = step.work != Work::Lookup ? pending.take(true) : nullptr;
+    Cycle complete = issued + (work == Work::Load ? memory_.hit_latency() : 1);
+    const Access *access = work != Work::Lookup ? pending.take(true) : nullptr;
     Cycle translated = 0;
     const auto translate = [&] {
         const Cycle ready = memory_.translate(issued, *access);
         translated = ready != issued ? ready + complete_to_retire : translated;
         return ready;
     };
-    if (step.work == Work::Prefetch && access != nullptr) {
+    if (work == Work::Prefetch && access != nullptr) {
         complete = memory_.prefetch(translate(), *access);
         access = nullptr;
     }
-    if ((step.order & Durable) != 0 && access != nullptr) {
+    if (!Usual && (step.order & Durable) != 0 && access != nullptr) {
         complete = memory_.locked_load(translate(), *access);
         pending.take_rest(); // its store is charged with a second line
         access = nullptr;
@@ -213,14 +231,14 @@ Cycle Pipeline::load(const MicroOp &step, uint64_t pc, Pending &pending, Cycle f
         access = pending.take_rest();
     }
     issue_queue_.give_back(complete);
-    retire(step, complete, step.work == Work::Lookup ? Cause::Dependences : memory_.served.wait,
+    retire(step, complete, work == Work::Lookup ? Cause::Dependences : memory_.served.wait,
            translated);
     account_for_access();
     memory_.load_retired(retired_);
     return complete;
 }
 
-void Pipeline::store(const MicroOp &step, uint64_t pc, Pending &pending)
+[[gnu::flatten]] void Pipeline::store(const MicroOp &step, uint64_t pc, Pending &pending)
 {
     enter(step, memory_.store_room());
     if (renamed_ == memory_.store_room())
@@ -298,12 +316,12 @@ Cycle Pipeline::ordered(const MicroOp &step, uint64_t pc, Pending &pending)
     return complete;
 }
 
-void Pipeline::steer(const Branch &branch, Cycle complete)
+[[gnu::flatten]] void Pipeline::steer(const Branch &branch, Cycle complete)
 {
     using Verdict = BranchPredictor::Verdict;
     const Verdict verdict = predictor_.judge(branch, fetched_, retired_);
     branches_++;
-    if (branch.target != branch.next)
+    if (!calibrated_ && branch.target != branch.next)
         jumps_.push(history_.count());
     if (verdict == Verdict::Wrong) {
         mispredicts_++;
@@ -429,11 +447,24 @@ inline void Pipeline::end_in_profile(const Instruction &instruction, const Acces
                           instruction.role, instruction.flow, first != end ? end[-1].physical : 0);
 }
 
-template <bool Profiled>
-void Pipeline::run_all(const Stretch &stretch)
+// Accesses such as enter's, of which the microcode knows nothing
+[[gnu::noinline]] void Pipeline::run_unplanned(uint64_t pc, Pending &pending)
 {
     static constexpr MicroOp extra_load{Work::Load, {reg::unused, reg::unused, reg::unused}};
     static constexpr MicroOp extra_store{Work::Store, extra_load.writes};
+    while (pending.any()) {
+        if (pending.next->size == 0)
+            pending.next++;
+        else if (pending.next->transfer == Transfer::Load)
+            load(extra_load, pc, pending);
+        else
+            store(extra_store, pc, pending);
+    }
+}
+
+template <bool Profiled>
+void Pipeline::run_all(const Stretch &stretch)
+{
     const uint64_t before = history_.count();
     Pending pending{stretch.first_access, stretch.last_access, stretch.place};
     uint64_t end = stretch.physical;
@@ -447,19 +478,13 @@ void Pipeline::run_all(const Stretch &stretch)
         end += next->length;
         if ((end - 1) / line_size != fetch_line_)
             fetch((end - 1) / line_size);
-        wrong_path_.pass(*next, pending.any() ? pending.next : nullptr);
+        wrong_path_.pass(*next, [&] { return pending.any() ? pending.next : nullptr; });
         if (next->fast_string)
             run_string(*next, pending, stretch.next_pc);
         else
             run(*next, pending, stretch.next_pc);
-        while (pending.any()) { // such as enter's, of which the microcode knows nothing
-            if (pending.next->size == 0)
-                pending.next++;
-            else if (pending.next->transfer == Transfer::Load)
-                load(extra_load, next->pc, pending);
-            else
-                store(extra_store, next->pc, pending);
-        }
+        if (pending.any())
+            run_unplanned(next->pc, pending);
         if (Profiled)
             end_in_profile(*next, accesses, pending.next);
     }
@@ -469,14 +494,43 @@ void Pipeline::run_all(const Stretch &stretch)
     uops_ += history_.count() - before;
 }
 
-void Pipeline::execute(const Stretch &stretch)
+template void Pipeline::run_all<false>(const Stretch &stretch);
+template void Pipeline::run_all<true>(const Stretch &stretch);
+
+// What run_all does, without the tests that simple instructions never meet
+void Pipeline::run_simple(const Stretch &stretch)
 {
-    if (account_.profile != nullptr)
-        run_all<true>(stretch);
-    else
-        run_all<false>(stretch);
-    if (followed_)
-        follow(stretch);
+    const uint64_t before = history_.count();
+    instructions_ += stretch.last - stretch.first;
+    Pending pending{stretch.first_access, stretch.last_access, stretch.place};
+    uint64_t last_byte = stretch.physical - 1;
+    if (stretch.physical / line_size != fetch_line_)
+        fetch(stretch.physical / line_size);
+    const Instruction *const last = stretch.last;
+    for (const Instruction *next = stretch.first; next != last; next++, pending.place++) {
+        last_byte += next->length;
+        if (seldom(last_byte / line_size != fetch_line_))
+            fetch(last_byte / line_size);
+        wrong_path_.pass(*next, [&] { return pending.any() ? pending.next : nullptr; });
+        for (const MicroOp &step : next->steps) {
+            if (step.work <= Work::Vector)
+                compute(step);
+            else if (step.work == Work::Load)
+                load<true>(step, next->pc, pending, 0);
+            else if (step.work == Work::Branch)
+                steer({next->pc, next->pc + next->length, stretch.next_pc, next->flow},
+                      compute(step));
+            else if (step.work == Work::Store)
+                store(step, next->pc, pending);
+            else if (step.work == Work::Portless)
+                delay(step, step.latency);
+            else
+                ordered(step, next->pc, pending); // it takes any step
+        }
+        if (seldom(pending.any()))
+            run_unplanned(next->pc, pending);
+    }
+    uops_ += history_.count() - before;
 }
 
 void Pipeline::follow(const Stretch &stretch)

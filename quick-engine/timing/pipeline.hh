@@ -17,7 +17,17 @@ class Pipeline
     Pipeline(Caches &caches, Mmu &mmu, CoreAccount &account, const Settings &settings,
              Counters &counters);
 
-    void execute(const Stretch &stretch);
+    void execute(const Stretch &stretch)
+    {
+        if (account_.profile != nullptr)
+            run_all<true>(stretch);
+        else if (stretch.simple && account_.ledger.is_plain())
+            run_simple(stretch);
+        else
+            run_all<false>(stretch);
+        if (followed_)
+            follow(stretch);
+    }
     // Takes those cycles, and only warms the caches, TLBs and predictors.
     void skip(const Stretch &stretch, Cycle cycles);
     // These two do the same faster, and warm only for the data.
@@ -78,6 +88,8 @@ class Pipeline
 
     template <bool Profiled>
     void run_all(const Stretch &stretch);
+    void run_simple(const Stretch &stretch);
+    void run_unplanned(uint64_t pc, Pending &pending);
     void end_in_profile(const Instruction &instruction, const Access *first, const Access *end);
     void missed(Miss miss);
     void account_for_access();
@@ -89,12 +101,14 @@ class Pipeline
     Cycle run_step(const MicroOp &step, uint64_t pc, Pending &pending, Cycle floor);
     void enter(const MicroOp &step, Cycle room);
     void take_slot(Cycle room);
+    void take_further_slots(unsigned count);
     Cycle issue(const MicroOp &step, Cycle floor);
     void retire(const MicroOp &step, Cycle complete, Cause wait = Cause::Dependences,
                 Cycle translated = 0);
     void delay(const MicroOp &step, Cycle latency);
     Cycle compute(const MicroOp &step, Cycle floor = 0);
     Cycle held_until(Cycle fence, Cycle predicted) const;
+    template <bool Usual = false> // a load from the caches, which orders nothing
     Cycle load(const MicroOp &step, uint64_t pc, Pending &pending, Cycle floor = 0);
     void store(const MicroOp &step, uint64_t pc, Pending &pending);
     Cycle ordered(const MicroOp &step, uint64_t pc, Pending &pending);

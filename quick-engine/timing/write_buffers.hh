@@ -36,7 +36,7 @@ class WriteBuffers
     }
 
     // When the core may go on to its next store
-    Cycle accept(Cycle now, const Access &access)
+    [[gnu::noinline]] Cycle accept(Cycle now, const Access &access)
     {
         const uint64_t line = access.physical / line_size;
         const bool flush = access.transfer != Transfer::NonTemporalStore;
@@ -60,7 +60,7 @@ class WriteBuffers
     }
 
     // When all are durable
-    Cycle drain(Cycle now)
+    [[gnu::noinline]] Cycle drain(Cycle now)
     {
         Cycle done = now;
         for (Buffer &buffer : buffers_)
@@ -78,7 +78,7 @@ class WriteBuffers
         Cycle done; // 0 while it combines
     };
 
-    Cycle close(Cycle now, Buffer &buffer)
+    [[gnu::noinline]] Cycle close(Cycle now, Buffer &buffer)
     {
         if (buffer.done == 0) {
             const bool owned =

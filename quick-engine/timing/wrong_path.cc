@@ -12,7 +12,8 @@ constexpr Cycle shortest = 30;
 
 } // namespace
 
-void WrongPath::begin(const Branch &branch, Cycle renamed, Cycle resolved, const Ready &ready)
+[[gnu::noinline]] void WrongPath::begin(const Branch &branch, Cycle renamed, Cycle resolved,
+                                        const Ready &ready)
 {
     // A wrong path that is under way would have guessed this branch wrong too.
     const Cycle outer = std::exchange(end_, 0);
@@ -21,15 +22,14 @@ void WrongPath::begin(const Branch &branch, Cycle renamed, Cycle resolved, const
         branch.next == 0)
         return;
     uint64_t age = 2;
-    while (age <= remembered &&
-           (recent_.ago(age).pc != branch.pc || recent_.ago(age - 1).pc == branch.target))
+    while (age <= remembered && (ago(age).pc != branch.pc || ago(age - 1).pc == branch.target))
         age++;
     if (age > remembered)
         return;
     side_.clear();
     for (uint64_t written = 0; --age > 0 && side_.size() < longest_side;) {
-        side_.push_back({recent_.ago(age).pc, written});
-        written |= recent_.ago(age).written;
+        side_.push_back({ago(age).pc, written});
+        written |= ago(age).written;
     }
     at_branch_ = brief ? ready_ : ready;
     start_ = brief ? start_ : renamed;

@@ -19,12 +19,13 @@ class WrongPath
     {
     }
 
-    // Each instruction of the right path, before it is timed. `access` is the next that is made.
-    void pass(const Instruction &instruction, const Access *access)
+    // Each instruction of the right path, before it is timed. `access` gives the next that is made.
+    template <class NextAccess>
+    void pass(const Instruction &instruction, NextAccess access)
     {
-        recent_.push({instruction.pc, instruction.written});
-        if (end_ != 0)
-            follow(instruction, access);
+        recent_[passes_++ % remembered] = {instruction.pc, instruction.written};
+        if (__builtin_expect(end_ != 0, 0))
+            follow(instruction, access());
     }
     // Of the instruction that passed last
     void begin(const Branch &branch, Cycle renamed, Cycle resolved, const Ready &ready);
@@ -38,13 +39,16 @@ class WrongPath
     static constexpr uint64_t remembered = 256;
     static constexpr uint64_t longest_side = 48;
 
+    // 1 is the newest.
+    const Passed &ago(uint64_t age) const { return recent_[(passes_ - age) % remembered]; }
     void seek_join(const Instruction &instruction);
     void follow(const Instruction &instruction, const Access *access);
 
     MemoryUnit &memory_;
     uint64_t width_;
     uint64_t window_;
-    History<Passed> recent_{remembered};
+    std::array<Passed, remembered> recent_{};
+    uint64_t passes_ = 0;
     std::vector<Passed> side_; // the wrong one; each has what was written before it
     Ready at_branch_{};
     Ready ready_{};

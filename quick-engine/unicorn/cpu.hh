@@ -29,7 +29,8 @@ class CpuEvents
 {
   public:
     virtual ~CpuEvents() = default;
-    virtual void block_begins(uint64_t pc, unsigned size) = 0;
+    // This and `accessed` run so often that they are not virtual. The machine defines them.
+    void block_begins(uint64_t pc, unsigned size);
     // Only after Cpu::report_instructions
     virtual void instruction_begins(uint64_t pc) = 0;
     // Of a new block that starts at `start`, the part in one frame. Both addresses are physical.
@@ -38,8 +39,7 @@ class CpuEvents
     // Only after Cpu::announce_accesses, and not for every access. Cpu::leave_before may follow.
     virtual void about_to_access(uint64_t physical, uintptr_t site) = 0;
     // After the access, for each page of it. `site` identifies the instruction through Cpu::pc_of.
-    virtual void accessed(uint64_t address, uint64_t physical, unsigned size, bool write,
-                          uintptr_t site) = 0;
+    void accessed(uint64_t address, uint64_t physical, unsigned size, bool write, uintptr_t site);
     // The instruction at `pc` is about to write into its own block, and will start again.
     virtual void block_rewritten(uint64_t pc, uint64_t physical) = 0;
     // For Handling::Rule, in the middle of a block
