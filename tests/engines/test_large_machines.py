@@ -63,6 +63,7 @@ def test_linux_finds_them_all():
 def test_a_program_uses_more_than_4gib(engine, system, tmp_path):
     """Each page keeps its own number, so none is the devices' hole or wraps around to another."""
     (tmp_path / "large.c").write_text("""
+        #include <gem5/m5ops.h>
         #include <stdlib.h>
         #include <twz/region.h>
         enum { PARTS = 17, PAGES = 1 << 16, WORDS = 512 };
@@ -82,7 +83,9 @@ def test_a_program_uses_more_than_4gib(engine, system, tmp_path):
             if (is_wrong(PARTS * PAGES, 1)) return 1;
             twz_setup_done();
             fill(PARTS, 4);
-            return is_wrong(PARTS * PAGES + 4, 4096);
+            if (is_wrong(PARTS * PAGES + 4, 4096)) return 1;
+            m5_exit(0); // Linux would take 200 million instructions to free the pages
+            return 1;
         }""")
     machine = settings(dram__size="6GiB", run__fast_forward="on")
     found = twzsim("run", tmp_path / "large.c", *engine, "--os", system, *machine)
