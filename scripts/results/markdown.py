@@ -40,12 +40,9 @@ class Measured:
         version = f", on gem5 {self.file['gem5']}" if self.file["gem5"] else ""
         return f"`./twzsim {self.file['command']}`{version}"
 
-    def sampling(self) -> str:
+    def intervals(self) -> str:
         widths = [100 * r["confidence"] / r["value"] for r in self.rows if r.get("confidence")]
-        return (
-            f"It took {self.file['seconds'] / 60:.0f} minutes on two host cores. The 95% intervals"
-            f" are {min(widths):.1f} to {max(widths):.1f}% either way.\n"
-        )
+        return f"The 95% intervals are {min(widths):.1f} to {max(widths):.1f}% either way.\n"
 
 
 def number(value: float) -> str:

@@ -194,7 +194,9 @@ def structures() -> str:
 @_table
 def structures_million() -> str:
     found = Measured("structures-million")
-    return _structures(found) + found.sampling()
+    minutes = found.file["seconds"] / 60
+    took = f"It took {minutes:.0f} minutes on two host cores. "
+    return _structures(found) + took + found.intervals()
 
 
 @_table
@@ -230,8 +232,23 @@ def sqlite() -> str:
     return table(["Row", "`twz`, ns", *others, "Quick: `twz`, ns", *others], lines, *both)
 
 
-def _files(found: Measured, names: list[str], alone: list[str], cores: int) -> str:
+@_table
+def sqlite_million() -> str:
+    found = Measured("sqlite-million")
+    lines: list[Line] = [
+        [
+            _code(name),
+            found(name, "twz"),
+            ratio(found(name, "twz"), Measured("sqlite")(name, "twz")),
+        ]
+        for name in found.names(variant="twz", unit="ns")
+    ]
+    return table(["Row", "`twz`, ns", "Times that at scale 1"], lines, found) + found.intervals()
+
+
+def _files(found: Measured, names: list[str], alone: list[str], cores: int, *more: int) -> str:
     columns = [(each, 1) for each in alone] + [("jmpp", cores), ("ext4-dax", cores)]
+    columns += [("jmpp", count) for count in more]
     lines: list[Line] = [
         [_code(name), *(found(name, variant, threads=n) for variant, n in columns)]
         for name in names
