@@ -47,6 +47,13 @@ def test_four_cores_share_the_creates_in_one_directory():
     assert create(1) >= 3 * create(4)
 
 
+@pytest.mark.parametrize("cores", [10, 32])
+def test_a_small_share_of_the_short_run_still_has_every_row(cores):
+    machine = ["--machine", "simurgh", *settings(cpu__cores=cores, run__fast_forward="on")]
+    found = twzsim("run", "fs", *QUICK, *machine, "--", 1, "micro-short")["rows"]
+    assert [row["row"] for row in found if row["value"] > 0] == PANELS
+
+
 def test_microbenchmarks(monkeypatch, tmp_path, capsys):
     names = {*(f"micro-1-{entry}" for entry in ENTRIES), "micro-4-jmpp", "dimms-1", "dimms-8"}
     result = reproduce_only(names, monkeypatch, tmp_path)

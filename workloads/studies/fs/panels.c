@@ -180,7 +180,7 @@ static void check_written(struct share *share)
 
 static void open_for_chunks(struct share *share)
 {
-    const uint64_t chunks = (share->count - WARM_UP) / 8;
+    const uint64_t chunks = (share->count - WARM_UP + 7) / 8; /* never none */
     share->warm_up = 1;
     share->count = 1 + (chunks < MOST_CHUNKS ? chunks : MOST_CHUNKS);
     open_empty(share);
