@@ -261,7 +261,7 @@ def _files(found: Measured, names: list[str], alone: list[str], cores: int, *mor
 def fs() -> str:
     found = Measured("fs")
     variants = ["jmpp", "jmpp-speculative", "syscall", "unprotected", "ext4-dax"]
-    return _files(found, found.names(variant="jmpp", unit="ns"), variants, 4)
+    return _files(found, found.names(variant="jmpp", unit="ns"), variants, 4, 10)
 
 
 @_table
