@@ -43,8 +43,8 @@ void Machine::run(const Settings &settings)
         cut_ = clock.cycle(settings.number("host.cut_time"));
     if (settings.has("host.hand_over"))
         last_item_ = settings.number("host.hand_over");
-    if (settings.has("host.cell"))
-        windows_.emplace(settings, accounts.progress, alternation_.value(),
+    if (alternation_ && settings.has("host.cell"))
+        windows_.emplace(settings, accounts.progress, *alternation_,
                          [this](const std::string &folder) { return hand_over(folder); });
     if (settings.has("host.budget"))
         budget_ = settings.number("host.budget");

@@ -130,8 +130,8 @@ void Windows::finish()
         close();
     if (origin_)
         enter(0);
-    if (!gaps_.flush() ||
-        !(std::ofstream(folder_ + "/looks") << looks_ << ' ' << waits_ << std::endl))
+    if (!gaps_.flush() || !(std::ofstream(folder_ + "/looks") << looks_ << ' ' << waits_ << '\n'
+                                                              << std::flush))
         cannot_write("what sampling needs");
 }
 
