@@ -234,13 +234,9 @@ def sqlite() -> str:
 
 @_table
 def sqlite_million() -> str:
-    found = Measured("sqlite-million")
+    found, small = Measured("sqlite-million"), Measured("sqlite")
     lines: list[Line] = [
-        [
-            _code(name),
-            found(name, "twz"),
-            ratio(found(name, "twz"), Measured("sqlite")(name, "twz")),
-        ]
+        [_code(name), found(name, "twz"), ratio(found(name, "twz"), small(name, "twz"))]
         for name in found.names(variant="twz", unit="ns")
     ]
     return table(["Row", "`twz`, ns", "Times that at scale 1"], lines, found) + found.intervals()

@@ -36,22 +36,23 @@ def run(program, *arguments, status=0):
     return twzsim("run", program, *QUICK, *machine, "--", 1, *arguments, status=status)
 
 
+def short_rows(cores):
+    machine = ["--machine", "simurgh", *settings(cpu__cores=cores, run__fast_forward="on")]
+    return twzsim("run", "fs", *QUICK, *machine, "--", 1, "micro-short")["rows"]
+
+
 def test_four_cores_share_the_creates_in_one_directory():
     """The short run makes as many files on any number of cores, so its directory is as large."""
 
     def create(cores):
-        machine = ["--machine", "simurgh", *settings(cpu__cores=cores, run__fast_forward="on")]
-        found = twzsim("run", "fs", *QUICK, *machine, "--", 1, "micro-short")["rows"]
-        return next(row["value"] for row in found if row["row"] == "create_shared")
+        return next(row["value"] for row in short_rows(cores) if row["row"] == "create_shared")
 
     assert create(1) >= 3 * create(4)
 
 
 @pytest.mark.parametrize("cores", [10, 32])
 def test_a_small_share_of_the_short_run_still_has_every_row(cores):
-    machine = ["--machine", "simurgh", *settings(cpu__cores=cores, run__fast_forward="on")]
-    found = twzsim("run", "fs", *QUICK, *machine, "--", 1, "micro-short")["rows"]
-    assert [row["row"] for row in found if row["value"] > 0] == PANELS
+    assert [row["row"] for row in short_rows(cores) if row["value"] > 0] == PANELS
 
 
 def test_microbenchmarks(monkeypatch, tmp_path, capsys):
